@@ -1,0 +1,15 @@
+package config
+
+import "time"
+
+// Core holds the settings of memory, output and collectives.
+type Core struct {
+	SymmetricSize Size          `env:"SHMEM_SYMMETRIC_SIZE" twin:"SMA_SYMMETRIC_SIZE" help:"Size of each PE's symmetric heap, such as 512m or 1.5g. Unset or 0, the heap can grow to the host's memory. Pages cost nothing until used."`
+	Version       Present       `env:"SHMEM_VERSION" twin:"SMA_VERSION" help:"Set to anything to print the library's version at start-up."`
+	Info          Present       `env:"SHMEM_INFO" twin:"SMA_INFO" help:"Set to anything to print the settings and the routes between PEs at start-up."`
+	Debug         Present       `env:"SHMEM_DEBUG" twin:"SMA_DEBUG" help:"Set to anything to log each PE's start, end, allocations and teams."`
+	ReportVersion string        `env:"SHMEM_REPORT_VERSION" default:"1.6" choices:"1.6 1.5" help:"The specification version that shmem_info_get_version reports, for programs that insist on 1.5."`
+	Algorithm     string        `env:"SHMEM_COLLECTIVE_ALGORITHM" default:"auto" choices:"auto inline direct" help:"Forces how collectives move data: inline carries it with the arrival flags, direct moves it between the PEs' buffers. With auto the size decides."`
+	CellSize      int           `env:"SHMEM_COLLECTIVE_CELL" default:"16" range:"1" help:"How many PEs of a host read each other's arrival flags in one step. Larger teams add a logarithmic stage between such cells; 1 forces that stage alone."`
+	Timeout       time.Duration `env:"SHMEM_TIMEOUT" help:"Seconds after which a wait ends the job with a report of what every PE is doing. Unset or 0, waits have no limit."`
+}

@@ -1,0 +1,68 @@
+// Package device is what the core needs from an accelerator. A vendor's package implements it; the core supplies
+// allocation, atomics, waits, collectives and the route to peers that the accelerator cannot map.
+package device
+
+import (
+	"unsafe"
+
+	"goshmem/impl/memory"
+)
+
+// Peers lets a heap agree with the other PEs while it is built and torn down.
+type Peers interface {
+	Rank() int
+	Size() int
+	// Allgather returns every PE's value by rank. All PEs call it together.
+	Allgather(value []byte) ([][]byte, error)
+	// MayMap reports whether the job's routes allow mapping that PE's memory. It is false for a simulated other
+	// host, and for all other PEs when a network transport is forced.
+	MayMap(pe int) bool
+}
+
+// Opener builds a heap on all PEs together. It fails on every PE or on none, and leaves nothing behind if it does.
+type Opener func(Peers) (Heap, error)
+
+// Heap is one PE's part of a symmetric heap that only the accelerator's runtime can read and write.
+// Its methods are safe for concurrent use, from any thread.
+type Heap interface {
+	// Range returns the address and size of this PE's part, and how many bytes at its start are not for allocation.
+	Range() (base uintptr, size, reserved uint64)
+	// PeerBase returns where a PE's part is mapped in this process, or 0 if it is not. Queues reach only the PEs
+	// that are mapped, which include this one.
+	PeerBase(pe int) uintptr
+	// Holds reports whether a local buffer is accelerator memory, in this heap or not.
+	Holds(p unsafe.Pointer) bool
+	// Copy moves bytes within this PE, between any mix of host and accelerator memory, and returns when they have
+	// arrived. It never waits for a queue or for the application's own work.
+	Copy(to, from unsafe.Pointer, n uint64) error
+	// Zero clears a range of this PE's part.
+	Zero(offset, n uint64) error
+	NewQueue() (Queue, error)
+	// Close releases the heap on all PEs together.
+	Close() error
+}
+
+// RowCopier is a Heap that moves strided data faster than a Copy for each row would.
+type RowCopier interface {
+	// CopyRows is Copy for runs that lie a pitch apart. At least one of the two ranges is accelerator memory.
+	CopyRows(to unsafe.Pointer, toPitch uint64, from unsafe.Pointer, fromPitch, rows, rowBytes uint64) error
+}
+
+// Queue carries asynchronous transfers. Those to one PE happen in order; those to different PEs run in parallel.
+// A local buffer is host or accelerator memory, and belongs to the queue until a Drain that covers the transfer.
+// A queue is safe for concurrent use.
+type Queue interface {
+	Put(pe int, offset uint64, from unsafe.Pointer, shape memory.Shape) error
+	Get(pe int, offset uint64, into unsafe.Pointer, shape memory.Shape) error
+	// Drain completes the earlier transfers with pes, or with anyone if pes is nil. It is cheap when there are none.
+	Drain(pes []int) error
+	Close() error
+}
+
+// Reducer is a Queue that can do some arithmetic in accelerator memory.
+type Reducer interface {
+	CanReduce(op memory.Reduction, element memory.Element) bool
+	// Reduce combines n bytes at offset from in the part of each of pes, in that order, and leaves the result at
+	// offset to in this PE's part, which may be the same range. It returns when the result is there.
+	Reduce(to, from, n uint64, pes []int, op memory.Reduction, element memory.Element) error
+}

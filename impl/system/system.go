@@ -1,0 +1,65 @@
+// Package system holds what several packages need from the process and its kernel. It imports none of them.
+package system
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Kernel is the same for processes under one running kernel. It is empty without /proc.
+func Kernel() string {
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return strings.TrimSpace(string(boot))
+}
+
+// Network is the same for processes that share a loopback interface and abstract sockets.
+func Network() string {
+	namespace, _ := os.Readlink("/proc/self/ns/net")
+	return Kernel() + namespace
+}
+
+// CheckUser fails if a local socket leads to another user. Abstract sockets have no permissions to do that.
+func CheckUser(socket int) error {
+	peer, err := unix.GetsockoptUcred(socket, unix.SOL_SOCKET, unix.SO_PEERCRED)
+	if err == nil && int(peer.Uid) != os.Geteuid() {
+		return fmt.Errorf("the socket's other end belongs to user %d", peer.Uid)
+	}
+	return err
+}
+
+// AllowDescriptors makes room for more open files, and fails if the hard limit gives too little. It raises the soft
+// limit only for a job that needs it, since select breaks above the usual one.
+func AllowDescriptors(more int) error {
+	const spare = 16 // for the rest of start-up
+	var limit unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
+		return err
+	}
+	open, _ := os.ReadDir("/proc/self/fd")
+	need := uint64(len(open) + more + spare)
+	if limit.Cur >= need {
+		return nil
+	}
+	limit.Cur = min(need+limit.Cur, limit.Max) // the program keeps the room that it had
+	if err := unix.Setrlimit(unix.RLIMIT_NOFILE, &limit); err != nil || limit.Cur >= need {
+		return err
+	}
+	return fmt.Errorf("that needs %d open files, and the limit is %d. Raise ulimit -Hn", need, limit.Max)
+}
+
+// Within waits for work, but no longer than limit. The work then goes on in the background.
+func Within(limit time.Duration, work func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work()
+	}()
+	select {
+	case <-done:
+	case <-time.After(limit):
+	}
+}

@@ -1,0 +1,146 @@
+// Package harness lets Go tests build C programs against the library and run them as jobs.
+package harness
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// Root is the top of the source tree.
+var Root = sync.OnceValue(func() string {
+	folder, _ := os.Getwd()
+	for ; folder != "/"; folder = filepath.Dir(folder) {
+		if _, err := os.Stat(filepath.Join(folder, "go.mod")); err == nil {
+			break
+		}
+	}
+	return folder
+})
+
+// Built returns the path of something that make wrote, such as "bin/shmemrun".
+func Built(t testing.TB, name string) string {
+	t.Helper()
+	path := filepath.Join(Root(), "build", name)
+	_, err := os.Stat(path)
+	require.NoError(t, err, "run make first")
+	return path
+}
+
+// Skip skips a test for want of something optional. CI provides everything, so there it fails the test.
+func Skip(t testing.TB, missing string) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatalf("CI lacks %s", missing)
+	}
+	t.Skipf("needs %s", missing)
+}
+
+// Need returns the path of a command or file, and skips the test, naming the Debian package, if it is absent.
+func Need(t testing.TB, commandOrFile, debianPackage string) string {
+	t.Helper()
+	if _, err := os.Stat(commandOrFile); err == nil && filepath.IsAbs(commandOrFile) {
+		return commandOrFile
+	}
+	path, err := exec.LookPath(commandOrFile)
+	if err != nil {
+		Skip(t, "the package "+debianPackage)
+	}
+	return path
+}
+
+// Compile builds a C or C++ source with the wrapper, with warnings as errors, and returns the program's path.
+// The program lasts as long as the test and its subtests.
+func Compile(t testing.TB, source string, flags ...string) string {
+	t.Helper()
+	wrapper := "bin/shmemcc"
+	if filepath.Ext(source) == ".cpp" {
+		wrapper = "bin/shmemc++"
+	}
+	program := filepath.Join(t.TempDir(), strings.TrimSuffix(filepath.Base(source), filepath.Ext(source)))
+	arguments := append([]string{Built(t, wrapper), "-Wall", "-Wextra", "-Werror", "-pthread", source, "-o", program}, flags...)
+	Command{Args: arguments, Deadline: 5 * time.Minute}.Run(t).RequireSuccess(t)
+	return program
+}
+
+// Command is a process to run to its end.
+type Command struct {
+	Args     []string
+	Env      []string // added to an environment that has none of the library's settings
+	Dir      string
+	Stdin    string
+	Deadline time.Duration // two minutes if zero; passing it fails the test
+}
+
+// Job is the command that runs arguments, which may begin with flags of shmemrun, on some PEs.
+func Job(t testing.TB, pes int, env []string, arguments ...string) Command {
+	t.Helper()
+	return Command{Args: append([]string{Built(t, "bin/shmemrun"), "-np", strconv.Itoa(pes)}, arguments...), Env: env}
+}
+
+// Result is what a command left.
+type Result struct {
+	Stdout, Stderr string
+	Status         int // 128 plus the signal if one ended it
+}
+
+// Environment is this process's, without the library's settings, with UCX held to loopback, and with extra added.
+func Environment(extra ...string) []string {
+	var env []string
+	for _, entry := range os.Environ() {
+		if !strings.HasPrefix(entry, "SHMEM") && !strings.HasPrefix(entry, "SMA_") && !strings.HasPrefix(entry, "ASCEND_") && !strings.HasPrefix(entry, "ACLEMU_") {
+			env = append(env, entry)
+		}
+	}
+	return append(append(env, "UCX_TLS=self,tcp", "UCX_NET_DEVICES=lo"), extra...)
+}
+
+// Run runs the command, and fails the test if it cannot start, outlasts its deadline or prints a Go traceback.
+func (c Command) Run(t testing.TB) Result {
+	t.Helper()
+	if c.Deadline == 0 {
+		c.Deadline = 2 * time.Minute
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), c.Deadline)
+	defer cancel()
+	var stdout, stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
+	cmd.Env, cmd.Dir, cmd.WaitDelay = Environment(c.Env...), c.Dir, 5*time.Second
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(c.Stdin), &stdout, &stderr
+	err := cmd.Run()
+	result := Result{Stdout: stdout.String(), Stderr: stderr.String()}
+	require.NoError(t, ctx.Err(), "%q did not end\n%s", c.Args, result)
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		result.Status = exit.ExitCode()
+		if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+			result.Status = 128 + int(status.Signal())
+		}
+	} else {
+		require.NoError(t, err, "%q", c.Args)
+	}
+	require.NotRegexp(t, `(?m)^(goroutine \d+|panic:|fatal error:)`, result.Stderr)
+	return result
+}
+
+// RequireSuccess fails the test unless the status is 0, and returns the result.
+func (r Result) RequireSuccess(t testing.TB) Result {
+	t.Helper()
+	require.Zero(t, r.Status, "%s", r)
+	return r
+}
+
+func (r Result) String() string {
+	return fmt.Sprintf("status %d\nstdout:\n%s\nstderr:\n%s", r.Status, r.Stdout, r.Stderr)
+}
