@@ -1,0 +1,134 @@
+package heap
+
+import (
+	"fmt"
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"goshmem/impl/memory"
+)
+
+const (
+	// Step is the unit in which a heap's used part grows, and a multiple of every page size.
+	Step = 2 << 20
+	// MaxAlignment is the alignment of the heap's address, and so the largest that a block can have on every PE.
+	MaxAlignment = 1 << 30
+	// Large is the size from which pages go back to the system. Smaller blocks keep theirs, for quick reuse.
+	Large = 32 << 20
+
+	// preferredBase is free in an ordinary process, and in one built with AddressSanitizer.
+	preferredBase = 0x2000_0000_0000
+)
+
+// File is a PE's sparse, nameless memory file: the library's control area, then the heap.
+type File struct {
+	Descriptor    int
+	Control, Heap []byte
+}
+
+// NewFile makes an empty file, so that its number can go to the peers before its size is agreed.
+func NewFile() (*File, error) {
+	descriptor, err := unix.MemfdCreate("shmem-heap", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, fmt.Errorf("cannot create the symmetric heap: %w", err)
+	}
+	return &File{Descriptor: descriptor}, nil
+}
+
+// Map sizes the file and maps it. Both sizes are multiples of Step.
+func (f *File) Map(controlSize, heapSize uint64) (err error) {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_FSIZE, &limit) == nil && limit.Cur < controlSize+heapSize {
+		return fmt.Errorf("the file size limit of %d bytes is too small for the symmetric heap. Lift it with ulimit -f unlimited", limit.Cur)
+	}
+	if err = unix.Ftruncate(f.Descriptor, int64(controlSize+heapSize)); err == nil {
+		if f.Control, err = MapShared(f.Descriptor, 0, controlSize); err == nil {
+			f.Heap, err = mapAligned(f.Descriptor, controlSize, heapSize)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("cannot map a symmetric heap of %d bytes: %w. Lower SHMEM_SYMMETRIC_SIZE or raise ulimit -v", heapSize, err)
+	}
+	_ = unix.Madvise(f.Heap, unix.MADV_HUGEPAGE) // takes effect where the host offers them
+	if node, ok := homeNode(); ok {
+		prefer(f.Control, node)
+		prefer(f.Heap, node)
+	}
+	return nil
+}
+
+// MapShared maps part of a memory file. Core dumps leave it out, since writing one would commit every page.
+func MapShared(descriptor int, offset, size uint64) ([]byte, error) {
+	return mapAt(0, 0, descriptor, offset, size)
+}
+
+func mapAt(address uintptr, flags, descriptor int, offset, size uint64) ([]byte, error) {
+	p, err := unix.MmapPtr(descriptor, int64(offset), memory.At(address), uintptr(size),
+		unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_NORESERVE|flags)
+	if err != nil {
+		return nil, err
+	}
+	mapping := memory.Bytes(p, size)
+	_ = unix.Madvise(mapping, unix.MADV_DONTDUMP)
+	return mapping, nil
+}
+
+func mapAligned(descriptor int, offset, size uint64) ([]byte, error) {
+	mapping, err := mapAt(preferredBase, 0, descriptor, offset, size)
+	if err != nil || uintptr(memory.Pointer(mapping))%MaxAlignment == 0 {
+		return mapping, err
+	}
+	Unmap(mapping)
+	p, err := unix.MmapPtr(-1, 0, nil, uintptr(size+MaxAlignment), unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
+	if err != nil {
+		return nil, err
+	}
+	reserved := memory.Bytes(p, size+MaxAlignment)
+	skip := memory.AlignUp(uint64(uintptr(p)), MaxAlignment) - uint64(uintptr(p))
+	if mapping, err = mapAt(uintptr(p)+uintptr(skip), unix.MAP_FIXED, descriptor, offset, size); err != nil {
+		Unmap(reserved)
+		return nil, err
+	}
+	Unmap(reserved[:skip])
+	Unmap(reserved[skip+size:])
+	return mapping, nil
+}
+
+// Unmap releases a mapping, which may be empty.
+func Unmap(mapping []byte) {
+	if len(mapping) > 0 {
+		_ = unix.MunmapPtr(memory.Pointer(mapping), uintptr(len(mapping)))
+	}
+}
+
+// prefer places the file's pages on a node, whichever PE touches them first.
+func prefer(mapping []byte, node int) {
+	const preferred = 1 // MPOL_PREFERRED
+	mask := make([]uint64, node/64+2)
+	mask[node/64] = 1 << (node % 64)
+	_, _, _ = unix.Syscall6(unix.SYS_MBIND, uintptr(memory.Pointer(mapping)), uintptr(len(mapping)), preferred,
+		uintptr(unsafe.Pointer(&mask[0])), uintptr(64*len(mask)), 0)
+}
+
+// Use notes that the heap's first bytes are in use, which puts them into core dumps.
+func (f *File) Use(extent uint64) { _ = unix.Madvise(f.Heap[:extent], unix.MADV_DODUMP) }
+
+// Release zeroes a range of the heap by giving its whole pages back to the system.
+func (f *File) Release(offset, size uint64) {
+	page := uint64(os.Getpagesize())
+	first, last := memory.AlignUp(offset, page), (offset+size)&^(page-1)
+	if first >= last || unix.Madvise(f.Heap[first:last], unix.MADV_REMOVE) != nil {
+		first, last = offset, offset
+	}
+	clear(f.Heap[offset:first])
+	clear(f.Heap[last : offset+size])
+}
+
+// Close unmaps the file. Its pages go when the last peer has done the same.
+func (f *File) Close() {
+	Unmap(f.Control)
+	Unmap(f.Heap)
+	_ = unix.Close(f.Descriptor)
+}

@@ -1,0 +1,98 @@
+// Package transport is the contract between a PE and the engines that reach memory it has not mapped.
+package transport
+
+import (
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"goshmem/impl/config"
+	"goshmem/impl/memory"
+)
+
+// Target is the memory that a PE serves to its peers. Its methods check every address and length, never wait
+// for another PE, and are safe from any goroutine.
+type Target interface {
+	// View returns n bytes at an address. It returns nil and no error for a valid range that the CPU cannot
+	// address, which takes Read and Write instead.
+	View(at memory.Address, n uint64) ([]byte, error)
+	// Read and Write move rows between such a range, where they lie RemotePitch apart, and a buffer that packs them.
+	Read(from memory.Address, shape memory.Shape, into []byte) error
+	Write(to memory.Address, shape memory.Shape, from []byte) error
+	// Atomic applies the operation on the owner's CPU, the job's one atomicity domain, and returns the old value.
+	Atomic(at memory.Address, op memory.Atomic) (uint64, error)
+	// Extent is how many bytes of a segment are in use. It grows, in steps of 2 MiB for the heap, and never shrinks.
+	Extent(segment memory.Segment) uint64
+	// Pin tells the PE that a device holds on to the segment's pages, which therefore must stay in place.
+	Pin(segment memory.Segment)
+}
+
+// Config is what an engine needs to start.
+type Config struct {
+	Rank, Size int
+	Secret     [32]byte // random, and the same on every PE of the job
+	Reach      Reach
+	Settings   config.Network
+	Target     Target
+	// Fail reports a fault that the engine cannot repair, naming the peer. It ends the job, and may be called from
+	// any goroutine that holds none of the engine's locks.
+	Fail func(error)
+}
+
+// Reach says how far away the farthest peer is, so that an engine listens no more widely than it must.
+type Reach uint8
+
+// The reaches, nearest first.
+const (
+	ReachSocket   Reach = iota // one host, and no network was asked for: open no network port
+	ReachLoopback              // one machine, whose PEs were told to use the network
+	ReachNetwork               // several machines
+)
+
+// Pending counts operations that have not finished. An engine adds to it before the call returns and subtracts
+// as they finish. The zero value is ready.
+type Pending struct{ atomic.Int64 }
+
+// Done reports whether everything counted has finished.
+func (p *Pending) Done() bool { return p.Load() == 0 }
+
+// Transport is one PE's engine. It serves peers and sends what is queued even when nobody calls it.
+// All methods are safe for concurrent use.
+type Transport interface {
+	// Card is what peers need in order to reach this PE.
+	Card() []byte
+	// Meet hands over every PE's card, by rank. Connections open on first use.
+	Meet(cards [][]byte) error
+	NewChannel() Channel
+	// Progress sends what is queued and handles what has arrived, on the caller's thread and without blocking.
+	// It reports whether anything arrived.
+	Progress() bool
+	// Sleep blocks until something arrives or the timeout passes.
+	Sleep(timeout time.Duration)
+	// Close sends what is queued, calls barrier while still serving peers, then releases every descriptor,
+	// mapping and goroutine. A peer that disconnects once Close has begun is no fault.
+	Close(barrier func() error) error
+}
+
+// Channel is a stream of operations that completes independently of other channels. It is safe for concurrent
+// use. Local buffers are host memory, and pe is never the caller's own rank. A call blocks, driving the engine,
+// while the peer's queue is full. Small puts and atomics may wait briefly to share a packet.
+type Channel interface {
+	// Put writes to a peer. With a nil done it returns once from may be reused. Otherwise it may keep reading
+	// from until done, or a later Quiet, finishes.
+	Put(pe int, to memory.Address, from unsafe.Pointer, shape memory.Shape, done *Pending)
+	// Get reads from a peer; the data is there when done, or a later Quiet, finishes.
+	Get(pe int, from memory.Address, into unsafe.Pointer, shape memory.Shape, done *Pending)
+	// Atomic operates on a peer's word. Unless fetched is nil, the old value is stored there, in op.Width bytes,
+	// by the time that done, or a later Quiet, finishes. With a nil fetched, done is nil too.
+	Atomic(pe int, at memory.Address, op memory.Atomic, fetched unsafe.Pointer, done *Pending)
+	// PutSignal is a Put of n bytes, which may be none, and then an atomic that is not seen before that data.
+	PutSignal(pe int, to memory.Address, from unsafe.Pointer, n uint64, at memory.Address, op memory.Atomic, done *Pending)
+	// Fence orders the puts and atomics so far before later ones to the same peer.
+	Fence()
+	// Quiet counts in done until every earlier operation towards pes, or towards anyone if pes is nil, is complete
+	// at both ends. It does not block.
+	Quiet(pes []int, done *Pending)
+	// Close releases the channel, which must be quiet.
+	Close()
+}

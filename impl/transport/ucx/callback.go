@@ -1,0 +1,41 @@
+package ucx
+
+/*
+#include <stddef.h>
+#include <stdint.h>
+
+extern int8_t goshmemUCXMessage(uintptr_t, void *, size_t, void *, size_t, void *);
+extern void goshmemUCXFailure(uintptr_t, uintptr_t, int8_t);
+*/
+import "C"
+
+import (
+	"runtime/cgo"
+	"unsafe"
+
+	"goshmem/impl/memory"
+)
+
+// UCX calls back only from within our calls to it, so the engine's lock is held.
+
+func messageCallback() uintptr { return uintptr(C.goshmemUCXMessage) }
+func failureCallback() uintptr { return uintptr(C.goshmemUCXFailure) }
+
+//export goshmemUCXMessage
+func goshmemUCXMessage(handle C.uintptr_t, header unsafe.Pointer, headerLength C.size_t, data unsafe.Pointer, n C.size_t, about unsafe.Pointer) C.int8_t {
+	// We send nothing by rendezvous, in which data would be a descriptor.
+	if (*messageParams)(about).attributes&receivedRendezvous == 0 {
+		cgo.Handle(handle).Value().(*carrier).receive(memory.Bytes(data, uint64(n)))
+	}
+	return C.int8_t(statusOK)
+}
+
+//export goshmemUCXFailure
+func goshmemUCXFailure(handle, endpoint C.uintptr_t, result C.int8_t) {
+	c := cgo.Handle(handle).Value().(*carrier)
+	for _, l := range c.links {
+		if l.endpoint == uintptr(endpoint) {
+			c.lose(l, uintptr(result))
+		}
+	}
+}
