@@ -1,0 +1,96 @@
+package profile
+
+import (
+	"encoding/json"
+	"math"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"goshmem/impl/diag"
+)
+
+func TestALongRunKeepsItsSumsInBoundedRoom(t *testing.T) {
+	const size, threads, calls = 1024, 4, 20000
+	r, put := NewRecorder(0, size), diag.Named("put")
+	var group sync.WaitGroup
+	for range threads {
+		group.Go(func() {
+			for i := range calls {
+				r.Begin(put).EndTransfer(Move{PE: i % size, Bytes: 3})
+			}
+		})
+	}
+	group.Wait()
+	record := r.Record()
+	var count int
+	var drawn, sent uint64
+	for _, track := range record.Tracks {
+		count += len(track)
+		for i, s := range track {
+			drawn += s.Bytes
+			require.True(t, i == 0 || track[i-1].End <= s.Start)
+		}
+	}
+	for _, p := range record.Peers {
+		sent += p.Put
+	}
+	require.LessOrEqual(t, count, fewestSlices)
+	require.EqualValues(t, 3*threads*calls, sent)
+	require.Equal(t, sent, drawn)
+}
+
+func TestTheLongestRecordFits(t *testing.T) {
+	const size, most = 100, math.MaxInt64
+	record := Record{Tracks: make([][]slice, 1)}
+	for range mostSlices {
+		record.Tracks[0] = append(record.Tracks[0], slice{most, most, 4000, most, most})
+	}
+	for range 4000 {
+		record.Routines = append(record.Routines, Routine{strings.Repeat("x", 60), Lock, most, most, most})
+	}
+	for range size {
+		record.Peers = append(record.Peers, Peer{size, most, most, most, Habit{most, most, strings.Repeat("x", 340)}})
+	}
+	text, err := json.Marshal(record)
+	require.NoError(t, err)
+	require.Less(t, uint64(len(text)), RecordLimit(size))
+}
+
+func TestBarrierWaitsAreBlamedOnlyWithCause(t *testing.T) {
+	const ms = time.Millisecond
+	for name, c := range map[string]struct {
+		waits, starved [4]time.Duration
+		calls          uint64
+		evidence       string
+	}{
+		"one slow PE":              {waits: [4]time.Duration{600, 600, 5, 600}, calls: 10, evidence: "PE 2 spent 995 ms"},
+		"a slow PE that changes":   {waits: [4]time.Duration{500, 500, 500, 500}, calls: 10, evidence: "No one PE"},
+		"two PEs on each core":     {waits: [4]time.Duration{500, 500, 500, 500}, starved: [4]time.Duration{500, 500, 500, 500}, calls: 10},
+		"one PE on a busy core":    {waits: [4]time.Duration{600, 600, 5, 600}, starved: [4]time.Duration{2: 595}, calls: 10},
+		"many barriers, all quick": {waits: [4]time.Duration{900, 900, 900, 900}, calls: 1e6},
+		"short waits":              {waits: [4]time.Duration{100, 100, 5, 100}, calls: 10},
+	} {
+		var j Job
+		for pe, wait := range c.waits {
+			j.PEs = append(j.PEs, Record{Duration: 1000 * ms, Starved: c.starved[pe] * ms, Routines: []Routine{{Kind: Barrier, Calls: c.calls, Time: wait * ms}}})
+		}
+		evidence := j.barrierWaits().Evidence
+		require.Contains(t, evidence, c.evidence, name)
+		require.Equal(t, c.evidence == "", evidence == "", name)
+	}
+}
+
+func TestALargeJobsPageGroupsItsPEs(t *testing.T) {
+	j := Job{PEs: make([]Record, 1000)}
+	for pe := range j.PEs {
+		j.PEs[pe].Peers = []Peer{{PE: 0, Put: 100}}
+	}
+	var page strings.Builder
+	require.NoError(t, j.writePage(&page))
+	require.Contains(t, page.String(), "PE 16–31 to PE 0–15: 1,600 bytes")
+	require.Contains(t, page.String(), "PE 992–999 to PE 0–15: 800 bytes")
+}

@@ -1,0 +1,209 @@
+// Package route carries operations to symmetric addresses by whichever way reaches them: mapped memory, an
+// accelerator's queue or the network. Its callers have checked their arguments.
+package route
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"goshmem/impl/device"
+	"goshmem/impl/memory"
+	"goshmem/impl/transport"
+	"goshmem/impl/wait"
+)
+
+// Router knows one PE's segments and the ways to its peers'. It is also the transport.Target of that PE.
+type Router struct {
+	Rank, Size int
+	Waiter     *wait.Waiter
+	// Bounds, if set, judges what Resolve would accept more strictly.
+	Bounds func(argument string, at memory.Address, n uint64) error
+	fail   func(error)
+
+	segments    [memory.Segments]segment
+	engine      atomic.Pointer[transport.Transport]
+	accelerator atomic.Pointer[device.Heap] // any attached heap; each can tell and copy all device memory
+	mixed       atomic.Bool                 // some peer is reached by two ways, which keep no common order
+	deviceWords sync.Mutex                  // makes this PE's read-modify-write of device memory atomic
+	pinning     sync.Mutex                  // guards pinned, and is held while pages are given back
+	replies     sync.Pool
+}
+
+type segment struct {
+	base   atomic.Uintptr
+	extent atomic.Uint64
+	pinned bool      // a network device may hold its pages
+	mapped []uintptr // by PE, where the CPU finds the segment, or 0; nil if it finds none
+	heap   atomic.Pointer[device.Heap]
+}
+
+// NewRouter makes a router with no segments. Fail ends the job and does not return.
+func NewRouter(rank, size int, waiter *wait.Waiter, fail func(error)) *Router {
+	return &Router{Rank: rank, Size: size, Waiter: waiter, fail: fail, replies: sync.Pool{New: func() any { return new(reply) }}}
+}
+
+// AddHostSegment adds a segment, given where each PE's part is mapped. The control area comes first.
+func (r *Router) AddHostSegment(id memory.Segment, mapped []uintptr, extent uint64) {
+	s := &r.segments[id]
+	s.mapped = mapped
+	s.base.Store(mapped[r.Rank])
+	s.extent.Store(extent)
+	for pe, control := range r.segments[memory.Control].mapped {
+		if control != 0 && mapped[pe] == 0 && extent > 0 {
+			r.mixed.Store(true)
+		}
+	}
+}
+
+// Attach adds a segment that an accelerator holds.
+func (r *Router) Attach(id memory.Segment, heap device.Heap) {
+	base, size, _ := heap.Range()
+	s := &r.segments[id]
+	s.heap.Store(&heap)
+	s.base.Store(base)
+	s.extent.Store(size)
+	r.accelerator.CompareAndSwap(nil, &heap)
+	r.mixed.Store(true)
+}
+
+// Detach removes such a segment, the last attached first. No lane may still have a queue on it.
+func (r *Router) Detach(id memory.Segment) {
+	s := &r.segments[id]
+	s.extent.Store(0)
+	r.accelerator.CompareAndSwap(s.heap.Swap(nil), nil)
+}
+
+// Connect adds the network.
+func (r *Router) Connect(engine transport.Transport) {
+	r.engine.Store(&engine)
+	r.Waiter.Drive(engine)
+}
+
+// Engine returns the network, or nil.
+func (r *Router) Engine() transport.Transport { return load(&r.engine) }
+
+// DeviceHeap returns the accelerator's heap behind a segment, or nil.
+func (r *Router) DeviceHeap(id memory.Segment) device.Heap { return load(&r.segments[id].heap) }
+
+// HasAccelerator reports whether local buffers may be device memory.
+func (r *Router) HasAccelerator() bool { return r.accelerator.Load() != nil }
+
+func load[T any](p *atomic.Pointer[T]) (value T) {
+	if held := p.Load(); held != nil {
+		value = *held
+	}
+	return value
+}
+
+// Locate returns the symmetric address of a local pointer, and how many bytes of its segment follow from there.
+// That is 0 for a pointer that is not symmetric.
+func (r *Router) Locate(p unsafe.Pointer) (at memory.Address, room uint64) {
+	for id := memory.Heap; id < memory.Segments; id++ {
+		s := &r.segments[id]
+		if offset, extent := uint64(uintptr(p)-s.base.Load()), s.extent.Load(); offset < extent {
+			return memory.Address{Segment: id, Offset: offset}, extent - offset
+		}
+	}
+	return at, 0
+}
+
+// Resolve returns the symmetric address of an argument that covers n bytes, or explains why it has none.
+func (r *Router) Resolve(argument string, p unsafe.Pointer, n uint64) (memory.Address, error) {
+	switch at, room := r.Locate(p); {
+	case room == 0 && r.OnDevice(p):
+		return at, fmt.Errorf("%s is %#x, which is device memory but not a symmetric address. Allocate it from the device heap", argument, uintptr(p))
+	case room == 0:
+		return at, fmt.Errorf("%s is %#x, which is not a symmetric address. Use memory from shmem_malloc, or a global or static variable "+
+			"of the main program", argument, uintptr(p))
+	case n > room:
+		return at, fmt.Errorf("%s covers %d bytes from %v, where symmetric memory ends after %d. Check the count and the allocation's size",
+			argument, n, at, room)
+	case r.Bounds != nil:
+		return at, r.Bounds(argument, at, n)
+	default:
+		return at, nil
+	}
+}
+
+// Local returns this PE's pointer for an address, which may be one to device memory.
+func (r *Router) Local(at memory.Address) unsafe.Pointer {
+	return memory.At(r.segments[at.Segment].base.Load() + uintptr(at.Offset))
+}
+
+// Mapped returns the pointer by which the CPU reaches a PE's address, or nil.
+func (r *Router) Mapped(pe int, at memory.Address) unsafe.Pointer {
+	if mapped := r.segments[at.Segment].mapped; mapped != nil && mapped[pe] != 0 {
+		return memory.At(mapped[pe] + uintptr(at.Offset))
+	}
+	return nil
+}
+
+// Grow raises a segment's extent. One thread at a time calls it for a segment.
+func (r *Router) Grow(id memory.Segment, extent uint64) {
+	r.segments[id].extent.Store(max(extent, r.Extent(id)))
+}
+
+// UnlessPinned calls release, and reports true, if no network device holds the segment's pages. None can take them
+// meanwhile: it would go on using pages that have left the segment.
+func (r *Router) UnlessPinned(id memory.Segment, release func()) bool {
+	r.pinning.Lock()
+	defer r.pinning.Unlock()
+	if r.segments[id].pinned {
+		return false
+	}
+	release()
+	return true
+}
+
+// OnDevice reports whether a local buffer is out of the CPU's reach.
+func (r *Router) OnDevice(p unsafe.Pointer) bool {
+	heap := r.accelerator.Load()
+	if heap == nil {
+		return false
+	}
+	if at, room := r.Locate(p); room > 0 { // spares a call into the accelerator's runtime
+		return r.DeviceHeap(at.Segment) != nil
+	}
+	return (*heap).Holds(p)
+}
+
+// Copy moves bytes between two local buffers, each in host or device memory.
+func (r *Router) Copy(to, from unsafe.Pointer, n uint64) {
+	if r.HasAccelerator() {
+		r.CopyRows(to, n, from, n, 1, n)
+	} else {
+		copy(memory.Bytes(to, n), memory.Bytes(from, n))
+	}
+}
+
+// CopyRows is Copy for runs that lie a pitch apart.
+func (r *Router) CopyRows(to unsafe.Pointer, toPitch uint64, from unsafe.Pointer, fromPitch, rows, rowBytes uint64) {
+	r.Check(r.copyRows(to, toPitch, from, fromPitch, rows, rowBytes))
+}
+
+func (r *Router) copyRows(to unsafe.Pointer, toPitch uint64, from unsafe.Pointer, fromPitch, rows, rowBytes uint64) (err error) {
+	if rowBytes == 0 || (to == from && toPitch == fromPitch) {
+		return nil
+	}
+	if !r.OnDevice(to) && !r.OnDevice(from) {
+		memory.CopyRows(to, toPitch, from, fromPitch, rows, rowBytes)
+		return nil
+	}
+	heap := load(&r.accelerator)
+	if copier, ok := heap.(device.RowCopier); ok {
+		return copier.CopyRows(to, toPitch, from, fromPitch, rows, rowBytes)
+	}
+	for row := uint64(0); row < rows && err == nil; row++ {
+		err = heap.Copy(unsafe.Add(to, row*toPitch), unsafe.Add(from, row*fromPitch), rowBytes)
+	}
+	return err
+}
+
+// Check ends the job if an accelerator's transfer failed, since the calls that move data have no result.
+func (r *Router) Check(err error) {
+	if err != nil {
+		r.fail(fmt.Errorf("a transfer with device memory failed: %w", err))
+	}
+}

@@ -1,0 +1,125 @@
+// Package wait is the one way in which a PE waits: it spins, then yields, then sleeps in short naps, because a plain
+// store may be what ends the wait. Meanwhile it drives the network and keeps the monitor informed.
+package wait
+
+import (
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"goshmem/impl/diag"
+	"goshmem/impl/transport"
+)
+
+const (
+	spinFor    = 10 * time.Microsecond
+	pollFor    = 50 * time.Microsecond // in its place with a network, whose round trip takes longer
+	yieldFor   = time.Millisecond
+	longestNap = 16 * time.Millisecond
+	napShare   = 32 // a nap lasts this fraction of the wait so far, which bounds the delay it adds
+	quickPolls = 64 // between two readings of the clock
+)
+
+// Waiter waits for one PE's threads.
+type Waiter struct {
+	Crowded bool // PEs outnumber cores, so spinning would only keep the awaited PE from running
+	Monitor *diag.Monitor
+	Calling func() diag.Call // if set, returns the program's call that the calling thread is in
+	engine  atomic.Pointer[transport.Transport]
+}
+
+// Drive makes waits drive an engine, or none if it is nil.
+func (w *Waiter) Drive(engine transport.Transport) {
+	if engine == nil {
+		w.engine.Store(nil)
+	} else {
+		w.engine.Store(&engine)
+	}
+}
+
+// Progress lets the network send and receive once, and reports whether anything arrived.
+func (w *Waiter) Progress() bool {
+	engine := w.engine.Load()
+	return engine != nil && (*engine).Progress()
+}
+
+// Miss is called after a test that failed, since the program probably tests in a loop.
+func (w *Waiter) Miss() {
+	if !w.Progress() && w.Crowded {
+		yield()
+	}
+}
+
+// Reaches polls a counter for a moment, if that can pay, and reports whether it has come to a value. It spares the
+// shortest waits the cost of starting an Until.
+func (w *Waiter) Reaches(counter *atomic.Uint64, value uint64) bool {
+	return !w.Crowded && w.engine.Load() == nil && poll(counter, value, quickPolls)
+}
+
+// ForAnswer waits for the network to bring an answer from a PE, or from several if it is diag.NoPE.
+func (w *Waiter) ForAnswer(pe int, done func() bool) {
+	w.Until(done, func() diag.Wait {
+		wait := diag.Wait{Blocker: diag.NoPE, Passing: true, Text: "waiting for transfers over the network to complete"}
+		if pe != diag.NoPE {
+			wait.Text = fmt.Sprintf("waiting for an answer from PE %d over the network", pe)
+		}
+		if w.Calling != nil {
+			wait.Call = w.Calling()
+		}
+		return wait
+	})
+}
+
+// Until returns when done does. Describe is called only once the wait has become long.
+func (w *Waiter) Until(done func() bool, describe func() diag.Wait) {
+	engine := w.engine.Load()
+	polls := 1
+	if engine == nil && !w.Crowded {
+		polls = quickPolls
+	}
+	var (
+		start        time.Time
+		active, next = time.Duration(0), diag.Notice
+		watch        diag.Watch
+	)
+	for {
+		for range polls {
+			if done() {
+				w.Monitor.Finish(&watch)
+				return
+			}
+		}
+		if start.IsZero() {
+			start = time.Now()
+		}
+		elapsed := time.Since(start)
+		if elapsed >= next {
+			w.Monitor.Observe(&watch, describe(), elapsed)
+			next = elapsed + diag.Refresh
+		}
+		switch idle := elapsed - active; {
+		case engine != nil && (*engine).Progress():
+			active = elapsed
+		case !w.Crowded && (idle < spinFor || engine != nil && idle < pollFor):
+		case idle < yieldFor:
+			polls = 1
+			yield()
+		case engine != nil:
+			nap, before := napAfter(elapsed), time.Now()
+			if (*engine).Sleep(nap); time.Since(before) < nap {
+				active = time.Since(start)
+			}
+		default:
+			nap := unix.NsecToTimespec(int64(napAfter(elapsed)))
+			_ = unix.Nanosleep(&nap, nil)
+		}
+	}
+}
+
+// napAfter does not start over when something arrives: an arrival ends a nap anyway, and the monitors' inquiries
+// would keep the naps short.
+func napAfter(waited time.Duration) time.Duration { return min(waited/napShare, longestNap) }
+
+func yield() { _, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }
