@@ -1,0 +1,135 @@
+package bootstrap
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"goshmem/impl/bootstrap/control"
+	"goshmem/impl/config"
+	"goshmem/impl/system"
+)
+
+// Join makes this process a member of the job that its environment describes. With no launcher, and in a process
+// that a PE has started, the job is this one PE. Call it once per process, on the program's own thread: it uses MPI
+// if the program has initialised that.
+func Join(env config.Environment, settings config.Launch) (Session, error) {
+	join := chooseLauncher(env)
+	if join == nil {
+		return alone{}, nil
+	}
+	mark := markOf(env)
+	// shmemrun's socket does not survive a PE's exec, so having it settles the question without a search.
+	if _, err := controlChannel(env); err != nil && mark.onAncestor() {
+		return alone{}, nil
+	}
+	all, err := config.Load(config.Environment{"SHMEM_PEER_TIMEOUT": env["SHMEM_PEER_TIMEOUT"]})
+	if err != nil {
+		return nil, err
+	}
+	all.Launch = settings
+	session, release, err := join(env, all)
+	if err != nil {
+		return nil, err
+	}
+	return launched{session, sync.OnceFunc(release), sync.OnceFunc(mark.wear())}, nil
+}
+
+// launched is a session that owes its launcher a farewell, without which a launcher takes any exit for a crash.
+// The launcher may have gone, so a job that is ending does not wait long for it.
+type launched struct {
+	Session
+	release, unmark func()
+}
+
+func (l launched) Attend(handlers *Handlers) {
+	if handlers != nil && handlers.Exit != nil {
+		exit := handlers.Exit
+		handlers = &Handlers{Report: handlers.Report, Exit: func(status int) {
+			system.Within(parting, l.release)
+			exit(status)
+		}}
+	}
+	l.Session.Attend(handlers)
+}
+
+func (l launched) Abort(status int, message string) {
+	l.Session.Abort(status, message)
+	system.Within(parting, l.release)
+}
+
+func (l launched) Close() error {
+	defer l.unmark()
+	defer l.release()
+	return l.Session.Close()
+}
+
+func joinShmemrun(env config.Environment, _ config.Settings) (Session, func(), error) {
+	channel, err := controlChannel(env)
+	if err != nil {
+		return nil, nil, err
+	}
+	rank, size, err := place(env, control.RankVariable, control.SizeVariable)
+	if err != nil {
+		return nil, nil, err
+	}
+	unix.CloseOnExec(channel)
+	if err := unix.SetNonblock(channel, true); err != nil {
+		return nil, nil, fmt.Errorf("shmemrun's socket: %w", err)
+	}
+	m := (&member{rank: rank, size: size, server: "shmemrun"}).start(os.NewFile(uintptr(channel), "shmemrun"))
+	m.out.Send(control.Message{Kind: control.Join, Number: control.Version})
+	return m, func() {}, nil
+}
+
+// Complain is Abort for a process that has no session. Under shmemrun the job shows only its first complaint.
+func Complain(env config.Environment, status int, message string) {
+	channel, err := controlChannel(env)
+	if err == nil {
+		err = control.Write(socket(channel), control.Message{Kind: control.Abort, Number: status, Data: clip(message)})
+	}
+	if err == nil {
+		return
+	}
+	show(message)
+	// A job of one has nobody waiting, and may be the user's shell.
+	if status != 0 && claim(env) != "" && !markOf(env).onAncestor() {
+		system.Within(2*time.Second, func() { abortLauncher(env, status) })
+	}
+}
+
+// keepDescriptors is the remedy when a launcher's socket has not reached the PE.
+const keepDescriptors = "A wrapper between the launcher and the program must keep inherited descriptors, " +
+	"as Python's subprocess does with close_fds=False"
+
+// controlChannel finds the socket from shmemrun. Its inode shows that the number has not been reused since.
+func controlChannel(env config.Environment) (int, error) {
+	var (
+		descriptor int
+		inode      uint64
+	)
+	_, err := fmt.Sscanf(env[control.ChannelVariable], "%d:%d", &descriptor, &inode)
+	if err != nil || inode == 0 || socket(descriptor).inode() != inode {
+		return 0, fmt.Errorf("shmemrun started this job, but its socket (%s=%s) is not open here. %s",
+			control.ChannelVariable, env[control.ChannelVariable], keepDescriptors)
+	}
+	return descriptor, nil
+}
+
+// place reads a rank and a size from a launcher's variables.
+func place(env config.Environment, rankName, sizeName string) (rank, size int, err error) {
+	size, err = strconv.Atoi(strings.TrimSpace(env[sizeName]))
+	if err != nil || size < 1 || size > control.MaxPEs {
+		return 0, 0, fmt.Errorf("%s=%q is not a number of PEs from 1 to %d", sizeName, env[sizeName], control.MaxPEs)
+	}
+	rank, err = strconv.Atoi(strings.TrimSpace(env[rankName]))
+	if err != nil || rank < 0 || rank >= size {
+		return 0, 0, fmt.Errorf("%s=%q is not a PE from 0 to %d", rankName, env[rankName], size-1)
+	}
+	return rank, size, nil
+}

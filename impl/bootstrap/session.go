@@ -1,0 +1,26 @@
+// Package bootstrap tells a process its place in a job and lets it talk to the others before any transport is up.
+package bootstrap
+
+// Session is a process's membership of a job. One session serves any number of init and finalize cycles.
+type Session interface {
+	Rank() int
+	Size() int
+	// Allgather returns every PE's value by rank; with empty values it is a barrier. All PEs call it together.
+	// It fails, naming the PE, when one has left or, where the session has a time limit, does not come.
+	Allgather(value []byte) ([][]byte, error)
+	// Attend sets who answers the job's requests while the PE is initialised. Nil means that it no longer is.
+	Attend(handlers *Handlers)
+	// Abort ends the whole job with a status, which may be 0, and shows the message, if any, to the user. It returns
+	// once the job has been told, within a second, and the caller then exits. It is safe beside any other call.
+	Abort(status int, message string)
+	// Close leaves the job in good order. It is not collective.
+	Close() error
+}
+
+// Handlers answer the job's requests. They run on a goroutine of the session.
+type Handlers struct {
+	// Exit is called when another PE or the launcher ends the job. It flushes the program's output and exits.
+	Exit func(status int)
+	// Report describes what every PE of the job is doing, within two seconds.
+	Report func() string
+}

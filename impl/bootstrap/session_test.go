@@ -1,0 +1,97 @@
+package bootstrap
+
+import (
+	"bytes"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func each(sessions []Session, do func(Session)) {
+	var all sync.WaitGroup
+	for _, session := range sessions {
+		all.Go(func() { do(session) })
+	}
+	all.Wait()
+}
+
+func receive[T any](t *testing.T, channel <-chan T) (value T) {
+	t.Helper()
+	select {
+	case value = <-channel:
+	case <-time.After(20 * time.Second):
+		require.Fail(t, "nothing came")
+	}
+	return value
+}
+
+// attendAll returns the statuses with which the PEs are told to exit.
+func attendAll(sessions []Session) <-chan int {
+	exits := make(chan int, len(sessions))
+	each(sessions, func(s Session) { s.Attend(&Handlers{Exit: func(status int) { exits <- status }}) })
+	return exits
+}
+
+func gatherRounds(t *testing.T, s Session) {
+	value := func(rank, round int) []byte {
+		return bytes.Repeat([]byte{byte(rank + round)}, round*round*1000+rank*round)
+	}
+	for round := range 8 {
+		values, err := s.Allgather(value(s.Rank(), round))
+		if assert.NoError(t, err) && assert.Len(t, values, s.Size()) {
+			for rank := range values {
+				assert.True(t, bytes.Equal(value(rank, round), values[rank]))
+			}
+		}
+	}
+}
+
+// checkSessions holds a kind of session to the contract.
+func checkSessions(t *testing.T, open func(t *testing.T, n int) []Session) {
+	start := func(t *testing.T, n int) []Session {
+		sessions := open(t, n)
+		t.Cleanup(func() { each(sessions, func(s Session) { assert.NoError(t, s.Close()) }) })
+		for rank, s := range sessions {
+			require.Equal(t, []int{rank, n}, []int{s.Rank(), s.Size()})
+		}
+		return sessions
+	}
+	t.Run("gathers, and PE 0 may leave at once", func(t *testing.T) {
+		for _, n := range []int{1, 2, 5} {
+			each(start(t, n), func(s Session) {
+				gatherRounds(t, s)
+				assert.NoError(t, s.Close())
+			})
+		}
+	})
+	t.Run("names a PE that has left", func(t *testing.T) {
+		for gone, name := range []string{"PE 0 has", "PE 1 has"} {
+			sessions := start(t, 3)
+			require.NoError(t, sessions[gone].Close())
+			each([]Session{sessions[1-gone], sessions[2]}, func(s Session) {
+				_, err := s.Allgather(nil)
+				assert.ErrorContains(t, err, name)
+			})
+		}
+	})
+	t.Run("abort reaches the others", func(t *testing.T) {
+		for aborter, status := range []int{7, 0} {
+			sessions := start(t, 4)
+			exits := attendAll(sessions)
+			sessions[aborter].Abort(status, "")
+			for range 3 {
+				assert.Equal(t, status, receive(t, exits))
+			}
+			_, err := sessions[3].Allgather(nil)
+			assert.Error(t, err)
+			assert.Empty(t, exits, "the PE that aborts exits by itself")
+		}
+	})
+}
+
+func TestLocal(t *testing.T) {
+	checkSessions(t, func(_ *testing.T, n int) []Session { return Local(n) })
+}

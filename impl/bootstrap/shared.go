@@ -1,0 +1,87 @@
+package bootstrap
+
+import (
+	"slices"
+	"sync"
+
+	"goshmem/impl/bootstrap/control"
+	"goshmem/impl/config"
+)
+
+// Launcher is a process's one membership of its launcher's job, which all PEs that it ever holds share.
+// The zero value is ready, and joins on first use.
+type Launcher struct {
+	mu        sync.Mutex
+	session   Session
+	attending []*guest // the last one answers
+}
+
+// guest is one PE's use of the launcher's session. Closing it leaves that open for the next.
+type guest struct {
+	Session
+	launcher *Launcher
+	handlers *Handlers
+}
+
+// Session returns the launcher's job for a new PE. See Join.
+func (l *Launcher) Session(env config.Environment, settings config.Launch) (Session, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.session == nil {
+		session, err := Join(env, settings)
+		if err != nil {
+			return nil, err
+		}
+		l.session = session
+	}
+	return &guest{Session: l.session, launcher: l}, nil
+}
+
+// Close leaves the launcher's job, if the process has joined it.
+func (l *Launcher) Close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.session == nil {
+		return nil
+	}
+	return l.session.Close()
+}
+
+func (g *guest) Attend(handlers *Handlers) {
+	l := g.launcher
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.attending = slices.DeleteFunc(l.attending, func(other *guest) bool { return other == g })
+	if g.handlers = handlers; handlers != nil {
+		l.attending = append(l.attending, g)
+	} else if n := len(l.attending); n > 0 {
+		handlers = l.attending[n-1].handlers
+	}
+	g.Session.Attend(handlers)
+}
+
+func (*guest) Close() error { return nil }
+
+// Watch lets shmemrun report on, and end, a job that it started but whose PEs met by address, id or MPI.
+// It returns any other session as it is.
+func (l *Launcher) Watch(own Session, env config.Environment, settings config.Launch) Session {
+	_, size, err := place(env, control.RankVariable, control.SizeVariable)
+	_, absent := controlChannel(env)
+	if _, launched := own.(*guest); launched || err != nil || absent != nil || size < own.Size() {
+		return own
+	}
+	watcher, err := l.Session(env, settings)
+	if err != nil {
+		return own
+	}
+	return watched{own, watcher}
+}
+
+// watched leaves endings to shmemrun, which sees more than a hub does and shows one message for the job.
+type watched struct {
+	Session
+	watcher Session
+}
+
+func (w watched) Attend(handlers *Handlers)        { w.watcher.Attend(handlers) }
+func (w watched) Abort(status int, message string) { w.watcher.Abort(status, message) }
