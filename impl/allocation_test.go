@@ -1,0 +1,23 @@
+package impl
+
+import (
+	"errors"
+	"testing"
+
+	"goshmem/impl/memory"
+)
+
+func TestMovingABlockNeedsMemoryForBothCopies(t *testing.T) {
+	runJob(t, []int{0, 0}, nil, func(pe *PE) error {
+		block := memory.Pointer(symmetricBytes(pe, 6<<20))
+		symmetricBytes(pe, 1) // leaves it no room to grow in place
+		pe.job.backing = 10 << 20
+		refused, err := pe.Reallocate(testCall, block, 7<<20)
+		pe.job.backing = 12<<20 + 64
+		moved, later := pe.Reallocate(testCall, block, 7<<20)
+		if refused != nil || moved == nil {
+			return errors.New("the move was not judged by the memory that the copy takes")
+		}
+		return errors.Join(err, later)
+	})
+}

@@ -1,0 +1,38 @@
+// Package kernel does the arithmetic of reductions, in C loops that the compiler vectorises for each kind of CPU.
+package kernel
+
+/*
+#cgo CFLAGS: -std=c11 -O3 -g1 -Wall -Wextra -Werror -Wno-unused-parameter -Wframe-larger-than=5120
+#cgo noescape gs_fold
+#cgo nocallback gs_fold
+#include <stddef.h>
+#include <stdint.h>
+void gs_fold(int element, int reduction, uintptr_t result, const uintptr_t *inputs, size_t input_count, size_t bytes);
+*/
+import "C"
+
+import (
+	"unsafe"
+
+	"goshmem/impl/memory"
+)
+
+// Arithmetic is a reduction on one kind of element.
+type Arithmetic struct {
+	Element   memory.Element
+	Reduction memory.Reduction
+}
+
+// Fold combines n bytes of each input, from the first to the last, and stores the result, which may replace an input.
+// The 16-bit floats accumulate in float32 and are rounded once. No buffer may lie on a goroutine's stack.
+func (a Arithmetic) Fold(result unsafe.Pointer, inputs []unsafe.Pointer, n uint64) {
+	if n > 0 && (n > fewBytes || !a.foldFew(result, inputs, n)) {
+		C.gs_fold(C.int(a.Element), C.int(a.Reduction), C.uintptr_t(uintptr(result)),
+			(*C.uintptr_t)(unsafe.Pointer(unsafe.SliceData(inputs))), C.size_t(len(inputs)), C.size_t(n))
+	}
+}
+
+// Associative reports whether folding partial results keeps the promised precision.
+func (a Arithmetic) Associative() bool {
+	return a.Element != memory.Float16 && a.Element != memory.BFloat16
+}

@@ -1,0 +1,181 @@
+package impl
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"goshmem/impl/bootstrap"
+	"goshmem/impl/collective"
+	"goshmem/impl/config"
+	"goshmem/impl/diag"
+	"goshmem/impl/heap"
+	"goshmem/impl/memory"
+	"goshmem/impl/route"
+	"goshmem/impl/system"
+	"goshmem/impl/transport"
+	"goshmem/impl/transport/tcp"
+	"goshmem/impl/transport/ucx"
+	"goshmem/impl/wait"
+)
+
+// Start makes this process a PE, together with the others of its session. It fails on all of them or on none.
+func Start(options Options) (*PE, error) {
+	session := options.Session
+	pe := &PE{options: options, rank: session.Rank(), size: session.Size()}
+	pe.threaded.Store(options.Threaded)
+	file, err := heap.NewFile()
+	if err != nil {
+		file = &heap.File{Descriptor: -1}
+	}
+	pe.file = file
+	session.Attend(&bootstrap.Handlers{Exit: options.Exit})
+	if err := pe.start(err); err != nil {
+		session.Attend(nil)
+		pe.release()
+		return nil, err
+	}
+	session.Attend(&bootstrap.Handlers{Exit: options.Exit, Report: pe.Report})
+	pe.announce()
+	pe.startProfile()
+	return pe, nil
+}
+
+func (pe *PE) start(trouble error) error {
+	portraits, err := pe.introduce(cmp.Or(trouble, pe.prepareProfile()))
+	if err != nil {
+		return err
+	}
+	if pe.job, err = conclude(portraits, pe.rank, &pe.options.Settings); err != nil {
+		return err
+	}
+	if err = pe.mapMemory(portraits); err == nil {
+		pe.formTeams()
+	}
+	if _, err := pe.agree(nil, err); err != nil {
+		return err
+	}
+	if pe.job.hostCount > 1 || !pe.job.sharedGlobals {
+		return pe.connect()
+	}
+	return nil
+}
+
+// agree exchanges values, unless a PE has had trouble. Then all get the same error.
+func (pe *PE) agree(value []byte, trouble error) ([][]byte, error) {
+	const fine, troubled = 0, 1
+	message := append([]byte{fine}, value...)
+	if trouble != nil {
+		message = append([]byte{troubled}, trouble.Error()...)
+	}
+	all, err := pe.options.Session.Allgather(message)
+	if err != nil {
+		return nil, err
+	}
+	for rank, message := range all {
+		switch {
+		case len(message) == 0:
+			return nil, fmt.Errorf("PE %d is leaving the job while this one starts. Every PE must initialise as often as the others", rank)
+		case message[0] == troubled && rank == pe.rank:
+			return nil, trouble
+		case message[0] == troubled:
+			return nil, fmt.Errorf("on PE %d, %s", rank, message[1:])
+		}
+		all[rank] = message[1:]
+	}
+	return all, nil
+}
+
+func (pe *PE) mapMemory(portraits []portrait) error {
+	job, program := &pe.job, pe.options.Program
+	if err := pe.file.Map(job.controlSize, job.heapSize+job.margins); err != nil {
+		return err
+	}
+	control, heaps, globals := make([]uintptr, pe.size), make([]uintptr, pe.size), make([]uintptr, pe.size)
+	control[pe.rank], heaps[pe.rank] = uintptr(memory.Pointer(pe.file.Control)), uintptr(memory.Pointer(pe.file.Heap))
+	globals[pe.rank] = program.Globals.Base
+	for rank, peer := range portraits {
+		if rank == pe.rank || job.hosts[rank] != job.hosts[pe.rank] {
+			continue
+		}
+		var err error
+		control[rank], err = pe.mappings.Map(peer.Memory, job.controlSize+job.heapSize+job.margins)
+		heaps[rank] = control[rank] + uintptr(job.controlSize)
+		if err == nil && job.sharedGlobals && job.globalsSize > 0 {
+			globals[rank], err = pe.mappings.Map(peer.Globals, job.globalsSize)
+		}
+		if errors.Is(err, unix.ENOMEM) {
+			return fmt.Errorf("the heaps of this host's PEs, of %v each, do not fit the address space. Lower SHMEM_SYMMETRIC_SIZE or "+
+				"raise ulimit -v", config.Size(job.heapSize))
+		} else if err != nil {
+			return fmt.Errorf("cannot map the memory of PE %d: %w. If PEs may not open each other's files, set SHMEM_TRANSPORT=tcp", rank, err)
+		}
+	}
+	pe.monitor = diag.NewMonitor(monitored{pe}, pe.rank, pe.size, pe.file.Control[boardAt:fabricAt], pe.options.Settings.Timeout)
+	pe.waiter = &wait.Waiter{Crowded: job.crowded, Monitor: pe.monitor, Calling: pe.options.Calling}
+	pe.router = route.NewRouter(pe.rank, pe.size, pe.waiter, pe.failDevice)
+	pe.router.AddHostSegment(memory.Control, control, fabricAt)
+	pe.router.AddHostSegment(memory.Heap, heaps, 0)
+	pe.router.AddHostSegment(memory.Globals, globals, job.globalsSize)
+	pe.service = pe.router.NewLane()
+	pe.startChecking()
+	pe.arenas[memory.Heap] = pe.newArena(0, job.heapSize, job.margins)
+	return nil
+}
+
+func (pe *PE) failTransfer(err error) { pe.Fail(diag.Call{}, err) }
+
+// formTeams makes the predefined teams. Every PE takes its first two slots for them, so they need no exchange.
+func (pe *PE) formTeams() {
+	job := &pe.job
+	pe.fabric = collective.NewFabric(pe.router, job.layout, job.hosts, job.sharedGlobals, pe.options.Settings.Core)
+	var everyone, neighbours []int
+	for rank, host := range job.hosts {
+		if everyone = append(everyone, rank); host == job.hosts[pe.rank] {
+			neighbours = append(neighbours, rank)
+		}
+	}
+	form := func(name string, key uint64, members []int) *Team {
+		seat, _ := pe.fabric.TakeSeat()
+		return pe.newTeam(pe.fabric.NewGroup(name, key, members, slices.Repeat([]collective.Seat{seat}, len(members))))
+	}
+	pe.world = form("SHMEM_TEAM_WORLD", collective.Key(0), everyone)
+	form("SHMEM_TEAM_SHARED", collective.Key(1, uint64(neighbours[0])), neighbours)
+	pe.defaultContext = pe.world.NewContext()
+}
+
+// connect starts the network, on all PEs together. A job on one host needs it only for memory that no peer can map.
+func (pe *PE) connect() error {
+	open, name := tcp.Open, "tcp"
+	if pe.job.useUCX {
+		open, name = ucx.Open, "ucx"
+	} else if pe.job.reach == transport.ReachSocket {
+		name = "local sockets"
+	}
+	_ = system.AllowDescriptors(2*pe.size + 128) // connections open on first use, so fewer may do
+	engine, err := open(transport.Config{
+		Rank: pe.rank, Size: pe.size, Secret: pe.job.secret, Reach: pe.job.reach,
+		Settings: pe.options.Settings.Network, Target: pe.router, Fail: pe.failTransfer,
+	})
+	var card []byte
+	if err == nil {
+		card = engine.Card()
+	}
+	opened := err == nil
+	cards, err := pe.agree(card, err)
+	if err == nil {
+		_, err = pe.agree(nil, engine.Meet(cards))
+	}
+	if err != nil {
+		if opened {
+			_ = engine.Close(func() error { return nil })
+		}
+		return err
+	}
+	pe.router.Connect(engine)
+	pe.network = name
+	return nil
+}
