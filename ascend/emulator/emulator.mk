@@ -1,0 +1,18 @@
+# The stand-in for the Ascend runtime, laid out like a CANN installation.
+BUILD ?= build
+EMULATOR_SOURCES := $(wildcard ascend/emulator/src/*.c)
+EMULATOR_HEADERS := $(wildcard ascend/emulator/include/acl/*.h)
+
+.PHONY: emulator
+emulator: $(BUILD)/emulator/lib64/libascendcl.so $(EMULATOR_HEADERS:ascend/%=$(BUILD)/%)
+
+$(BUILD)/emulator/lib64/libacl_rt.so: $(EMULATOR_SOURCES) $(EMULATOR_HEADERS) ascend/emulator/src/internal.h
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 -D_GNU_SOURCE -O2 -ftree-vectorize -g -Wall -Wextra -Werror -fPIC -fvisibility=hidden -pthread \
+		-Iascend/emulator/include -shared -Wl,-soname,libacl_rt.so,-z,defs,-z,nodelete -o $@ $(EMULATOR_SOURCES) -ldl
+
+$(BUILD)/emulator/lib64/libascendcl.so: $(BUILD)/emulator/lib64/libacl_rt.so
+	ln -sf libacl_rt.so $@
+
+$(BUILD)/emulator/include/acl/%.h: ascend/emulator/include/acl/%.h
+	install -D -m 644 $< $@

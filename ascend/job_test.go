@@ -1,0 +1,298 @@
+package ascend
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/gob"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"goshmem/ascend/internal/acl"
+	"goshmem/impl/config"
+	"goshmem/impl/device"
+	"goshmem/impl/memory"
+	"goshmem/tests/harness"
+)
+
+// The runtime shares memory only between processes, so each PE is a copy of the test binary that runs the same test.
+const rankVariable = "ASCEND_TEST_RANK"
+
+// job describes the PEs of a test.
+type job struct {
+	pes   int
+	env   []string
+	envOf func(rank int) []string
+}
+
+// pe is one process of a job. It implements device.Peers.
+type pe struct {
+	*testing.T
+	rank, size int
+	toParent   *gob.Encoder
+	fromParent *gob.Decoder
+	mayMap     func(pe int) bool
+	settings   config.Device
+	acl        *acl.Library // as the application uses it
+	emulator   uintptr
+	warnings   []string
+	notes      []string
+}
+
+func (p *pe) Rank() int          { return p.rank }
+func (p *pe) Size() int          { return p.size }
+func (p *pe) MayMap(pe int) bool { return p.mayMap == nil || p.mayMap(pe) }
+
+func (p *pe) Allgather(value []byte) (all [][]byte, err error) {
+	if err := p.toParent.Encode(value); err != nil {
+		return nil, err
+	}
+	return all, p.fromParent.Decode(&all)
+}
+
+func (p *pe) barrier()      { p.Helper(); require.NoError(p, meet(p, nil)) }
+func (p *pe) next() int     { return (p.rank + 1) % p.size }
+func (p *pe) previous() int { return (p.rank + p.size - 1) % p.size }
+
+// run runs body on every PE, and then checks that it left nothing in the runtime.
+func (j job) run(t *testing.T, body func(p *pe)) {
+	rank, err := strconv.Atoi(os.Getenv(rankVariable))
+	if err != nil {
+		j.launch(t)
+		return
+	}
+	runtime.LockOSThread() // as a C caller is
+	settings, err := config.Load(config.NewEnvironment(os.Environ()))
+	require.NoError(t, err)
+	link := os.NewFile(3, "parent")
+	p := &pe{T: t, rank: rank, size: j.pes, toParent: gob.NewEncoder(link), fromParent: gob.NewDecoder(link), settings: settings.Device}
+	p.acl, err = acl.Load(settings.RuntimeHome)
+	require.NoError(t, err)
+	p.emulator, err = purego.Dlopen(p.acl.Path, purego.RTLD_NOW)
+	require.NoError(t, err)
+	body(p)
+	p.requireNoLeak()
+	fmt.Printf("PE %d of %d is done\n", rank, j.pes)
+}
+
+func (j job) launch(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
+	var links []*os.File
+	var processes sync.WaitGroup
+	for rank := range j.pes {
+		ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+		require.NoError(t, err)
+		theirs := os.NewFile(uintptr(ends[1]), "PE")
+		links = append(links, os.NewFile(uintptr(ends[0]), "parent"))
+		cmd := exec.CommandContext(ctx, os.Args[0], "-test.run="+pattern)
+		// A test binary's Go heap may lie in the device window, which the library's build rules out.
+		cmd.Env = append(harness.Environment(rankVariable+"="+strconv.Itoa(rank), "GORACE=atexit_sleep_ms=0",
+			"ASCEND_HOME_PATH="+harness.Built(t, "emulator"), "ACLEMU_ALLOW=shared-window,fixed-address"), j.env...)
+		if j.envOf != nil {
+			cmd.Env = append(cmd.Env, j.envOf(rank)...)
+		}
+		cmd.ExtraFiles = []*os.File{theirs}
+		processes.Go(func() {
+			var output bytes.Buffer
+			cmd.Stdout, cmd.Stderr = &output, &output
+			err := cmd.Run()
+			theirs.Close()
+			if assert.NoError(t, err, "PE %d:\n%s", rank, &output) {
+				assert.Contains(t, output.String(), fmt.Sprintf("PE %d of %d is done", rank, j.pes))
+			}
+		})
+	}
+	relay(links)
+	processes.Wait()
+}
+
+// relay serves the PEs' allgathers until one of them leaves.
+func relay(links []*os.File) {
+	var decoders []*gob.Decoder
+	var encoders []*gob.Encoder
+	for _, link := range links {
+		defer link.Close()
+		decoders, encoders = append(decoders, gob.NewDecoder(link)), append(encoders, gob.NewEncoder(link))
+	}
+	for {
+		all := make([][]byte, len(links))
+		for rank, decoder := range decoders {
+			if decoder.Decode(&all[rank]) != nil {
+				return
+			}
+		}
+		for _, encoder := range encoders {
+			if encoder.Encode(all) != nil {
+				return
+			}
+		}
+	}
+}
+
+// call calls any function of the emulator and returns its result.
+//
+//go:uintptrescapes
+func (p *pe) call(name string, arguments ...uintptr) uintptr {
+	function, err := purego.Dlsym(p.emulator, name)
+	require.NoError(p, err)
+	result, _, _ := purego.SyscallN(function, arguments...)
+	return result
+}
+
+//go:uintptrescapes
+func (p *pe) succeed(name string, arguments ...uintptr) {
+	p.Helper()
+	require.Zero(p, int32(p.call(name, arguments...)), "%s: %s", name, p.acl.RecentMessage.Text())
+}
+
+func cString(text string) unsafe.Pointer { return memory.Pointer(append([]byte(text), 0)) }
+
+func (p *pe) count(name string) int { return int(p.call("aclemuCount", uintptr(cString(name)))) }
+
+func (p *pe) set(name, value string) {
+	p.succeed("aclemuSet", uintptr(cString(name)), uintptr(cString(value)))
+}
+
+// requireCounts checks by how much work raises some counters.
+func (p *pe) requireCounts(want map[string]int, work func()) {
+	p.Helper()
+	got := map[string]int{}
+	for name := range want {
+		got[name] = -p.count(name)
+	}
+	work()
+	for name := range want {
+		got[name] += p.count(name)
+	}
+	require.Equal(p, want, got)
+}
+
+func (p *pe) requireNoLeak(context ...any) {
+	p.Helper()
+	for _, kind := range strings.Fields("init context stream event memory physical reservation key") {
+		require.Zero(p, p.count("live."+kind), "live.%s %v", kind, context)
+	}
+}
+
+func (p *pe) options() Options {
+	return Options{
+		LocalRank: p.rank,
+		Warn:      func(message string) { p.warnings = append(p.warnings, message) },
+		Note:      func(message string) { p.notes = append(p.notes, message) },
+	}
+}
+
+// stack is everything that the core holds of a device heap.
+type stack struct {
+	*Runtime
+	*Instance
+	heap  device.Heap
+	queue device.Queue
+	start uint64 // the first offset that is free for data
+	held  cleanup
+}
+
+// tryOpen goes the way that the C layer does, in which a PE that fails alone tells the others.
+func (p *pe) tryOpen(options Options, instance InstanceOptions) (*stack, error) {
+	s := &stack{}
+	var err error
+	if s.Runtime, err = Open(p.settings, options); err == nil {
+		s.held.add(s.Close)
+		s.Instance, err = s.NewInstance(instance)
+	}
+	opener := Refuse(err)
+	if err == nil {
+		opener = s.OpenDeviceHeap
+	}
+	if err := s.use(opener, p); err != nil {
+		return nil, cmp.Or(err, s.close())
+	}
+	return s, nil
+}
+
+// use opens a heap and makes it the one that the stack's methods work on.
+func (s *stack) use(opener device.Opener, peers device.Peers) error {
+	heap, err := opener(peers)
+	if err != nil {
+		return err
+	}
+	s.held.add(heap.Close)
+	s.heap = heap
+	_, _, s.start = heap.Range()
+	if s.queue, err = heap.NewQueue(); err == nil {
+		s.held.add(s.queue.Close)
+	}
+	return err
+}
+
+func (s *stack) close() error { return s.held.run() }
+
+// withHeap runs work on a heap of that size, which must open and close cleanly and break none of the runtime's rules.
+func (p *pe) withHeap(size uint64, work func(s *stack)) {
+	p.Helper()
+	s, err := p.tryOpen(p.options(), InstanceOptions{Size: size, Engines: MTE})
+	require.NoError(p, err)
+	p.requireCounts(map[string]int{"refused": 0, "stalls": 0}, func() { work(s) })
+	require.NoError(p, s.close())
+}
+
+// at returns the address of a byte of this PE's data.
+func (s *stack) at(offset uint64) unsafe.Pointer {
+	base, _, _ := s.heap.Range()
+	return memory.At(base + uintptr(s.start+offset))
+}
+
+func (p *pe) store(to unsafe.Pointer, data []byte) {
+	p.Helper()
+	require.NoError(p, p.acl.Copy(to, memory.Pointer(data), uint64(len(data))))
+}
+
+func (p *pe) load(from unsafe.Pointer, n uint64) []byte {
+	p.Helper()
+	data := make([]byte, n)
+	require.NoError(p, p.acl.Copy(memory.Pointer(data), from, n))
+	return data
+}
+
+// pattern returns bytes that differ by seed and do not repeat at any power of two.
+func pattern(seed int, n uint64) []byte {
+	period := make([]byte, 251)
+	for i := range period {
+		period[i] = byte(i + 37*seed)
+	}
+	return bytes.Repeat(period, int(n)/len(period)+1)[:n]
+}
+
+func (p *pe) requireSame(want, got []byte, context ...any) {
+	p.Helper()
+	require.True(p, bytes.Equal(want, got), "the bytes differ %v", context)
+}
+
+// ring checks that each PE can put to the next and get back from it.
+func (p *pe) ring(s *stack) {
+	p.Helper()
+	const n = 1000
+	back := make([]byte, n)
+	require.NoError(p, s.queue.Put(p.next(), s.start, memory.Pointer(pattern(p.rank, n)), memory.Contiguous(n)))
+	require.NoError(p, s.queue.Get(p.next(), s.start, memory.Pointer(back), memory.Contiguous(n)))
+	require.NoError(p, s.queue.Drain(nil))
+	p.barrier()
+	p.requireSame(pattern(p.rank, n), back)
+	p.requireSame(pattern(p.previous(), n), p.load(s.at(0), n))
+}
