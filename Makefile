@@ -1,0 +1,65 @@
+# make writes $(BUILD)/{bin,lib,include}, laid out like an installed prefix. To cross-build, set CC and GOARCH.
+BUILD ?= build
+GO ?= go
+ifeq ($(origin CC),default)
+CC := gcc
+endif
+
+# Go's randomly placed heap would lie among Ascend's device addresses, from 16 to 24 TiB, in one run of eight.
+export GOEXPERIMENT := norandomizedheapbase64
+
+SONAME := libshmem.so.1
+GO_BUILD := CC="$(CC)" $(GO) build -trimpath -buildvcs=false
+GO_HOST := env -u GOARCH -u CC $(GO)
+HEADERS := $(shell find include -name '*.h')
+LIBRARY_SOURCES := go.mod Makefile capi/exports.map $(HEADERS) \
+	$(shell find capi impl ascend -type f ! -name '*_test.go' ! -path '*/testdata/*' ! -path 'ascend/emulator/*')
+
+# A program's signal handlers may run on a goroutine's stack, so stacks must not shrink and Go must send no signals.
+LIBRARY_LDFLAGS := -X=runtime.godebugDefault=gcshrinkstackoff=1,asyncpreemptoff=1 \
+	-extldflags \"'-Wl,-soname,$(SONAME),--version-script=$(CURDIR)/capi/exports.map,--unresolved-symbols=report-all,-z,defs'\"
+
+.PHONY: all commands demo test generate clean
+all: $(BUILD)/lib/libshmem.so $(HEADERS:%=$(BUILD)/%) commands emulator $(BUILD)/lib/goshmem/emulator
+
+include ascend/emulator/emulator.mk
+include tests/bench/bench.mk
+include packaging/packaging.mk
+
+$(BUILD)/lib/$(SONAME): $(LIBRARY_SOURCES)
+	CGO_ENABLED=1 $(GO_BUILD) -buildmode=c-shared -ldflags="$(LIBRARY_LDFLAGS)" -o $(BUILD)/tmp/libshmem.so ./capi
+	$(GO_HOST) run ./capi/sigtable $(BUILD)/tmp/libshmem.so
+	@mkdir -p $(@D)
+	mv $(BUILD)/tmp/libshmem.so $@
+	@rm -r $(BUILD)/tmp
+
+$(BUILD)/lib/libshmem.so: $(BUILD)/lib/$(SONAME)
+	ln -sf $(SONAME) $@
+
+$(BUILD)/include/%.h: include/%.h
+	@install -D -m 644 $< $@
+
+$(BUILD)/lib/goshmem/emulator: | emulator
+	@mkdir -p $(@D)
+	ln -sfn ../../emulator $@
+
+# A file is the target, so that sudo make install, with no go in its PATH, finds nothing to build.
+commands: $(BUILD)/bin/shmemrun
+$(BUILD)/bin/shmemrun: $(LIBRARY_SOURCES) $(shell find cmd -name '*.go' ! -name '*_test.go')
+	CGO_ENABLED=1 $(GO_BUILD) -o $(BUILD)/bin/ ./cmd/...
+	@cd $(BUILD)/bin && ln -sf shmemrun oshrun && for name in shmemc++ oshcc oshc++ oshCC; do ln -sf shmemcc $$name; done
+	@touch $@
+
+demo: all
+	$(BUILD)/bin/shmemcc -O2 examples/stencil.c -o $(BUILD)/stencil
+	$(BUILD)/bin/shmemrun -np 8 $(BUILD)/stencil
+
+test: all
+	$(GO) test -trimpath -buildvcs=false -count=1 -timeout 14m ./...
+
+generate:
+	$(GO_HOST) run ./capi/gen
+	$(GO_HOST) run ./impl/config/gen
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,140 @@
+package cann
+
+import (
+	"strconv"
+	"strings"
+	"time"
+	"unsafe"
+
+	"goshmem/ascend"
+	"goshmem/impl/bootstrap"
+	"goshmem/impl/config"
+)
+
+// The limits of CANN SHMEM.
+const (
+	MaxPEs      = 16384
+	MaxHeapSize = 40 << 30
+)
+
+// Way is a mask of ways for PEs to meet, with the values of aclshmemx_bootstrap_t.
+type Way uint32
+
+// The ways. Where a mask has several, the highest counts.
+const (
+	ByDefault Way = 1
+	ByMPI     Way = 2
+	ByID      Way = 8
+)
+
+// Attributes are one PE's arguments to aclshmemx_init_attr.
+type Attributes struct {
+	ascend.InstanceOptions
+	Ways                        Way
+	Rank, PEs                   int
+	Address                     string
+	Arguments                   unsafe.Pointer // to a UniqueID or an MPI_Comm, or nil
+	InitTimeout, ControlTimeout time.Duration
+	Socket                      int
+}
+
+// UniqueID is an aclshmemx_uniqueid_t.
+type UniqueID struct {
+	Version   int32
+	Rank, PEs int32 // unused
+	Bytes     [bootstrap.IDSize]byte
+}
+
+// CheckJob refuses a place in a job, or a heap size, that CANN SHMEM refuses.
+func CheckJob(rank, pes int, heapSize uint64) error {
+	switch {
+	case pes < 1 || pes > MaxPEs:
+		return InvalidValue.Errorf("n_pes is %d. A job has 1 to %d PEs", pes, MaxPEs)
+	case rank < 0:
+		return InvalidValue.Errorf("my_pe is %d. PEs count from 0", rank)
+	case rank >= pes:
+		return InvalidParam.Errorf("my_pe is %d, and n_pes only %d. PEs count from 0", rank, pes)
+	case heapSize == 0 || heapSize > MaxHeapSize:
+		return InvalidValue.Errorf("local_mem_size is %d. A heap has from 1 byte to 40 GiB", int64(heapSize))
+	}
+	return nil
+}
+
+// Check refuses what cannot be right, before any other PE is involved.
+func (a *Attributes) Check() error {
+	const remedy = "In C, start the attributes from ACLSHMEMX_INIT_ATTR_INITIALIZER"
+	switch err := CheckJob(a.Rank, a.PEs, a.Size); {
+	case err != nil:
+		return err
+	case a.InitTimeout == 0 || a.ControlTimeout == 0:
+		return InvalidValue.Errorf("shm_init_timeout or control_operation_timeout is 0, and must be at least a second. %s", remedy)
+	case a.Engines == 0 || a.Engines > ascend.MTE|ascend.SDMA|ascend.RoCE|ascend.UDMA:
+		return InvalidValue.Errorf("data_op_engine_type is %d, which is no mask of ACLSHMEM_DATA_OP_* values. %s", int32(a.Engines), remedy)
+	case a.Ways&(ByDefault|ByMPI|ByID) == 0:
+		return InvalidParam.Errorf("the flags %#x choose no way to start. Pass ACLSHMEMX_INIT_WITH_DEFAULT, _MPI or _UNIQUEID", uint32(a.Ways))
+	}
+	return nil
+}
+
+// ChoosePort gives an instance other than 0 its own port, if its address has port 0.
+func (a *Attributes) ChoosePort(portRange string) error {
+	host, open := strings.CutSuffix(strings.TrimSpace(a.Address), ":0")
+	if !open || a.ID == 0 || a.Ways&(ByMPI|ByID) != 0 {
+		return nil
+	}
+	from, to, _ := strings.Cut(portRange, ":")
+	first, badFirst := strconv.ParseUint(strings.TrimSpace(from), 10, 16)
+	last, badLast := strconv.ParseUint(strings.TrimSpace(to), 10, 16)
+	switch {
+	case badFirst != nil || badLast != nil || last < first:
+		return InvalidValue.Errorf("ip_port has port 0, and SHMEM_INSTANCE_PORT_RANGE=%q is no range to choose from. Write first:last", portRange)
+	case a.ID > last-first:
+		return InvalidValue.Errorf("SHMEM_INSTANCE_PORT_RANGE=%s has no port for instance %d. Widen it, or use a lower instance_id", portRange, a.ID)
+	}
+	a.Address = host + ":" + strconv.FormatUint(first+a.ID, 10)
+	return nil
+}
+
+// Meeting is what a process brings to meeting the others.
+type Meeting struct {
+	Settings config.Settings
+	IDs      *bootstrap.IDs
+	TLS      *bootstrap.Credentials // or nil
+	Launched func() (bootstrap.Session, error)
+}
+
+// Meet joins the job that the attributes describe. The session may come with an error, and is the caller's even so.
+func (a *Attributes) Meet(m Meeting) (session bootstrap.Session, err error) {
+	options := bootstrap.Options{
+		Rank: a.Rank, Size: a.PEs, Settings: m.Settings, Timeout: a.InitTimeout, GatherTimeout: a.ControlTimeout, Socket: a.Socket,
+	}
+	if m.TLS != nil {
+		if options.TLS, err = bootstrap.NewTLS(*m.TLS); err != nil {
+			return nil, err
+		}
+	}
+	id, source := (*UniqueID)(a.Arguments), "the MPI communicator"
+	switch {
+	case a.Ways&ByID == 0 && a.Ways&ByMPI != 0:
+		session, err = bootstrap.JoinMPI(a.Arguments, options)
+	case a.Ways&ByID == 0 && strings.TrimSpace(a.Address) != "":
+		return bootstrap.Rendezvous(a.Address, options)
+	case id != nil && (a.Ways&ByID != 0 || id.Bytes != UniqueID{}.Bytes):
+		session, err = m.IDs.JoinByID(id.Bytes[:], options)
+	case a.Ways&ByID != 0:
+		return nil, InvalidParam.Errorf("comm_args is NULL. Point it to a unique id with aclshmemx_set_attr_uniqueid_args")
+	case a.ID != 0:
+		return nil, InvalidValue.Errorf("instance %d has neither ip_port nor a unique id. Give it one", a.ID)
+	default:
+		session, err = m.Launched()
+		source = "the launcher's job, which serves when there is neither ip_port nor a unique id"
+	}
+	switch {
+	case err != nil:
+		return nil, BootstrapError.Errorf("%w", err)
+	case session.Rank() != a.Rank || session.Size() != a.PEs:
+		err = InvalidParam.Errorf("my_pe is %d and n_pes %d, but this process is number %d of %d in %s. Make them agree",
+			a.Rank, a.PEs, session.Rank(), session.Size(), source)
+	}
+	return session, err
+}

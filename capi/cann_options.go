@@ -1,0 +1,126 @@
+package main
+
+/*
+#include "entry/cann.h"
+
+static inline int decrypt(aclshmem_decrypt_handler handler, char *cipher, size_t length, char *plain, size_t *room) {
+    return handler(cipher, length, plain, room);
+}
+static inline void log_to(aclshmem_log_handler handler, int level, char *message) { handler(level, message); }
+*/
+import "C"
+
+import (
+	"fmt"
+	"unsafe"
+
+	"goshmem/capi/cann"
+	"goshmem/impl/bootstrap"
+	"goshmem/impl/config"
+	"goshmem/impl/memory"
+)
+
+//export go_aclshmemx_get_uniqueid
+func go_aclshmemx_get_uniqueid(site *C.struct_gs_site, id unsafe.Pointer) C.int {
+	defer contain(site)
+	if id == nil {
+		return code(site, nullArgument("uid"))
+	}
+	settings, err := config.Load(environment())
+	if err != nil {
+		return code(site, cann.InvalidValue.Errorf("%w", err))
+	}
+	bytes, err := process.ids.NewUniqueID(settings.Launch)
+	if err != nil {
+		return code(site, cann.BootstrapError.Errorf("%w", err))
+	}
+	*(*cann.UniqueID)(id) = cann.UniqueID{Version: C.ACLSHMEM_UNIQUEID_VERSION, Bytes: [bootstrap.IDSize]byte(bytes)}
+	return 0
+}
+
+//export go_aclshmemx_set_attr_uniqueid_args
+func go_aclshmemx_set_attr_uniqueid_args(site *C.struct_gs_site, rank, pes C.int, size C.int64_t, id, attributes unsafe.Pointer) C.int {
+	defer contain(site)
+	if id == nil || attributes == nil {
+		return code(site, nullArgument("uid or attributes"))
+	}
+	a := (*C.aclshmemx_init_attr_t)(attributes)
+	// The attributes may not be initialised, and a store of a pointer would show the old bits to Go's collector.
+	a.my_pe, a.n_pes, a.local_mem_size, *(*uintptr)(unsafe.Pointer(&a.comm_args)) = rank, pes, C.uint64_t(size), uintptr(id)
+	return code(site, cann.CheckJob(int(rank), int(pes), uint64(size)))
+}
+
+//export go_aclshmem_info_get_version
+func go_aclshmem_info_get_version(site *C.struct_gs_site, major, minor unsafe.Pointer) {
+	if major == nil || minor == nil {
+		code(site, nullArgument("major or minor"))
+		return
+	}
+	*(*C.int)(major), *(*C.int)(minor) = C.ACLSHMEM_MAJOR_VERSION, C.ACLSHMEM_MINOR_VERSION
+}
+
+//export go_aclshmem_info_get_name
+func go_aclshmem_info_get_name(site *C.struct_gs_site, name unsafe.Pointer) {
+	if name == nil {
+		code(site, nullArgument("name"))
+		return
+	}
+	text := fmt.Sprintf("ACLSHMEM v%d.%d.%d\x00", C.ACLSHMEM_VENDOR_MAJOR_VER, C.ACLSHMEM_VENDOR_MINOR_VER, C.ACLSHMEM_VENDOR_PATCH_VER)
+	copy(memory.Bytes(name, uint64(len(text))), text)
+}
+
+// copied keeps text that the program may free after the call.
+func copied(text unsafe.Pointer, length C.uint32_t) []byte {
+	if text == nil {
+		return nil
+	}
+	return append([]byte(nil), memory.Bytes(text, uint64(length))...)
+}
+
+//export go_aclshmemx_set_conf_store_tls
+func go_aclshmemx_set_conf_store_tls(_ *C.struct_gs_site, enable C.aclshmem_bool_t, info unsafe.Pointer, length C.uint32_t) C.int32_t {
+	process.Lock()
+	defer process.Unlock()
+	cannState.useTLS, cannState.credentials.Info = bool(enable), string(copied(info, length))
+	return 0
+}
+
+//export go_aclshmemx_set_config_store_tls_key
+func go_aclshmemx_set_config_store_tls_key(_ *C.struct_gs_site, key unsafe.Pointer, keyLength C.uint32_t,
+	password unsafe.Pointer, passwordLength C.uint32_t, handler C.aclshmem_decrypt_handler,
+) C.int32_t {
+	process.Lock()
+	defer process.Unlock()
+	credentials := &cannState.credentials
+	credentials.Key, credentials.Password, credentials.Decrypt = copied(key, keyLength), copied(password, passwordLength), nil
+	if handler != nil {
+		credentials.Decrypt = func(cipher []byte) ([]byte, error) {
+			plain := make([]byte, len(cipher)+4096)
+			length := C.size_t(len(plain))
+			status := C.decrypt(handler, (*C.char)(memory.Pointer(append(cipher, 0))), C.size_t(len(cipher)), (*C.char)(memory.Pointer(plain)), &length)
+			if status != 0 || length > C.size_t(len(plain)) {
+				return nil, fmt.Errorf("the handler returned %d and a length of %d", status, length)
+			}
+			return plain[:length], nil
+		}
+	}
+	return 0
+}
+
+//export go_aclshmemx_set_extern_logger
+func go_aclshmemx_set_extern_logger(_ *C.struct_gs_site, handler C.aclshmem_log_handler) C.int32_t {
+	var pass func(cann.Level, string)
+	if handler != nil {
+		pass = func(level cann.Level, message string) {
+			C.log_to(handler, C.int(level), (*C.char)(memory.Pointer([]byte(message+"\x00"))))
+		}
+	}
+	cannState.log.SetHandler(pass)
+	return 0
+}
+
+//export go_aclshmemx_set_log_level
+func go_aclshmemx_set_log_level(site *C.struct_gs_site, level C.int) C.int32_t {
+	defer contain(site)
+	return code(site, cannState.log.SetLevel(cann.Level(level)))
+}

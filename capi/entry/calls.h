@@ -1,0 +1,145 @@
+/* What the C side and the Go side of the library know of each other. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#pragma GCC visibility push(hidden)
+
+/* Names a call in messages. */
+struct gs_site {
+    const char *routine;
+    uintptr_t caller;
+};
+
+/* These follow route.Completion, memory.AtomicOp, memory.Element, memory.Reduction, impl.Quorum and collective.Kind. */
+enum { GS_BLOCKING, GS_NONBLOCKING };
+enum { GS_FETCH, GS_SET, GS_COMPARE_SWAP, GS_ADD, GS_AND, GS_OR, GS_XOR };
+enum {
+    GS_INT8, GS_UINT8, GS_INT16, GS_UINT16, GS_INT32, GS_UINT32, GS_INT64, GS_UINT64, GS_FLOAT32, GS_FLOAT64,
+    GS_LONG_DOUBLE, GS_COMPLEX64, GS_COMPLEX128, GS_FLOAT16, GS_BFLOAT16, GS_CHAR = (char)-1 < 0 ? GS_INT8 : GS_UINT8
+};
+enum { GS_SUM, GS_PRODUCT, GS_MIN, GS_MAX, GS_BIT_AND, GS_BIT_OR, GS_BIT_XOR };
+enum { GS_ALL, GS_ANY, GS_SOME };
+enum {
+    GS_SYNC, GS_BROADCAST, GS_COLLECT, GS_FCOLLECT, GS_ALLTOALL, GS_ALLTOALLV, GS_REDUCE, GS_REDUCE_SCATTER,
+    GS_INCLUSIVE_SCAN, GS_EXCLUSIVE_SCAN, GS_BARRIER = -1
+};
+
+enum { GS_PUT, GS_GET, GS_PUT_SIGNAL };
+enum { GS_FENCE, GS_QUIET, GS_QUIET_PES };
+enum { GS_LOCK_QUEUED = 1 << 30 }; /* impl.LockQueued */
+
+struct gs_signal {
+    void *word;
+    uint64_t value;
+    int op, width;
+};
+
+struct gs_transfer {
+    struct gs_site site;
+    uintptr_t context;
+    int direction, pe, completion;
+    const void *dest, *source;
+    ptrdiff_t dest_stride, source_stride;
+    size_t block, blocks, width;
+    struct gs_signal signal;
+};
+
+struct gs_atomic {
+    struct gs_site site;
+    uintptr_t context;
+    int op, width, pe, completion;
+    const void *word;
+    uint64_t operand, compare;
+    void *fetched;
+};
+
+struct gs_watch {
+    struct gs_site site;
+    const void *words, *values;
+    size_t count, *indices;
+    const int *status;
+    int element, comparison, quorum, completion;
+    bool vector;
+    uint64_t seen;
+};
+
+struct gs_collective {
+    struct gs_site site;
+    int kind, root, element, reduction;
+    uintptr_t team;
+    bool active;
+    int start, log_stride, size;
+    const void *sync, *dest, *source;
+    size_t width, count;
+    ptrdiff_t dest_stride, source_stride;
+    const size_t *dest_counts, *dest_offsets, *source_counts, *source_offsets;
+};
+
+/* The table that Go publishes. Whatever it does not allow goes to Go, so all zeroes is a safe state. */
+enum { GS_HEAP, GS_GLOBALS, GS_SEGMENTS, GS_HANDLES = 1024 };
+
+struct gs_range {
+    uintptr_t base;
+    size_t size;
+};
+
+struct gs_peer {
+    uintptr_t base[GS_SEGMENTS]; /* 0 where it is not mapped */
+};
+
+struct gs_box {
+    uint64_t sequence, signature;
+    char payload[4080]; /* collective.Capacity */
+};
+
+struct gs_table {
+    struct gs_range segments[GS_SEGMENTS];
+    bool host_buffers, complete, network, crowded; /* impl.Shortcuts */
+    bool initialized;
+    struct gs_identity {
+        int rank, size;
+    } identity;
+    struct gs_range heap; /* with its file, for a forked child */
+    int heap_file;
+    uint64_t heap_file_offset;
+    struct gs_context {
+        uintptr_t handle;
+        unsigned size;
+        struct gs_peer *peers;
+    } contexts[GS_HANDLES];
+    struct gs_team {
+        uintptr_t handle;
+        int rank, size;
+        uint64_t *entered;
+        struct gs_box **boxes; /* by member, a pair */
+    } teams[GS_HANDLES];
+};
+extern struct gs_table gs_table;
+
+/* The executable's data, as found at load. */
+struct gs_program {
+    struct gs_range globals, constants;
+};
+extern struct gs_program gs_program;
+int gs_globals_file(void);
+
+void gs_shed_startup_pages(void);
+void gs_exit_now(int status);
+int gs_await_global_exit(void);
+void gs_confirm_global_exit(void);
+
+void go_prepare_thread(void);
+void go_exit(int status);
+void go_require_pe(struct gs_site *site);
+void go_transfer(struct gs_transfer *transfer);
+void go_atomic(struct gs_atomic *atomic);
+size_t go_watch(struct gs_watch *watch);
+void go_order(struct gs_site *site, uintptr_t context, int kind, void *pes, size_t count);
+int go_lock(struct gs_site *site, void *lock, int completion);
+void go_unlock(struct gs_site *site, void *lock);
+int go_collective(struct gs_collective *call);
+void go_resume_sync(struct gs_site *site, uintptr_t team);
+
+#pragma GCC visibility pop

@@ -1,0 +1,41 @@
+/* The way into Go. Every call of a go_ function stands between gs_enter and gs_leave. */
+#pragma once
+#include <signal.h>
+
+#include "calls.h"
+
+#pragma GCC visibility push(hidden)
+
+#define GS_SITE(name) ((struct gs_site){name, (uintptr_t)__builtin_return_address(0)})
+
+extern __thread struct gs_thread {
+    bool prepared;
+    unsigned depth;      /* of calls into Go */
+    struct gs_site site; /* the outermost of them */
+} gs_thread __attribute__((tls_model("initial-exec")));
+
+void gs_block_signals(sigset_t *before);
+void gs_prepare_thread(struct gs_site site);
+__attribute__((noreturn)) void gs_global_exit(int status);
+
+/* True after shmem_global_exit and in a forked child. There the routines that exit handlers and destructors call to
+ * clean up do nothing, since no other PE would join in. */
+bool gs_departed(void);
+
+static inline void gs_enter(struct gs_site site) {
+    if (__builtin_expect(!gs_thread.prepared, 0)) gs_prepare_thread(site);
+    if (!gs_thread.depth++) gs_thread.site = site;
+}
+
+static inline void gs_leave(void) { gs_thread.depth--; }
+
+/* globals.c */
+void gs_share_globals(void);
+void gs_snapshot_globals(void);
+void gs_settle_snapshot(bool child);
+
+/* threads.c */
+void gs_watch_main_thread(void);
+void gs_forget_threads(void);
+
+#pragma GCC visibility pop

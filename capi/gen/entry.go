@@ -1,0 +1,85 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// definitions writes the entry points of a section. Each is defined under its profiling name, and its public name
+// is a weak alias that a tool may replace.
+func definitions(s section) string {
+	var out strings.Builder
+	for _, r := range expand(s.families) {
+		fmt.Fprintf(&out, "\n%s { %s }\n", r.signature(r.twin()), r.definition())
+		fmt.Fprintf(&out, "%s __attribute__((weak, alias(%q)));\n", r.signature("("+r.name+")"), r.twin())
+	}
+	return out.String()
+}
+
+// cleanUps are the routines that exit handlers and destructors call.
+var cleanUps = []string{
+	"shmem_finalize", "shmem_free", "shmem_team_destroy", "shmem_ctx_destroy",
+	"aclshmem_finalize", "aclshmemx_finalize", "aclshmemx_free", "aclshmem_team_destroy",
+}
+
+// definition is the routine's body. A body of "=name" forwards to the Go function of another routine, and one
+// of "=name(arguments)" does so with those arguments.
+func (r routine) definition() string {
+	target, shared := strings.CutPrefix(r.body, "=")
+	if !shared && r.body != "" {
+		return r.body
+	}
+	if !shared {
+		target = r.name
+	}
+	target, arguments, given := strings.Cut(strings.TrimSuffix(target, ")"), "(")
+	if !given {
+		arguments = joinParams(r.params, func(p param) string { return "(" + strings.TrimSpace(forGo(p.c)) + ")" + p.name })
+	}
+	call := "go_" + target + strings.TrimSuffix("(&site, "+arguments, ", ")
+	start := "struct gs_site site = " + r.site() + "; gs_enter(site); "
+	if cleans := slices.Contains(cleanUps, target); cleans && r.result == "void " {
+		start = "if (gs_departed()) { return; } " + start
+	} else if cleans {
+		start = "if (gs_departed()) { return 0; } " + start
+	}
+	if r.result == "void " {
+		return start + call + "); gs_leave();"
+	}
+	return start + r.result + "result = " + call + "); gs_leave(); return result;"
+}
+
+// forGo is a parameter's type as Go receives it. Handles are small numbers, which Go must never see as pointers.
+func forGo(c string) string {
+	switch {
+	case strings.HasSuffix(c, "*"):
+		return "void *"
+	case c == "shmem_team_t ", c == "shmem_ctx_t ", c == "aclshmem_stream_t ":
+		return "uintptr_t "
+	}
+	return c
+}
+
+// forwarded declares the Go functions behind routines without a body, so that the compiler holds both sides to one signature.
+func forwarded(sections []section) string {
+	var out strings.Builder
+	for _, r := range routinesOf(sections) {
+		if r.body == "" {
+			params := append([]param{{"struct gs_site *", "site"}}, r.params...)
+			for i := 1; i < len(params); i++ {
+				params[i].c = forGo(params[i].c)
+			}
+			fmt.Fprintf(&out, "%s;\n", routine{result: forGo(r.result), params: params}.signature("go_"+r.name))
+		}
+	}
+	return out.String()
+}
+
+func exportList(sections []section) string {
+	var out strings.Builder
+	for _, r := range routinesOf(sections) {
+		fmt.Fprintf(&out, "    %s;\n    %s;\n", r.name, r.twin())
+	}
+	return out.String()
+}

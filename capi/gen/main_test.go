@@ -1,0 +1,25 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestGeneratedFilesAreCurrent(t *testing.T) {
+	files := outputs()
+	for path, want := range files {
+		got, err := os.ReadFile(filepath.Join("..", "..", path))
+		require.NoError(t, err)
+		assert.True(t, string(got) == want, "%s is stale: run make generate", path)
+	}
+	entries, err := filepath.Glob("../entry/z_*.c")
+	require.NoError(t, err)
+	for _, path := range entries {
+		_, known := files["capi/entry/"+filepath.Base(path)]
+		assert.True(t, known, "%s is no longer generated: delete it", path)
+	}
+}

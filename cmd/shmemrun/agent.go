@@ -1,0 +1,176 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"goshmem/impl/bootstrap/control"
+	"goshmem/impl/bootstrap/link"
+	"goshmem/impl/version"
+)
+
+// The launcher starts itself on other hosts with these flags.
+const (
+	agentFlag = "--agent" // run the host's PEs
+	relayFlag = "--relay" // connect this login to the agent that the next word names
+)
+
+// An agent's or a relay's first line.
+const (
+	greetingStart = "shmemrun agent of release "
+	greeting      = greetingStart + version.Release + "\n"
+)
+
+// agent runs a host's PEs for a launcher elsewhere. They cannot outlive it, so it ends them by exiting.
+type agent struct {
+	localHost
+	link      *link.Link
+	out       *control.Outbox
+	taken     map[stream]chan struct{}
+	suspended atomic.Bool // the launcher has stopped itself on purpose
+}
+
+// duplex is a connection that is left open when a link is done with it.
+type duplex struct {
+	io.Reader
+	io.Writer
+}
+
+func (duplex) Close() error { return nil }
+
+func serveLauncher(arguments []string) error {
+	if arguments[0] == relayFlag {
+		return relay(arguments[len(arguments)-1])
+	}
+	fmt.Print(greeting)
+	a := &agent{link: link.New(), taken: map[stream]chan struct{}{}}
+	a.out = control.NewOutbox(func(m control.Message) error { return control.Write(a.link, m) })
+	a.emit, a.output = a.out.Send, a.forward
+	go a.carry(duplex{bufio.NewReader(os.Stdin), blocking(1)})
+	m, err := control.Read(a.link, control.MaxValue)
+	if err == nil {
+		err = gob.NewDecoder(bytes.NewReader(m.Data)).Decode(&a.plan)
+	}
+	if err != nil {
+		return fmt.Errorf("%s is for shmemrun's own use, and no job came: %w", agentFlag, err)
+	}
+	a.emit(control.Message{Kind: kindAddresses, Rank: a.First, Data: []byte(strings.Join(ownAddresses(), " "))})
+	for i := range 2 * a.Count {
+		a.taken[stream{a.First + i/2, 1 + i%2}] = make(chan struct{}, 1)
+	}
+	go a.watch()
+	stdin, input, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	c := newChildren()
+	a.start(c, stdin)
+	stdin.Close()
+	go c.reap()
+	go a.awaitRelays()
+	a.obey(input)
+	return nil
+}
+
+func (a *agent) carry(conn io.ReadWriteCloser) {
+	if !errors.Is(a.link.Carry(conn), link.ErrReplaced) {
+		a.link.Close()
+	}
+}
+
+func (a *agent) obey(input io.WriteCloser) {
+	for {
+		m, err := control.Read(a.link, control.MaxResult)
+		switch {
+		case err != nil || m.Kind == kindFinished:
+			return
+		case m.Kind == kindTaken:
+			a.taken[stream{m.Rank, m.Number}] <- struct{}{}
+		case m.Kind == kindData && len(m.Data) == 0:
+			input.Close()
+		case m.Kind == kindData:
+			go func() {
+				if _, err := input.Write(m.Data); err == nil {
+					a.emit(control.Message{Kind: kindTaken})
+				}
+			}()
+		default:
+			if m.Kind == kindSignal {
+				a.suspended.Store(m.Number == int(unix.SIGTSTP))
+			}
+			a.deliver(m)
+		}
+	}
+}
+
+// forward waits for each chunk to be written, so that a slow reader slows the PE and delays no other message.
+func (a *agent) forward(rank, descriptor int, chunk []byte) {
+	a.emit(control.Message{Kind: kindData, Rank: rank, Number: descriptor, Data: chunk})
+	<-a.taken[stream{rank, descriptor}]
+}
+
+// watch ends the host's part of a job whose launcher stays silent.
+func (a *agent) watch() {
+	if a.PeerTimeout <= 0 {
+		return
+	}
+	for range time.Tick(beatInterval(a.PeerTimeout)) {
+		if !a.suspended.Load() && a.link.Beat() >= beatsToLose {
+			a.link.Close()
+		}
+	}
+}
+
+func agentSocket(name string) string { return "@shmemrun-" + name }
+
+// awaitRelays lets later logins of the same user take the link over, when the first has lost its network.
+func (a *agent) awaitRelays() {
+	listener, err := net.Listen("unix", agentSocket(a.Agent))
+	for err == nil {
+		var conn net.Conn
+		if conn, err = listener.Accept(); err != nil {
+			return
+		}
+		go func() {
+			defer conn.Close()
+			if control.CheckUser(conn.(*net.UnixConn)) != nil {
+				return
+			}
+			// Several logins may race, and the launcher speaks only to the one that it chose.
+			incoming := bufio.NewReader(conn)
+			if _, err := incoming.Peek(1); err == nil {
+				a.carry(duplex{incoming, conn})
+			}
+		}()
+	}
+}
+
+func relay(name string) error {
+	conn, err := net.Dial("unix", agentSocket(name))
+	if err == nil {
+		err = control.CheckUser(conn.(*net.UnixConn))
+	}
+	if err != nil {
+		return err
+	}
+	fmt.Print(greeting)
+	done := make(chan error)
+	for _, way := range []duplex{{os.Stdin, conn}, {conn, os.Stdout}} {
+		go func() {
+			_, err := io.Copy(way.Writer, way.Reader)
+			done <- err
+		}()
+	}
+	return <-done
+}

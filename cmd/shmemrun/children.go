@@ -1,0 +1,82 @@
+package main
+
+import (
+	"errors"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// children starts processes that cannot outlive this one, and reports their ends from a single thread.
+type children struct {
+	mu      sync.Mutex
+	ended   map[int]func(syscall.WaitStatus) // by process id
+	started chan struct{}
+}
+
+func newChildren() *children {
+	return &children{ended: map[int]func(syscall.WaitStatus){}, started: make(chan struct{}, 1)}
+}
+
+// child is a program to run.
+type child struct {
+	path           string
+	arguments, env []string
+	files          []uintptr
+	detached       bool // from the terminal
+}
+
+// start runs a program in a process group of its own, and returns a function that kills the whole group.
+func (c *children) start(program child, ended func(syscall.WaitStatus)) (pid int, kill func(), err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// When a pipe loses one end, the kernel signals the owner of the other. With both ends here and owned by the group,
+	// the child's own children die too, even after a kill -9 of this process.
+	var tether [2]int
+	if err := unix.Pipe2(tether[:], unix.O_CLOEXEC); err != nil {
+		return 0, nil, err
+	}
+	pid, err = syscall.ForkExec(program.path, program.arguments, &syscall.ProcAttr{
+		Env: program.env, Files: program.files,
+		Sys: &syscall.SysProcAttr{Setpgid: !program.detached, Setsid: program.detached, Pdeathsig: syscall.SIGKILL},
+	})
+	if err != nil {
+		closeAll(tether[:]...)
+		return 0, nil, err
+	}
+	c.ended[pid] = ended
+	select {
+	case c.started <- struct{}{}:
+	default:
+	}
+	for _, end := range tether {
+		for _, setting := range [][2]int{{unix.F_SETOWN, -pid}, {unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETFL, unix.O_ASYNC}} {
+			_, _ = unix.FcntlInt(uintptr(end), setting[0], setting[1]) // the parent-death signal remains
+		}
+	}
+	return pid, func() { closeAll(tether[:]...) }, nil
+}
+
+// reap runs for ever.
+func (c *children) reap() {
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, 0, nil)
+		if errors.Is(err, syscall.ECHILD) {
+			<-c.started
+		}
+		c.mu.Lock()
+		if ended := c.ended[pid]; ended != nil {
+			delete(c.ended, pid)
+			go ended(status)
+		}
+		c.mu.Unlock()
+	}
+}
+
+func closeAll(descriptors ...int) {
+	for _, descriptor := range descriptors {
+		_ = unix.Close(descriptor)
+	}
+}

@@ -1,0 +1,296 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"goshmem/impl/bootstrap/control"
+	"goshmem/impl/bootstrap/pmi"
+	"goshmem/impl/config"
+)
+
+// The kinds of message between the job and its hosts, beside those that the PEs send and receive.
+const (
+	kindPMI       = control.Private + iota // a line of PMI to or from a PE
+	kindExited                             // a PE has ended; Number is its wait status
+	kindSignal                             // send signal Number to a PE
+	kindFinish                             // all PEs have ended: pass on the rest of their output
+	kindFinished                           // a host has done so
+	kindFault                              // the job cannot go on; Number is its status and Data the reason
+	kindLost                               // a host will say nothing more; Rank is its first PE
+	kindPlan                               // tells an agent what to run
+	kindData                               // bytes of a PE's descriptor Number; none means the end of input
+	kindTaken                              // the last kindData has been written, so the next may come
+	kindAddresses                          // an agent's host has these addresses
+)
+
+// lingering is how long a PE's own children may go on writing after the last PE has ended.
+const lingering = 200 * time.Millisecond
+
+// plan is what one host runs.
+type plan struct {
+	Command            []string
+	Exported           []string // NAME=value
+	First, Count, Size int      // the host's PEs, and the job's
+	Block              int      // PEs per simulated host, or 0
+	Binding            string
+	Terminal           bool // the job's output goes to a terminal
+
+	// Only for an agent.
+	Folder      string
+	PeerTimeout time.Duration
+	Agent       string // names its socket, for a later login
+}
+
+// environment is what the PEs start from.
+func (p *plan) environment() config.Environment {
+	env := config.NewEnvironment(os.Environ())
+	for _, entry := range p.Exported {
+		name, value, _ := strings.Cut(entry, "=")
+		env[name] = value
+	}
+	return env
+}
+
+// localHost runs PEs on this machine.
+type localHost struct {
+	plan
+	emit   func(control.Message)
+	output func(rank, descriptor int, chunk []byte) // returns once the chunk is written
+
+	pes     []*process
+	streams sync.WaitGroup
+}
+
+// process is a running PE.
+type process struct {
+	pid            int
+	reaped         atomic.Bool
+	killGroup      func()
+	control, pmi   *control.Outbox
+	stdout, stderr *source
+}
+
+func (h *localHost) fault(status int, format string, values ...any) {
+	h.emit(control.Message{Kind: kindFault, Rank: h.First, Number: status, Data: fmt.Appendf(nil, format, values...)})
+}
+
+// start starts the PEs. After a failure, those that did not start count as ended.
+func (h *localHost) start(c *children, stdin *os.File) {
+	if status, err := h.startAll(c, stdin); err != nil {
+		go func() {
+			h.fault(status, "%v", err)
+			for rank := h.First + len(h.pes); rank < h.First+h.Count; rank++ {
+				h.emit(control.Message{Kind: kindExited, Rank: rank})
+			}
+		}()
+	}
+}
+
+func (h *localHost) startAll(c *children, stdin *os.File) (status int, err error) {
+	env := h.environment()
+	if h.Folder != "" {
+		env["PWD"] = h.Folder
+		if err := os.Chdir(h.Folder); err != nil {
+			return statusFailure, fmt.Errorf("%w. Start the job in a folder that all hosts have", err)
+		}
+	}
+	delete(env, "PMI_PORT") // an outer launcher's, which MPICH would prefer
+	path, status, err := findProgram(h.Command[0], env["PATH"])
+	if err != nil {
+		return status, err
+	}
+	var limit unix.Rlimit
+	if need := uint64(6*h.Count + 16); unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) == nil && need > limit.Cur {
+		return statusFailure, fmt.Errorf("%d PEs on one host need %d open files, and the limit is %d. Use fewer PEs or raise ulimit -n", h.Count, need, limit.Cur)
+	}
+	cores, err := readTopology()
+	if err != nil {
+		return statusFailure, err
+	}
+	null, err := os.Open(os.DevNull)
+	if err != nil {
+		return statusFailure, err
+	}
+	defer null.Close()
+	defer confine(threadsOf(cores)) //nolint:errcheck // they were allowed a moment ago
+	relaxTimers(h.Count, len(threadsOf(cores)))
+	for i, cpus := range bind(h.Binding, cores, h.Count) {
+		rank, input := h.First+i, null.Fd()
+		if rank == 0 {
+			input = stdin.Fd()
+		}
+		h.describe(env, rank)
+		if err := confine(cpus); err != nil {
+			return statusFailure, fmt.Errorf("cannot bind PE %d to CPUs %v: %w. Try --bind-to none", rank, cpus, err)
+		}
+		if err := h.startPE(c, rank, path, env, input); errors.Is(err, unix.ENOENT) {
+			return statusNotFound, fmt.Errorf("cannot run %s: its interpreter is missing. Check its #! line, and for DOS line ends", path)
+		} else if err != nil {
+			return statusNotExecutable, fmt.Errorf("cannot run %s as PE %d: %w", path, rank, err)
+		}
+	}
+	return 0, nil
+}
+
+// findProgram searches the PEs' PATH and then, as mpirun does, the working directory.
+func findProgram(name, searchPath string) (path string, status int, err error) {
+	if err := os.Setenv("PATH", searchPath); err != nil {
+		return "", statusFailure, err
+	}
+	path, err = exec.LookPath(name)
+	if errors.Is(err, exec.ErrNotFound) && name != "" {
+		path, err = exec.LookPath("./" + name)
+	}
+	switch {
+	case err == nil || errors.Is(err, exec.ErrDot):
+		return path, 0, nil
+	case errors.Is(err, os.ErrNotExist) || errors.Is(err, exec.ErrNotFound):
+		return "", statusNotFound, fmt.Errorf("cannot find the program %q. Check its path", name)
+	}
+	return "", statusNotExecutable, fmt.Errorf("cannot run %q: %w", name, errors.Unwrap(err))
+}
+
+// describe tells a PE its place.
+func (h *localHost) describe(env config.Environment, rank int) {
+	if h.Block > 0 {
+		env["SHMEM_HOST_ID"] = "simulated-" + strconv.Itoa(rank/h.Block)
+	}
+	for name, number := range map[string]int{
+		control.RankVariable: rank, control.SizeVariable: h.Size, "PMI_RANK": rank, "PMI_SIZE": h.Size,
+		"SHMEMRUN_LOCAL_RANK": rank - h.First, "SHMEMRUN_LOCAL_SIZE": h.Count,
+		"MPI_LOCALRANKID": rank - h.First, "MPI_LOCALNRANKS": h.Count,
+	} {
+		env[name] = strconv.Itoa(number)
+	}
+}
+
+func (h *localHost) startPE(c *children, rank int, path string, env config.Environment, stdin uintptr) error {
+	openStdout := openPipe
+	if h.Terminal {
+		openStdout = openTerminal
+	}
+	var (
+		ours   [4]*source
+		theirs [4]int
+	)
+	for i, open := range []func() (ends [2]int, err error){openStdout, openPipe, openSocket, openSocket} {
+		ends, err := open()
+		if err != nil {
+			return err
+		}
+		defer closeAll(ends[1])
+		ours[i], theirs[i] = newSource(ends[0]), ends[1]
+	}
+	channel, wire := ours[2], ours[3]
+	var stat unix.Stat_t
+	if err := unix.Fstat(theirs[2], &stat); err != nil {
+		return err
+	}
+	env[control.ChannelVariable] = fmt.Sprintf("%d:%d", theirs[2], stat.Ino)
+	env["PMI_FD"] = strconv.Itoa(theirs[3])
+	entries := make([]string, 0, len(env))
+	for name, value := range env {
+		entries = append(entries, name+"="+value)
+	}
+
+	pe := &process{
+		stdout: ours[0], stderr: ours[1],
+		control: control.NewOutbox(func(m control.Message) error { return control.Write(channel.file, m) }),
+		pmi:     control.NewOutbox(func(m control.Message) error { _, err := wire.file.Write(m.Data); return err }),
+	}
+	var listeners sync.WaitGroup
+	files := []uintptr{stdin, uintptr(theirs[0]), uintptr(theirs[1])}
+	pid, kill, err := c.start(child{path: path, arguments: h.Command, env: entries, files: files}, func(status syscall.WaitStatus) {
+		pe.reaped.Store(true)
+		// The PE's last words decide what its status means, so they go first.
+		channel.finish()
+		wire.finish()
+		listeners.Wait()
+		h.emit(control.Message{Kind: kindExited, Rank: rank, Number: int(status)})
+	})
+	if err != nil {
+		return err
+	}
+	pe.pid, pe.killGroup = pid, sync.OnceFunc(kill)
+	h.pes = append(h.pes, pe)
+	listeners.Go(func() { h.listenControl(rank, channel) })
+	listeners.Go(func() { h.listenPMI(rank, wire) })
+	for i, stream := range ours[:2] {
+		h.streams.Go(func() { forwardLines(stream, func(chunk []byte) { h.output(rank, 1+i, chunk) }) })
+	}
+	return nil
+}
+
+func (h *localHost) listenControl(rank int, channel io.Reader) {
+	for {
+		m, err := control.Read(channel, control.MaxValue)
+		if errors.Is(err, control.ErrMalformed) || err == nil && (m.Kind < control.Join || m.Kind > control.Late) {
+			h.fault(statusFailure, "PE %d wrote stray bytes to the launcher's socket (%s)", rank, control.ChannelVariable)
+			return
+		} else if err != nil {
+			return
+		}
+		m.Rank = rank
+		h.emit(m)
+	}
+}
+
+func (h *localHost) listenPMI(rank int, wire io.Reader) {
+	lines := pmi.Lines(wire)
+	for lines.Scan() {
+		h.emit(control.Message{Kind: kindPMI, Rank: rank, Data: []byte(lines.Text())})
+	}
+	if lines.Err() != nil {
+		h.fault(statusFailure, "PE %d sent a PMI line of over %d bytes", rank, pmi.MaxLine)
+	}
+}
+
+// deliver acts on a message from the job, without waiting.
+func (h *localHost) deliver(m control.Message) {
+	if m.Kind == kindFinish {
+		go h.finish()
+		return
+	}
+	pes := h.pes
+	if i := m.Rank - h.First; m.Rank != control.Everyone {
+		pes = pes[min(i, len(pes)):min(i+1, len(pes))]
+	}
+	for _, pe := range pes {
+		switch {
+		case pe.reaped.Load():
+		case m.Kind == kindSignal:
+			if unix.Kill(-pe.pid, unix.Signal(m.Number)) != nil { // it has left its group
+				_ = unix.Kill(pe.pid, unix.Signal(m.Number))
+			}
+		case m.Kind == kindPMI:
+			pe.pmi.Send(m)
+		default:
+			pe.control.Send(m)
+		}
+	}
+}
+
+func (h *localHost) finish() {
+	cutOff := time.AfterFunc(lingering, func() {
+		for _, pe := range h.pes {
+			pe.killGroup()
+			pe.stdout.finish()
+			pe.stderr.finish()
+		}
+	})
+	h.streams.Wait()
+	cutOff.Stop()
+	h.emit(control.Message{Kind: kindFinished, Rank: h.First})
+}

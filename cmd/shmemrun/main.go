@@ -1,0 +1,46 @@
+// Command shmemrun starts the PEs of a job, on this host or over ssh, and ends them together.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"runtime"
+
+	"goshmem/impl/version"
+)
+
+// Statuses of the launcher's own, as the shell and timeout(1) use them.
+const (
+	statusFailure       = 1
+	statusUsage         = 2
+	statusTimeout       = 124
+	statusNotExecutable = 126
+	statusNotFound      = 127
+	statusSignalled     = 128
+)
+
+func main() {
+	// Children inherit this thread's affinity, and their parent-death signal is tied to its life.
+	runtime.LockOSThread()
+	if len(os.Args) > 1 && (os.Args[1] == agentFlag || os.Args[1] == relayFlag) {
+		if err := serveLauncher(os.Args[1:]); err != nil {
+			fmt.Fprintln(os.Stderr, "shmemrun:", err)
+			os.Exit(statusFailure)
+		}
+		return
+	}
+	o, err := parseOptions(os.Args[1:])
+	switch {
+	case errors.Is(err, flag.ErrHelp):
+		fmt.Print(usage)
+	case err != nil:
+		fmt.Fprintln(os.Stderr, "shmemrun:", err)
+		os.Exit(statusUsage)
+	case o.version:
+		fmt.Printf("shmemrun (%s) %s\n", version.Name, version.Release)
+	default:
+		os.Exit(runJob(o))
+	}
+}

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/kballard/go-shellquote"
+)
+
+// shell is a running remote shell. Reading and writing talk to the command at its far end.
+type shell struct {
+	*bufio.Reader
+	io.Writer
+	close    func()
+	ended    chan struct{}
+	status   syscall.WaitStatus
+	lastWord string // on its standard error
+}
+
+// login runs this very command on the host. Nothing of the job is on that command line.
+func (h *remoteHost) login(options []string, arguments ...string) (*shell, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	var (
+		ours   []*source
+		theirs []uintptr
+	)
+	for descriptor := range 3 {
+		ends, err := openPipe()
+		if err != nil {
+			return nil, err
+		}
+		if descriptor == 0 {
+			slices.Reverse(ends[:])
+		}
+		defer closeAll(ends[1])
+		ours, theirs = append(ours, newSource(ends[0])), append(theirs, uintptr(ends[1]))
+	}
+	s := &shell{Writer: ours[0].file, Reader: bufio.NewReader(ours[1].file), ended: make(chan struct{})}
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		for lines := bufio.NewScanner(ours[2]); lines.Scan(); {
+			s.lastWord = cmp.Or(strings.TrimSpace(lines.Text()), s.lastWord)
+		}
+	})
+	words := slices.Concat(h.shell, options, []string{h.name, shellquote.Join(append([]string{"exec", self}, arguments...)...)})
+	// With no terminal, a prompt for a password fails where it would hang.
+	_, kill, err := h.children.start(child{path: words[0], arguments: words, env: os.Environ(), files: theirs, detached: true}, func(status syscall.WaitStatus) {
+		ours[2].finish()
+		reading.Wait()
+		ours[2].file.Close()
+		s.status = status
+		close(s.ended)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot run %s: %w", words[0], err)
+	}
+	s.close = sync.OnceFunc(func() {
+		ours[0].file.Close()
+		ours[1].file.Close()
+		time.AfterFunc(shellGrace, kill)
+	})
+	context.AfterFunc(h.over, s.close)
+	return s, nil
+}
+
+// keyName returns the name under which ssh checks the host's key, so that a login by another address can use it too.
+func (h *remoteHost) keyName() string {
+	var settings []byte
+	if s, err := h.login([]string{"-G"}, "--version"); err == nil { // which prints the settings and runs nothing
+		settings, _ = io.ReadAll(s)
+		s.close()
+	}
+	return cmp.Or(keyNameIn(string(settings)), h.name[strings.IndexByte(h.name, '@')+1:])
+}
+
+func keyNameIn(settings string) string {
+	values := map[string]string{}
+	for line := range strings.Lines(settings) {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
+		values[key] = value
+	}
+	name := values["hostname"]
+	if port := values["port"]; port != "" && port != "22" {
+		name = "[" + name + "]:" + port
+	}
+	return cmp.Or(values["hostkeyalias"], name)
+}
+
+// shellGrace is how long a shell gets to end by itself and say why.
+const shellGrace = 300 * time.Millisecond
+
+// awaitAgent skips what the login's start-up files print.
+func (s *shell) awaitAgent() error {
+	for {
+		line, err := s.ReadSlice('\n')
+		switch {
+		case bytes.HasSuffix(line, []byte(greeting)):
+			return nil
+		case bytes.Contains(line, []byte(greetingStart)):
+			return errors.New("its shmemrun is from another release. Install the same one on all hosts")
+		case err != nil && !errors.Is(err, bufio.ErrBufferFull):
+			err := s.failure()
+			if s.status.ExitStatus() == statusNotFound {
+				return fmt.Errorf("%w. Install the library at the same path on all hosts", err)
+			}
+			return fmt.Errorf("%w. Every host must accept a login without a prompt", err)
+		}
+	}
+}
+
+// failure ends the shell and returns what it had to say.
+func (s *shell) failure() error {
+	s.close()
+	<-s.ended
+	return errors.New(strings.TrimSuffix(cmp.Or(s.lastWord, "the connection has closed"), "."))
+}

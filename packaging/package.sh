@@ -1,0 +1,37 @@
+#!/bin/sh
+# Usage: package.sh BUILD NFPM... Writes a .deb, an .rpm and a tarball to BUILD/packages.
+. packaging/common.sh
+build=$1
+shift
+ARCH=$($GO env GOARCH)
+name=goshmem-$release-linux-$ARCH
+packages=$build/packages
+STAGE=$(mktemp -d)
+trap 'rm -rf "$STAGE"' EXIT
+tree=$STAGE/tree
+
+PREFIX=$tree DESTDIR= packaging/install.sh "$build" >/dev/null
+
+# The binaries hold Go's runtime and some modules, whose licences ask for their notices to go along.
+{
+  echo "Go $($GO env GOROOT)"
+  CGO_ENABLED=1 $GO list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./capi ./cmd/... | sort -u
+} | while read -r module folder; do
+  printf '==== %s ====\n\n' "$module"
+  find "$folder/" -maxdepth 1 -type f \( -name 'LICEN[CS]E*' -o -name 'NOTICE*' \) -exec cat {} +
+  echo
+done >"$tree/share/doc/goshmem/third-party-notices.txt"
+
+# pkg-config does not follow a link to learn where a file lies, so the copy on its own path names the prefix.
+sed 's|^prefix=.*|prefix=/opt/goshmem|' "$tree/lib/pkgconfig/shmem.pc" >"$STAGE/shmem.pc"
+
+GLIBC=$(find "$tree" -type f -perm -u+x -exec readelf --version-info {} + | sed -n 's/.*Name: GLIBC_\([0-9.]*\) .*/\1/p' | sort -V | tail -n 1)
+
+rm -rf "$packages"
+mkdir -p "$packages"
+tar -C "$STAGE" --owner=0 --group=0 --numeric-owner --sort=name --transform "s|^tree|$name|S" -czf "$packages/$name.tar.gz" tree
+echo "created archive: $packages/$name.tar.gz"
+export ARCH GLIBC STAGE RELEASE="$release" MAINTAINER="${MAINTAINER:-goshmem}"
+for format in deb rpm; do
+  "$@" package --config packaging/nfpm.yaml --packager $format --target "$packages"
+done

@@ -1,0 +1,3 @@
+repo:
+  namespace: goshmem
+  api: v2.0
