@@ -1,0 +1,61 @@
+// Package layers keeps the tree's imports running one way.
+package layers
+
+import (
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"os"
+	"path"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"goshmem/tests/harness"
+)
+
+// sources returns the text of each Go file below a folder, by its path in the tree. Tests are left out.
+func sources(t *testing.T, folder string) map[string][]byte {
+	t.Helper()
+	tree, texts := os.DirFS(harness.Root()), map[string][]byte{}
+	require.NoError(t, fs.WalkDir(tree, folder, func(name string, _ fs.DirEntry, err error) error {
+		if err == nil && path.Ext(name) == ".go" && !strings.HasSuffix(name, "_test.go") {
+			texts[name], err = fs.ReadFile(tree, name)
+		}
+		return err
+	}))
+	require.NotEmpty(t, texts)
+	return texts
+}
+
+func TestImportsRunOneWay(t *testing.T) {
+	for folder, allowed := range map[string]string{
+		"capi":   `capi/.*|impl|impl/.*|ascend`,
+		"cmd":    `cmd/internal/.*|impl/.*|ascend`,
+		"ascend": `ascend/internal/.*|impl/(device|config|memory|system)`,
+		"impl":   `impl/.*`,
+	} {
+		for name, text := range sources(t, folder) {
+			file, err := parser.ParseFile(token.NewFileSet(), name, text, parser.ImportsOnly)
+			require.NoError(t, err)
+			for _, spec := range file.Imports {
+				if imported, ours := strings.CutPrefix(strings.Trim(spec.Path.Value, `"`), "goshmem/"); ours {
+					assert.Regexp(t, "^("+allowed+")$", imported, "an import of %s", name)
+				}
+			}
+		}
+	}
+}
+
+// Only the list of settings may, since that is one list for the whole library.
+func TestTheCoreNamesNoVendor(t *testing.T) {
+	vendor := regexp.MustCompile(`(?i)\b(ascend(\b|_|cl)|huawei|cann\b|npus?\b|aclrt)`)
+	for name, text := range sources(t, "impl") {
+		if path.Dir(name) != "impl/config" {
+			assert.Empty(t, string(vendor.Find(text)), name)
+		}
+	}
+}
