@@ -10,9 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"goshmem/ascend/internal/acl"
+	"goshmem/impl/system"
 )
 
 // A gate runs Go code in a stream's order. For each piece of work, numbered by a ticket, the stream writes the ticket
@@ -199,9 +198,7 @@ func poll(ctx context.Context, done func() (bool, error)) error {
 		if ok, err := done(); ok || err != nil {
 			return err
 		}
-		// Go's timers round short sleeps up to a millisecond. An interrupted pause only means an early look.
-		pause := unix.NsecToTimespec(int64(min(time.Since(start)/4, 2*time.Millisecond)))
-		_ = unix.Nanosleep(&pause, nil)
+		system.Nap(min(time.Since(start)/4, 2*time.Millisecond))
 	}
 	return ctx.Err()
 }

@@ -9,9 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"goshmem/impl/route"
+	"goshmem/impl/system"
 )
 
 const (
@@ -101,7 +100,7 @@ func (c *Courier) wake() {
 		case left > 0:
 			c.napping = true
 			c.mu.Unlock()
-			nap(left)
+			system.Nap(left)
 			c.mu.Lock()
 			c.napping = false
 		default:
@@ -113,10 +112,6 @@ func (c *Courier) wake() {
 }
 
 func everything(*operation) bool { return true }
-
-func nap(length time.Duration) {
-	_ = unix.Nanosleep(new(unix.NsecToTimespec(int64(length))), nil) // a signal only shortens it
-}
 
 func (c *Courier) leastPatience(among func(*operation) bool) (least time.Duration, found bool) {
 	for _, o := range c.held {
@@ -132,7 +127,7 @@ func (c *Courier) leastPatience(among func(*operation) bool) (least time.Duratio
 func (c *Courier) complete(among func(*operation) bool) {
 	for range 2 {
 		if pause, found := c.leastPatience(among); found && pause > 2*shortestHold {
-			nap(pause)
+			system.Nap(pause)
 			c.due = c.due.Add(pause)
 			c.round(among)
 		}

@@ -63,3 +63,12 @@ func Within(limit time.Duration, work func()) {
 	case <-time.After(limit):
 	}
 }
+
+// Yield offers this thread's core to another. Go's scheduler is not involved.
+func Yield() { unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }
+
+// Nap pauses this thread, where Go's timers would round up to a millisecond. A signal may shorten it.
+func Nap(length time.Duration) {
+	pause := unix.NsecToTimespec(int64(length))
+	_ = unix.Nanosleep(&pause, nil)
+}

@@ -7,9 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"goshmem/impl/diag"
+	"goshmem/impl/system"
 	"goshmem/impl/transport"
 )
 
@@ -48,7 +47,7 @@ func (w *Waiter) Progress() bool {
 // Miss is called after a test that failed, since the program probably tests in a loop.
 func (w *Waiter) Miss() {
 	if !w.Progress() && w.Crowded {
-		yield()
+		system.Yield()
 	}
 }
 
@@ -105,15 +104,14 @@ func (w *Waiter) Until(done func() bool, describe func() diag.Wait) {
 		case !w.Crowded && (idle < spinFor || engine != nil && idle < pollFor):
 		case idle < yieldFor:
 			polls = 1
-			yield()
+			system.Yield()
 		case engine != nil:
 			nap, before := napAfter(elapsed), time.Now()
 			if (*engine).Sleep(nap); time.Since(before) < nap {
 				active = time.Since(start)
 			}
 		default:
-			nap := unix.NsecToTimespec(int64(napAfter(elapsed)))
-			_ = unix.Nanosleep(&nap, nil)
+			system.Nap(napAfter(elapsed))
 		}
 	}
 }
@@ -121,5 +119,3 @@ func (w *Waiter) Until(done func() bool, describe func() diag.Wait) {
 // napAfter does not start over when something arrives: an arrival ends a nap anyway, and the monitors' inquiries
 // would keep the naps short.
 func napAfter(waited time.Duration) time.Duration { return min(waited/napShare, longestNap) }
-
-func yield() { _, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }

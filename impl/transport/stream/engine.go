@@ -7,9 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"goshmem/impl/memory"
+	"goshmem/impl/system"
 	"goshmem/impl/transport"
 )
 
@@ -77,7 +76,7 @@ func (e *Engine) Lock() {
 	defer e.contenders.Add(-1)
 	// Parking a thread that came from C costs far more than the usual holder needs.
 	for range 64 {
-		if yield(); e.mu.TryLock() {
+		if system.Yield(); e.mu.TryLock() {
 			return
 		}
 	}
@@ -120,7 +119,7 @@ func (e *Engine) Progress() bool {
 		runtime.Gosched()
 	}
 	if e.contenders.Load() > 0 || !e.mu.TryLock() {
-		yield() // the holder may be waiting for this core
+		system.Yield() // the holder may be waiting for this core
 		return false
 	}
 	defer e.mu.Unlock()
@@ -168,7 +167,7 @@ func (e *Engine) await(ready func() bool) {
 		case idle > yields:
 			e.Sleep(20 * time.Millisecond)
 		case idle > spins:
-			yield()
+			system.Yield()
 		}
 		e.Lock()
 	}
@@ -204,5 +203,3 @@ func (e *Engine) Close(barrier func() error) error {
 	e.carrier.Release()
 	return err
 }
-
-func yield() { unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }
