@@ -160,8 +160,8 @@ func (h *heap) Copy(to, from unsafe.Pointer, n uint64) error { return h.runtime.
 
 // CopyRows implements device.RowCopier, on a stream that no queue is using.
 func (h *heap) CopyRows(to unsafe.Pointer, toPitch uint64, from unsafe.Pointer, fromPitch, rows, rowBytes uint64) error {
-	if rows == 1 || toPitch == rowBytes && fromPitch == rowBytes || rows*rowBytes == 0 {
-		return h.Copy(to, from, rows*rowBytes)
+	if shape := (memory.Shape{Rows: rows, RowBytes: rowBytes, LocalPitch: fromPitch, RemotePitch: toPitch}); shape.Adjacent() {
+		return h.Copy(to, from, shape.Bytes())
 	}
 	r := h.runtime
 	return r.within(func() error {

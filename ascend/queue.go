@@ -41,7 +41,7 @@ func (q *queue) submit(pe int, offset uint64, local unsafe.Pointer, shape memory
 	if err != nil || span == 0 {
 		return err
 	}
-	if shape.Rows == 1 || shape.LocalPitch == shape.RowBytes && shape.RemotePitch == shape.RowBytes {
+	if shape.Adjacent() {
 		shape = memory.Contiguous(shape.Bytes())
 	}
 	l := &q.lanes[pe%len(q.lanes)]

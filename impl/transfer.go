@@ -94,7 +94,7 @@ func (c *Context) check(t *Transfer, remote, local side, reading bool) (p passag
 			return p, fmt.Errorf("with strides of %d and %d, %w", t.DestStride, t.SourceStride, tooMany(t.Blocks, rowBytes))
 		}
 		shape = memory.Shape{Rows: t.Blocks, RowBytes: rowBytes, LocalPitch: uint64(local.stride) * t.Width, RemotePitch: uint64(remote.stride) * t.Width}
-		if span, _ = shape.Span(shape.RemotePitch); shape.LocalPitch == rowBytes && shape.RemotePitch == rowBytes {
+		if span, _ = shape.Span(shape.RemotePitch); shape.Adjacent() {
 			shape = memory.Contiguous(span)
 		}
 	}

@@ -51,6 +51,11 @@ func Contiguous(n uint64) Shape { return Shape{Rows: 1, RowBytes: n, LocalPitch:
 // Bytes is the amount of data that the transfer moves.
 func (s Shape) Bytes() uint64 { return s.Rows * s.RowBytes }
 
+// Adjacent reports whether neither side has a gap between rows, so that one run of Bytes does the transfer.
+func (s Shape) Adjacent() bool {
+	return s.Rows <= 1 || s.RowBytes == 0 || s.LocalPitch == s.RowBytes && s.RemotePitch == s.RowBytes
+}
+
 // Span is the distance from the first byte to just past the last when rows lie pitch apart.
 // It reports false when that does not fit in 64 bits.
 func (s Shape) Span(pitch uint64) (uint64, bool) {

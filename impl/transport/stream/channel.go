@@ -140,7 +140,7 @@ func (l *lane) release(inUse mark, done *transport.Pending) {
 
 // packing simplifies a shape and returns how many of its rows share a frame, or 0 if each travels alone.
 func packing(shape memory.Shape) (memory.Shape, uint64) {
-	if shape.Rows <= 1 || shape.RowBytes == 0 || shape.LocalPitch == shape.RowBytes && shape.RemotePitch == shape.RowBytes {
+	if shape.Adjacent() {
 		return memory.Contiguous(shape.Bytes()), 0
 	}
 	return shape, copyLimit / shape.RowBytes
