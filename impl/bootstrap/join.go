@@ -99,7 +99,21 @@ func Complain(env config.Environment, status int, message string) {
 	show(message)
 	// A job of one has nobody waiting, and may be the user's shell.
 	if status != 0 && claim(env) != "" && !markOf(env).onAncestor() {
+		awaitReader(unix.Stderr, time.Second) // Hydra drops what it has not read when it hears of an abort
 		system.Within(2*time.Second, func() { abortLauncher(env, status) })
+	}
+}
+
+// awaitReader waits, but no longer than limit, while a descriptor is a pipe that holds unread bytes.
+func awaitReader(descriptor int, limit time.Duration) {
+	var stat unix.Stat_t
+	if unix.Fstat(descriptor, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFIFO {
+		return
+	}
+	for start := time.Now(); time.Since(start) < limit; time.Sleep(time.Millisecond) {
+		if unread, err := unix.IoctlGetUint32(descriptor, unix.TIOCINQ); err != nil || unread == 0 {
+			return
+		}
 	}
 }
 
