@@ -7,7 +7,10 @@ static uint64_t arena_size, in_use[MAX_DEVICES];
 
 int arena_descriptor(void) { return arena; }
 
-uint64_t memory_in_use(int device) { return in_use[device]; }
+uint64_t memory_available(int device) {
+    uint64_t total = settings.memory_mib << 20;
+    return total - MIN(total, in_use[device]);
+}
 
 static void close_if_empty(void) {
     if (backings || arena < 0) return;
@@ -25,7 +28,7 @@ static void *extend_arena(uint64_t size) {
 }
 
 aclError new_backing(uint64_t size, int device, aclrtMemLocationType type, struct backing **backing) {
-    uint64_t total = settings.memory_mib << 20, available = total - MIN(total, in_use[device]);
+    uint64_t available = memory_available(device);
     if (type == ACL_MEM_LOCATION_TYPE_DEVICE && size > available)
         return explain(EXHAUSTED, "%" PRIu64 " bytes do not fit in the device's free %" PRIu64 " (ACLEMU_MEMORY_MIB)", size, available);
     if (size > WINDOW_END - WINDOW_START) return explain(EXHAUSTED, "%" PRIu64 " bytes do not fit in the host", size);

@@ -158,7 +158,7 @@ struct backing {
 
 aclError new_backing(uint64_t size, int device, aclrtMemLocationType type, struct backing **backing);
 void release_backing(struct backing *backing);
-uint64_t memory_in_use(int device);
+uint64_t memory_available(int device);
 int arena_descriptor(void);
 
 #define SHARE_SLOTS 1024 /* at the arena's start, one host page each */

@@ -77,7 +77,7 @@ aclError aclrtGetMemInfo(aclrtMemAttr kind, size_t *available, size_t *total) {
     REQUIRE_POINTER(available && total);
     (void)kind; /* these devices have one kind of memory, which answers for all */
     *total = settings.memory_mib << 20;
-    *available = *total - MIN(*total, memory_in_use(current_device()));
+    *available = memory_available(current_device());
     return 0;
 }
 
