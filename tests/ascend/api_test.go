@@ -1,7 +1,6 @@
 package ascend
 
 import (
-	"debug/elf"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,20 +14,6 @@ import (
 	"goshmem/tests/harness"
 )
 
-func exportedRoutines(t *testing.T) (names []string) {
-	library, err := elf.Open(harness.Built(t, "lib/libshmem.so"))
-	require.NoError(t, err)
-	defer library.Close()
-	symbols, err := library.DynamicSymbols()
-	require.NoError(t, err)
-	for _, symbol := range symbols {
-		if strings.HasPrefix(symbol.Name, "aclshmem") || strings.HasPrefix(symbol.Name, "util_") {
-			names = append(names, symbol.Name)
-		}
-	}
-	return names
-}
-
 // The programs are linked lazily and take no routine's address, so the loader's log of bindings shows what they called.
 func TestEveryRoutine(t *testing.T) {
 	t.Parallel()
@@ -36,7 +21,9 @@ func TestEveryRoutine(t *testing.T) {
 	for _, name := range []string{"rma", "waits", "streams", "management", "startup", "logging", "mistakes"} {
 		programs[name] = compile(t, name+".c", "-Wl,-z,lazy")
 	}
-	exported := exportedRoutines(t)
+	exported := slices.DeleteFunc(harness.Exports(t, harness.Built(t, "lib/libshmem.so")), func(name string) bool {
+		return !strings.HasPrefix(name, "aclshmem") && !strings.HasPrefix(name, "util_")
+	})
 	require.Len(t, exported, 350)
 	certificates := newCertificates(t)
 

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"goshmem/tests/harness"
 )
 
 func TestCANN(t *testing.T) {
@@ -24,7 +26,7 @@ func TestCANN(t *testing.T) {
 		folder := t.TempDir()
 		r.run(t, emulate, "--profile", folder, program, "traffic").RequireSuccess(t)
 		require.Equal(t, ring(3*4+20), heatMap(t, folder, "transfers"))
-		require.Contains(t, read(t, folder, "profile.html"), "aclshmemx_putmem_on_stream")
+		require.Contains(t, harness.Read(t, folder, "profile.html"), "aclshmemx_putmem_on_stream")
 	})
 	onEachRoute(t, "stuck", func(t *testing.T, r route) {
 		requireMessage(t, r.with("SHMEM_TIMEOUT=2").run(t, emulate, program, "never_signalled"), "aclshmem_*SHMEM_TIMEOUT=2 seconds.\n"+

@@ -16,16 +16,9 @@ import (
 	"goshmem/tests/harness"
 )
 
-func read(t *testing.T, folder, name string) string {
-	t.Helper()
-	text, err := os.ReadFile(filepath.Join(folder, name))
-	require.NoError(t, err)
-	return string(text)
-}
-
 func readJob(t *testing.T, folder string) (job profile.Job) {
 	t.Helper()
-	require.NoError(t, json.Unmarshal([]byte(read(t, folder, "profile.json")), &job))
+	require.NoError(t, json.Unmarshal([]byte(harness.Read(t, folder, "profile.json")), &job))
 	require.Equal(t, 1, job.Version)
 	require.Len(t, job.PEs, pes)
 	return job
@@ -36,7 +29,7 @@ type matrix [pes][pes]int
 // heatMap reads the counts that a user finds in one of the page's maps.
 func heatMap(t *testing.T, folder, id string) (cells matrix) {
 	t.Helper()
-	_, table, found := strings.Cut(read(t, folder, "profile.html"), `id="`+id+`"`)
+	_, table, found := strings.Cut(harness.Read(t, folder, "profile.html"), `id="`+id+`"`)
 	require.True(t, found, id)
 	table, _, _ = strings.Cut(table, "</table>")
 	for _, match := range regexp.MustCompile(`PE (\d) to PE (\d): ([\d,]+)`).FindAllStringSubmatch(table, -1) {
@@ -76,7 +69,7 @@ func testBottlenecks(t *testing.T, program string) {
 		onEachRoute(t, name, func(t *testing.T, r route) {
 			folder := t.TempDir()
 			summary := r.run(t, "--profile", folder, program, name).RequireSuccess(t).Stderr
-			named, page := readJob(t, folder).Bottlenecks, read(t, folder, "profile.html")
+			named, page := readJob(t, folder).Bottlenecks, harness.Read(t, folder, "profile.html")
 			if id == "" {
 				require.Empty(t, named)
 				require.Contains(t, page, "No bottleneck stands out")
@@ -108,7 +101,7 @@ func testTraffic(t *testing.T, program string) {
 		"two hosts": func(t *testing.T) harness.Command { return harness.Job(t, pes, nil, "--simulate-hosts", "2") },
 		"checked":   func(t *testing.T) harness.Command { return harness.Job(t, pes, nil, "--check") },
 		"ucx": func(t *testing.T) harness.Command {
-			harness.Need(t, "/usr/include/ucp/api/ucp.h", "libucx-dev")
+			harness.NeedUCX(t)
 			return harness.Job(t, pes, []string{"SHMEM_TRANSPORT=ucx"})
 		},
 		"hydra": func(t *testing.T) harness.Command {
@@ -138,7 +131,7 @@ func testTimeline(t *testing.T, program string) {
 			TID      int
 		}
 	}
-	require.NoError(t, json.Unmarshal([]byte(read(t, folder, "timeline.json")), &timeline))
+	require.NoError(t, json.Unmarshal([]byte(harness.Read(t, folder, "timeline.json")), &timeline))
 	counts, ends := map[string]int{}, map[int]float64{}
 	for _, event := range timeline.TraceEvents {
 		if counts[event.Name]++; event.Ph == "X" {
@@ -170,7 +163,7 @@ func testBadInput(t *testing.T, program string) {
 	link := filepath.Join(folder, "<img src=x>")
 	require.NoError(t, os.Symlink(program, link))
 	mapped.run(t, "--profile", folder, link, "traffic", markup).RequireSuccess(t)
-	page := read(t, folder, "profile.html")
+	page := harness.Read(t, folder, "profile.html")
 	require.NotRegexp(t, `<script|<img|<link|url\(|https?:`, page)
 	require.Contains(t, page, "&lt;img src=x&gt; traffic &lt;/title&gt;&lt;script&gt;alert(&#34;x&#34;)&lt;/script&gt;&amp;lt;")
 	require.Equal(t, []string{link, "traffic", markup}, readJob(t, folder).Command)

@@ -16,22 +16,15 @@ import (
 
 var fenced = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$")
 
-func read(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(filepath.Join(harness.Root(), path))
-	require.NoError(t, err)
-	return string(text)
-}
-
 // pages returns the text of README.md and of each page in docs/, by path.
 func pages(t *testing.T) map[string]string {
 	t.Helper()
 	paths, err := filepath.Glob(filepath.Join(harness.Root(), "docs", "*.md"))
 	require.NoError(t, err)
-	texts := map[string]string{"README.md": read(t, "README.md")}
+	texts := map[string]string{"README.md": harness.Read(t, harness.Root(), "README.md")}
 	for _, path := range paths {
 		path = filepath.Join("docs", filepath.Base(path))
-		texts[path] = read(t, path)
+		texts[path] = harness.Read(t, harness.Root(), path)
 	}
 	return texts
 }
@@ -57,7 +50,7 @@ func TestRelativeLinksLeadSomewhere(t *testing.T) {
 			}
 			_, err := os.Stat(filepath.Join(harness.Root(), target))
 			if assert.NoError(t, err, "a link in %s", path) && link[2] != "" {
-				assert.Contains(t, anchors(read(t, target)), link[2], "a link from %s to %s", path, target)
+				assert.Contains(t, anchors(harness.Read(t, harness.Root(), target)), link[2], "a link from %s to %s", path, target)
 			}
 		}
 	}
@@ -69,8 +62,8 @@ func TestExtensionsPageMatchesTheHeader(t *testing.T) {
 	routine := regexp.MustCompile(`(?m)^(?:int|void) (shmemx_\w+)\(`)
 	placeholders := strings.NewReplacer("TYPENAME", "[a-z0-9]+", "OP", "[a-z]+")
 	var described []string
-	header := read(t, "include/shmemx.h")
-	for _, match := range routine.FindAllStringSubmatch(read(t, "docs/extensions.md"), -1) {
+	header := harness.Read(t, harness.Root(), "include/shmemx.h")
+	for _, match := range routine.FindAllStringSubmatch(harness.Read(t, harness.Root(), "docs/extensions.md"), -1) {
 		described = append(described, placeholders.Replace(match[1]))
 		assert.True(t, regexp.MustCompile(` `+placeholders.Replace(match[1])+`\(`).MatchString(header), "shmemx.h lacks %s", match[1])
 	}

@@ -39,16 +39,9 @@ func requirePass(t *testing.T, command harness.Command, pes int) (stderr string)
 	return result.Stderr
 }
 
-func parallel(t *testing.T, name string, test func(*testing.T)) {
-	t.Run(name, func(t *testing.T) {
-		t.Parallel()
-		test(t)
-	})
-}
-
 func passSilently(t *testing.T, program string, pes int, env []string, names ...string) {
 	for _, name := range names {
-		parallel(t, strings.Join(append([]string{name}, env...), " "), func(t *testing.T) {
+		harness.Parallel(t, strings.Join(append([]string{name}, env...), " "), func(t *testing.T) {
 			require.Empty(t, requirePass(t, job(t, program, pes, env, name), pes))
 		})
 	}
@@ -69,7 +62,7 @@ func TestMemory(t *testing.T) {
 		passSilently(t, program, 2, env, "writes_during_init", "writes_during_init before_load", "cycles")
 		passSilently(t, program, 4, env, "long_wait")
 	}
-	parallel(t, "too_much", func(t *testing.T) {
+	harness.Parallel(t, "too_much", func(t *testing.T) {
 		require.Regexp(t, `^shmem_malloc: [^\n]+\n$`, requirePass(t, job(t, program, 4, nil, "too_much"), 4))
 	})
 }
@@ -77,7 +70,7 @@ func TestMemory(t *testing.T) {
 func TestWaysToLink(t *testing.T) {
 	t.Parallel()
 	for _, flags := range []string{"-fno-PIE -no-pie", "-O2 -Wl,-z,relro,-z,now", "-fsanitize=address"} {
-		parallel(t, flags, func(t *testing.T) {
+		harness.Parallel(t, flags, func(t *testing.T) {
 			passSilently(t, harness.Compile(t, "testdata/memory.c", strings.Fields(flags)...), 3, nil, "mapped", "writes_during_init")
 			// The sanitizer remarks on every child of a threaded process, so only the verdict counts here.
 			requirePass(t, job(t, harness.Compile(t, "testdata/process.c", strings.Fields(flags)...), 2, nil, "forks"), 2)
@@ -92,11 +85,11 @@ func TestSignals(t *testing.T) {
 		passSilently(t, program, 2, env, "timers before", "timers after", "handlers before", "handlers after",
 			"own_fault_handler before", "own_fault_handler after", "blocked", "ignored_pipe")
 	}
-	parallel(t, "ignored_pipe inherited", func(t *testing.T) {
+	harness.Parallel(t, "ignored_pipe inherited", func(t *testing.T) {
 		require.Empty(t, requirePass(t, inShell(`trap "" PIPE`, program, "1", "ignored_pipe", "inherited"), 1))
 	})
 	for _, name := range []string{"exit_from_handler", "exit_from_handler busy"} {
-		parallel(t, name, func(t *testing.T) {
+		harness.Parallel(t, name, func(t *testing.T) {
 			require.Equal(t, harness.Result{Stdout: "PE 2 of 3 gives up\n", Status: int(syscall.SIGALRM)}, job(t, program, 3, nil, name).Run(t))
 		})
 	}
@@ -104,7 +97,7 @@ func TestSignals(t *testing.T) {
 		"null": syscall.SIGSEGV, "overflow": syscall.SIGSEGV, "bus": syscall.SIGBUS, "abort": syscall.SIGABRT,
 		"arithmetic": syscall.SIGFPE, "pipe": syscall.SIGPIPE, "quit": syscall.SIGQUIT, "terminate": syscall.SIGTERM,
 	} {
-		parallel(t, "crash "+cause, func(t *testing.T) {
+		harness.Parallel(t, "crash "+cause, func(t *testing.T) {
 			for _, name := range []string{"crash_before_init", "crash", "crash_in_thread"} {
 				require.Equal(t, harness.Result{Status: 128 + int(signal)}, harness.Command{Args: []string{program, "1", name, cause}}.Run(t), name)
 			}
@@ -122,23 +115,23 @@ func TestProcess(t *testing.T) {
 		passSilently(t, program, 3, env, "forks", "forks start_pes", "commands", "in_fibres", "in_small_threads",
 			"main_thread_leaves", "main_thread_leaves start_pes", "main_thread_leaves before_init")
 	}
-	parallel(t, "closed_streams", func(t *testing.T) {
+	harness.Parallel(t, "closed_streams", func(t *testing.T) {
 		require.Equal(t, harness.Result{}, inShell("exec <&- >&-", program, "1", "closed_streams").Run(t))
 	})
-	parallel(t, "address_space", func(t *testing.T) {
+	harness.Parallel(t, "address_space", func(t *testing.T) {
 		result := inShell("ulimit -v 500000", program, "1", "commands").Run(t)
 		require.Equal(t, 1, result.Status)
 		require.Regexp(t, `^shmem: [^\n]*ulimit -v.\n$`, result.Stderr)
 		require.Empty(t, requirePass(t, inShell("ulimit -v 4000000", job(t, program, 2, nil, "commands").Args...), 2))
 	})
-	parallel(t, "call_in_child", func(t *testing.T) {
+	harness.Parallel(t, "call_in_child", func(t *testing.T) {
 		require.Regexp(t, `^shmem_malloc: [^\n]*fork[^\n]*\n$`, requirePass(t, job(t, program, 2, nil, "call_in_child"), 2))
 	})
-	parallel(t, "descriptor_limit", func(t *testing.T) {
+	harness.Parallel(t, "descriptor_limit", func(t *testing.T) {
 		require.Empty(t, requirePass(t, inShell("ulimit -Sn 300", program, "1", "descriptor_limit", "300"), 1))
 		require.Empty(t, requirePass(t, inShell("ulimit -Sn 300", job(t, program, 2, nil, "descriptor_limit 300").Args...), 2))
 	})
-	parallel(t, "flush_at_global_exit", func(t *testing.T) {
+	harness.Parallel(t, "flush_at_global_exit", func(t *testing.T) {
 		command := job(t, program, 3, nil, "flush_at_global_exit")
 		command.Dir = t.TempDir()
 		result := command.Run(t)

@@ -4,6 +4,7 @@ package harness
 import (
 	"bytes"
 	"context"
+	"debug/elf"
 	"errors"
 	"fmt"
 	"os"
@@ -59,6 +60,44 @@ func Need(t testing.TB, commandOrFile, debianPackage string) string {
 		Skip(t, "the package "+debianPackage)
 	}
 	return path
+}
+
+// NeedUCX skips a test whose jobs run over UCX if that is not installed.
+func NeedUCX(t testing.TB) {
+	t.Helper()
+	Need(t, "/usr/include/ucp/api/ucp.h", "libucx-dev")
+}
+
+// Parallel runs a subtest beside its siblings.
+func Parallel(t *testing.T, name string, test func(*testing.T)) {
+	t.Run(name, func(t *testing.T) {
+		t.Parallel()
+		test(t)
+	})
+}
+
+// Read returns the text of the file whose path has these parts.
+func Read(t testing.TB, path ...string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(path...))
+	require.NoError(t, err)
+	return string(text)
+}
+
+// Exports returns the symbols that a shared library offers to programs.
+func Exports(t testing.TB, path string) (names []string) {
+	t.Helper()
+	library, err := elf.Open(path)
+	require.NoError(t, err)
+	defer library.Close()
+	symbols, err := library.DynamicSymbols()
+	require.NoError(t, err)
+	for _, symbol := range symbols {
+		if symbol.Section != elf.SHN_UNDEF && elf.ST_BIND(symbol.Info) != elf.STB_LOCAL {
+			names = append(names, symbol.Name)
+		}
+	}
+	return names
 }
 
 // Compile builds a C or C++ source with the wrapper, with warnings as errors, and returns the program's path.

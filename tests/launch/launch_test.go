@@ -58,13 +58,6 @@ func writeFile(t testing.TB, path, content string) string {
 	return path
 }
 
-func subtest(t *testing.T, name string, test func(t *testing.T)) {
-	t.Run(name, func(t *testing.T) {
-		t.Parallel()
-		test(t)
-	})
-}
-
 // transcript is output that can be read while it grows.
 type transcript struct {
 	mu   sync.Mutex

@@ -51,7 +51,7 @@ func TestUnderMPILaunchers(t *testing.T) {
 	t.Parallel()
 	program := compileJob(t)
 	for _, m := range []mpi{mpich, openMPI} {
-		subtest(t, m.launcher, func(t *testing.T) {
+		harness.Parallel(t, m.launcher, func(t *testing.T) {
 			g := newGate(t)
 			r := start(t, m.job(t, 3, program, "hold", string(g)))
 			for _, pid := range r.holding(t, 3) {
@@ -65,7 +65,7 @@ func TestUnderMPILaunchers(t *testing.T) {
 			requireJob(t, 2, m.job(t, 2, program, "cycles").Run(t))
 			assert.ElementsMatch(t, append(each(2, "PE {pe} of 2"), "PE 0 of 1"), lines(m.job(t, 2, program, "child").Run(t).RequireSuccess(t).Stdout))
 		})
-		subtest(t, m.launcher+" endings", func(t *testing.T) {
+		harness.Parallel(t, m.launcher+" endings", func(t *testing.T) {
 			quiet := m.job(t, 3, program, "global-exit", "0").Run(t).RequireSuccess(t)
 			assert.ElementsMatch(t, each(3, "buffered {pe}"), lines(quiet.Stdout+quiet.Stderr))
 			assert.Equal(t, 42, m.job(t, 3, program, "global-exit", "42").Run(t).Status)
@@ -74,7 +74,7 @@ func TestUnderMPILaunchers(t *testing.T) {
 			assert.NotZero(t, oneBad.Status)
 			assert.Contains(t, oneBad.Stderr, "SHMEM_SYMMETRIC_SIZE")
 		})
-		subtest(t, m.launcher+" hybrid", func(t *testing.T) {
+		harness.Parallel(t, m.launcher+" hybrid", func(t *testing.T) {
 			hybrid := m.compile(t, "testdata/hybrid.c")
 			for _, order := range []string{"msSM", "msMS", "smSM", "smMS"} {
 				requireJob(t, 2, m.job(t, 2, hybrid, order).Run(t))
@@ -84,7 +84,7 @@ func TestUnderMPILaunchers(t *testing.T) {
 			}
 		})
 	}
-	subtest(t, "no PMIx library", func(t *testing.T) {
+	harness.Parallel(t, "no PMIx library", func(t *testing.T) {
 		r := openMPI.job(t, 2, "env", "SHMEM_PMIX_LIBRARY=libabsent.so", program).Run(t)
 		assert.NotZero(t, r.Status)
 		assert.Contains(t, r.Stderr, "libpmix2")
@@ -125,24 +125,24 @@ func TestWithoutALauncher(t *testing.T) {
 			return harness.Command{Args: append([]string{program}, arguments...), Env: append(env, "LOCAL_WORLD_SIZE=3")}
 		})
 	}
-	subtest(t, "torchrun's variables", func(t *testing.T) { requireJobOfEach(t, torchrun(t, "cycles")) })
-	subtest(t, "shmem_global_exit", func(t *testing.T) {
+	harness.Parallel(t, "torchrun's variables", func(t *testing.T) { requireJobOfEach(t, torchrun(t, "cycles")) })
+	harness.Parallel(t, "shmem_global_exit", func(t *testing.T) {
 		for pe, r := range torchrun(t, "global-exit", "42") {
 			assert.Equal(t, harness.Result{Status: 42, Stdout: fmt.Sprintln("buffered", pe)}, r.result(t))
 		}
 	})
-	subtest(t, "a dead PE", func(t *testing.T) {
+	harness.Parallel(t, "a dead PE", func(t *testing.T) {
 		all := torchrun(t, "raise", "9")
 		assert.Equal(t, []int{1, 1}, []int{all[0].result(t).Status, all[1].result(t).Status})
 		assert.Contains(t, all[0].stderr.String(), "PE 2 ")
 	})
-	subtest(t, "a unique id", func(t *testing.T) {
+	harness.Parallel(t, "a unique id", func(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "id")
 		requireJobOfEach(t, startEach(t, 3, func(pe int) harness.Command {
 			return harness.Command{Args: []string{program, "id", path, fmt.Sprint(pe), "3"}, Env: []string{"SHMEM_UID_SOCK_IFNAME=lo"}}
 		}))
 	})
-	subtest(t, "shmemrun watches a job that met by id", func(t *testing.T) {
+	harness.Parallel(t, "shmemrun watches a job that met by id", func(t *testing.T) {
 		byID := func(rest string) harness.Command {
 			return script(t, 3, fmt.Sprintf("SHMEM_UID_SOCK_IFNAME=lo exec %s id %s/id $PE 3 %s", program, t.TempDir(), rest))
 		}
@@ -156,7 +156,7 @@ func TestWithoutALauncher(t *testing.T) {
 		g.open(t)
 		requireJob(t, 3, r.result(t))
 	})
-	subtest(t, "more PEs than PE 0 may open files", func(t *testing.T) {
+	harness.Parallel(t, "more PEs than PE 0 may open files", func(t *testing.T) {
 		const pes = 24
 		limited := func(flag string, pe int) harness.Command {
 			env := append(torchVariables(pe, pes, "localhost", 1), fmt.Sprint("LOCAL_WORLD_SIZE=", pes), "TORCHELASTIC_RUN_ID="+program)
@@ -165,7 +165,7 @@ func TestWithoutALauncher(t *testing.T) {
 		requireOneLine(t, limited("-n ", 0).Run(t), 1, "Raise ulimit -Hn")
 		requireJobOfEach(t, startEach(t, pes, func(pe int) harness.Command { return limited("-S -n ", pe) }))
 	})
-	subtest(t, "never PE 0 of 1", func(t *testing.T) {
+	harness.Parallel(t, "never PE 0 of 1", func(t *testing.T) {
 		for variables, message := range map[string]string{
 			"SLURM_STEP_NUM_TASKS=4":           "srun --mpi=pmi2",
 			"PMI_RANK=0 PMI_SIZE=2 PMI_FD=200": "PMI_FD=200",

@@ -40,17 +40,17 @@ func project(t *testing.T, files map[string]string, code string) {
 
 func TestBuildSystems(t *testing.T) {
 	t.Parallel()
-	subtest(t, "by hand", func(t *testing.T) {
+	harness.Parallel(t, "by hand", func(t *testing.T) {
 		project(t, map[string]string{"all.h": "#include <shmem.h>\n"}, `oshcc -v; oshcc all.h; oshcc -x c-header a.c -o a.gch
 			oshcc -Werror -c a.c; gcc a.o -o a $(oshcc --showme:link); oshCC -x c++ - -o b < b.cpp`)
 	})
-	subtest(t, "CMake", func(t *testing.T) {
+	harness.Parallel(t, "CMake", func(t *testing.T) {
 		harness.Need(t, "cmake", "cmake")
 		project(t, map[string]string{
 			"CMakeLists.txt": "cmake_minimum_required(VERSION 3.10)\nproject(p C CXX)\nadd_executable(a a.c)\nadd_executable(b b.cpp)\n",
 		}, "CC=oshcc CXX=oshc++ cmake . && make")
 	})
-	subtest(t, "autotools", func(t *testing.T) {
+	harness.Parallel(t, "autotools", func(t *testing.T) {
 		harness.Need(t, "automake", "automake")
 		project(t, map[string]string{
 			"configure.ac": "AC_INIT([p],[1])\nAM_INIT_AUTOMAKE([foreign])\nAC_PROG_CC\nAC_PROG_CXX\n" +

@@ -99,7 +99,7 @@ func TestBinding(t *testing.T) {
 
 func TestOutput(t *testing.T) {
 	t.Parallel()
-	subtest(t, "lines never interleave", func(t *testing.T) {
+	harness.Parallel(t, "lines never interleave", func(t *testing.T) {
 		for _, length := range []int{50, 5000, 200_000} {
 			count := 1_000_000 / length
 			code := fmt.Sprintf(`head -c 1000000 /dev/zero | tr '\0' $PE | fold -w %d; echo`, length)
@@ -111,21 +111,21 @@ func TestOutput(t *testing.T) {
 			assert.Equal(t, map[byte]int{'0': count, '1': count, '2': count, '3': count}, seen)
 		}
 	})
-	subtest(t, "tags", func(t *testing.T) {
+	harness.Parallel(t, "tags", func(t *testing.T) {
 		r := script(t, 3, `echo out; printf "unended $PE" >&2`, "--tag-output").Run(t).RequireSuccess(t)
 		assert.ElementsMatch(t, each(3, "[{pe}] out"), lines(r.Stdout))
 		assert.ElementsMatch(t, each(3, "[{pe}] unended {pe}"), lines(r.Stderr))
 	})
-	subtest(t, "input goes to PE 0, and bytes stay as they are", func(t *testing.T) {
+	harness.Parallel(t, "input goes to PE 0, and bytes stay as they are", func(t *testing.T) {
 		job := script(t, 3, `[ $PE = 0 ] && cat || [ -z "$(cat)" ]`)
 		job.Stdin = strings.Repeat("\x00\xff\r\nline", 50_000)
 		assert.True(t, job.Stdin == job.Run(t).RequireSuccess(t).Stdout)
 	})
-	subtest(t, "a reader that leaves ends the job", func(t *testing.T) {
+	harness.Parallel(t, "a reader that leaves ends the job", func(t *testing.T) {
 		r := harness.Command{Args: []string{"sh", "-c", `"$0" -np 2 yes | head -1`, harness.Built(t, "bin/shmemrun")}}.Run(t)
 		assert.Equal(t, harness.Result{Stdout: "y\n"}, r)
 	})
-	subtest(t, "a full disk fails the job", func(t *testing.T) {
+	harness.Parallel(t, "a full disk fails the job", func(t *testing.T) {
 		r := harness.Command{Args: []string{"sh", "-c", `"$0" -np 2 echo x > /dev/full`, harness.Built(t, "bin/shmemrun")}}.Run(t)
 		requireOneLine(t, r, 1, "no space left")
 	})
@@ -136,10 +136,10 @@ const sleepers = `sleep 600 & echo holding $PE $!; wait`
 
 func TestEndings(t *testing.T) {
 	t.Parallel()
-	subtest(t, "the first failure gives the status", func(t *testing.T) {
+	harness.Parallel(t, "the first failure gives the status", func(t *testing.T) {
 		requireOneLine(t, script(t, 4, `[ $PE = 2 ] && exit 7; sleep 600`).Run(t), 7, "PE 2 exited with status 7")
 	})
-	subtest(t, "signals reach every PE", func(t *testing.T) {
+	harness.Parallel(t, "signals reach every PE", func(t *testing.T) {
 		for _, s := range []syscall.Signal{unix.SIGINT, unix.SIGTERM} {
 			r := start(t, script(t, 3, `trap 'echo got $PE; exit 0' INT TERM; `+sleepers))
 			children := r.holding(t, 3)
@@ -149,18 +149,18 @@ func TestEndings(t *testing.T) {
 			awaitState(t, children, 'Z')
 		}
 	})
-	subtest(t, "nothing outlives a killed launcher", func(t *testing.T) {
+	harness.Parallel(t, "nothing outlives a killed launcher", func(t *testing.T) {
 		r := start(t, script(t, 3, sleepers))
 		children := r.holding(t, 3)
 		r.signal(t, unix.SIGKILL)
 		awaitState(t, children, 'Z')
 	})
-	subtest(t, "nothing outlives the job", func(t *testing.T) {
+	harness.Parallel(t, "nothing outlives the job", func(t *testing.T) {
 		r := start(t, script(t, 2, `sleep 600 & echo holding $PE $!`))
 		r.result(t).RequireSuccess(t)
 		awaitState(t, r.holding(t, 2), 'Z')
 	})
-	subtest(t, "the job stops and goes on with the launcher", func(t *testing.T) {
+	harness.Parallel(t, "the job stops and goes on with the launcher", func(t *testing.T) {
 		r := start(t, script(t, 2, sleepers))
 		all := r.holding(t, 2)
 		all[-1] = r.Process.Pid
@@ -169,7 +169,7 @@ func TestEndings(t *testing.T) {
 		r.signal(t, unix.SIGCONT)
 		awaitState(t, all, 'S')
 	})
-	subtest(t, "stray bytes on the launcher's sockets", func(t *testing.T) {
+	harness.Parallel(t, "stray bytes on the launcher's sockets", func(t *testing.T) {
 		for descriptor, message := range map[string]string{"${SHMEMRUN_CONTROL%:*}": "stray bytes", "$PMI_FD": "not a supported PMI-1 command"} {
 			job := harness.Job(t, 1, nil, "bash", "-c", "echo this is no protocol >&"+descriptor+"; sleep 600")
 			requireOneLine(t, job.Run(t), 1, message)
@@ -209,7 +209,7 @@ func TestOnATerminal(t *testing.T) {
 func TestJobs(t *testing.T) {
 	t.Parallel()
 	program := compileJob(t)
-	subtest(t, "success is silent", func(t *testing.T) {
+	harness.Parallel(t, "success is silent", func(t *testing.T) {
 		for pes, command := range map[int]harness.Command{
 			1:  {Args: []string{program}},
 			2:  {Args: []string{harness.Built(t, "bin/oshrun"), "-n", "2", "job"}, Dir: filepath.Dir(program)},
@@ -223,11 +223,11 @@ func TestJobs(t *testing.T) {
 			assert.Empty(t, r.Stderr)
 		}
 	})
-	subtest(t, "a PE's child is a job of its own", func(t *testing.T) {
+	harness.Parallel(t, "a PE's child is a job of its own", func(t *testing.T) {
 		r := harness.Job(t, 2, nil, program, "child").Run(t).RequireSuccess(t)
 		assert.ElementsMatch(t, append(each(2, "PE {pe} of 2"), "PE 0 of 1"), lines(r.Stdout))
 	})
-	subtest(t, "shmem_global_exit", func(t *testing.T) {
+	harness.Parallel(t, "shmem_global_exit", func(t *testing.T) {
 		for _, status := range []int{0, 42} {
 			r := harness.Job(t, 3, nil, program, "global-exit", fmt.Sprint(status)).Run(t)
 			assert.Equal(t, status, r.Status)
@@ -235,16 +235,16 @@ func TestJobs(t *testing.T) {
 			assert.ElementsMatch(t, each(3, "buffered {pe}"), lines(r.Stdout))
 		}
 	})
-	subtest(t, "a PE that dies is named", func(t *testing.T) {
+	harness.Parallel(t, "a PE that dies is named", func(t *testing.T) {
 		requireOneLine(t, harness.Job(t, 3, nil, program, "raise", "9").Run(t), 137, "PE 2 was killed by signal 9 (SIGKILL")
 		requireOneLine(t, harness.Job(t, 3, nil, program, "_exit", "5").Run(t), 5, "PE 2 exited with status 5")
 		requireOneLine(t, harness.Job(t, 4, nil, "--simulate-hosts", "4", program, "_exit", "0").Run(t), 1, "PE 3 ")
 		requireOneLine(t, script(t, 3, `[ $PE = 1 ] || exec `+program).Run(t), 1, "PE 1 exited without calling shmem_init")
 	})
-	subtest(t, "a bad setting is reported once", func(t *testing.T) {
+	harness.Parallel(t, "a bad setting is reported once", func(t *testing.T) {
 		requireOneLine(t, harness.Job(t, 4, []string{"SHMEM_SYMMETRIC_SIZE=lots"}, program).Run(t), 1, `SHMEM_SYMMETRIC_SIZE="lots"`)
 	})
-	subtest(t, "SIGUSR1 reports, with no port open, and the job runs on", func(t *testing.T) {
+	harness.Parallel(t, "SIGUSR1 reports, with no port open, and the job runs on", func(t *testing.T) {
 		g := newGate(t)
 		r := start(t, harness.Job(t, 3, nil, program, "hold", string(g)))
 		pids := r.holding(t, 3)
@@ -257,7 +257,7 @@ func TestJobs(t *testing.T) {
 		g.open(t)
 		requireJob(t, 3, r.result(t))
 	})
-	subtest(t, "--timeout reports and ends the job", func(t *testing.T) {
+	harness.Parallel(t, "--timeout reports and ends the job", func(t *testing.T) {
 		r := script(t, 2, `[ $PE = 1 ] && exec sleep 600; exec `+program, "--timeout", "0.5").Run(t)
 		assert.Equal(t, 124, r.Status)
 		assert.Regexp(t, `(?s)1: in application code, before shmem_init.*--timeout of 500ms`, r.Stderr)

@@ -16,7 +16,7 @@ import (
 func overEach(t *testing.T, run func(t *testing.T, transport string)) {
 	t.Run("tcp", func(t *testing.T) { run(t, "SHMEM_TRANSPORT=tcp") })
 	t.Run("ucx", func(t *testing.T) {
-		harness.Need(t, "/usr/include/ucp/api/ucp.h", "libucx-dev")
+		harness.NeedUCX(t)
 		run(t, "SHMEM_TRANSPORT=ucx")
 	})
 }

@@ -11,34 +11,11 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"goshmem/tests/harness"
 )
 
-func readText(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	require.NoError(t, err)
-	return string(text)
-}
-
-func openLibrary(t *testing.T) *elf.File {
-	t.Helper()
-	library, err := elf.Open(inPrefix("lib/libshmem.so"))
-	require.NoError(t, err)
-	t.Cleanup(func() { library.Close() })
-	return library
-}
-
-func exports(t *testing.T) (names []string) {
-	t.Helper()
-	symbols, err := openLibrary(t).DynamicSymbols()
-	require.NoError(t, err)
-	for _, symbol := range symbols {
-		if symbol.Section != elf.SHN_UNDEF && elf.ST_BIND(symbol.Info) != elf.STB_LOCAL {
-			names = append(names, symbol.Name)
-		}
-	}
-	return names
-}
+func exports(t *testing.T) []string { return harness.Exports(t, inPrefix("lib/libshmem.so")) }
 
 // without returns those of the names that are not among the others.
 func without(names, others []string) []string {
@@ -57,7 +34,9 @@ func withTwins(names []string) (both []string) {
 }
 
 func TestLibraryHasAVersionAndNeedsOnlyGlibc(t *testing.T) {
-	library := openLibrary(t)
+	library, err := elf.Open(inPrefix("lib/libshmem.so"))
+	require.NoError(t, err)
+	defer library.Close()
 	soname, err := library.DynString(elf.DT_SONAME)
 	require.NoError(t, err)
 	require.Regexp(t, `^libshmem\.so\.\d+$`, strings.Join(soname, " "))
@@ -68,7 +47,7 @@ func TestLibraryHasAVersionAndNeedsOnlyGlibc(t *testing.T) {
 }
 
 func TestLibraryExportsTheSpecification(t *testing.T) {
-	required := strings.Fields(readText(t, "testdata/openshmem-1.6-symbols.txt"))
+	required := strings.Fields(harness.Read(t, "testdata/openshmem-1.6-symbols.txt"))
 	require.Len(t, required, 1788)
 	require.Empty(t, without(withTwins(required), exports(t)))
 }
@@ -78,7 +57,7 @@ func TestLibraryExportsOnlyWhatItsHeadersDeclare(t *testing.T) {
 	require.NoError(t, err)
 	var declared []string
 	for _, header := range headers {
-		for _, match := range regexp.MustCompile(`(\w+)\(`).FindAllStringSubmatch(readText(t, header), -1) {
+		for _, match := range regexp.MustCompile(`(\w+)\(`).FindAllStringSubmatch(harness.Read(t, header), -1) {
 			declared = append(declared, match[1])
 		}
 	}
@@ -91,7 +70,7 @@ func buildTracer(t *testing.T) string {
 	parameterName := regexp.MustCompile(`[ *](\w+),`)
 	var source strings.Builder
 	source.WriteString("#include \"tracer.h\"\n")
-	for _, match := range prototype.FindAllStringSubmatch(readText(t, inPrefix("include/pshmem.h")), -1) {
+	for _, match := range prototype.FindAllStringSubmatch(harness.Read(t, inPrefix("include/pshmem.h")), -1) {
 		var arguments []string
 		for _, parameter := range parameterName.FindAllStringSubmatch(match[3]+",", -1) {
 			arguments = append(arguments, parameter[1])
@@ -111,5 +90,5 @@ func TestProgramsCallEveryExport(t *testing.T) {
 	c.endsWith(t, 5)
 	// CANN's interface has tests of its own.
 	ours := slices.DeleteFunc(exports(t), regexp.MustCompile(`^(aclshmem|util_get_ffts_config$)`).MatchString)
-	require.Empty(t, without(ours, withTwins(strings.Fields(readText(t, log)))))
+	require.Empty(t, without(ours, withTwins(strings.Fields(harness.Read(t, log)))))
 }

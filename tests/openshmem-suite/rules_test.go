@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"goshmem/tests/harness"
 )
 
 // endsWith runs the program in which one PE calls shmem_global_exit.
@@ -30,7 +32,7 @@ func TestGlobalExit(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			if name == "ucx" {
-				needUCX(t)
+				harness.NeedUCX(t)
 			}
 			c.endsWith(t, 0)
 			c.endsWith(t, 99)

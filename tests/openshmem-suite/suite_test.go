@@ -82,10 +82,8 @@ func TestTCP(t *testing.T) {
 	configuration{pes: 3, shared: 1, memory: "heap,globals", env: []string{"SHMEM_TRANSPORT=tcp"}}.passAll(t, "3", allPrograms, typed)
 }
 
-func needUCX(t *testing.T) { harness.Need(t, "/usr/include/ucp/api/ucp.h", "libucx-dev") }
-
 func TestUCX(t *testing.T) {
-	needUCX(t)
+	harness.NeedUCX(t)
 	configuration{pes: 3, shared: 1, memory: "globals,heap", env: []string{"SHMEM_TRANSPORT=ucx"}}.passAll(t, "3", allPrograms, typed)
 }
 

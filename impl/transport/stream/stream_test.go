@@ -2,8 +2,6 @@ package stream
 
 import (
 	"bytes"
-	"flag"
-	"os"
 	"testing"
 	"time"
 	"unsafe"
@@ -15,14 +13,8 @@ import (
 	"goshmem/impl/memory"
 	"goshmem/impl/transport"
 	"goshmem/impl/transport/transporttest"
+	_ "goshmem/tests/harness/seeded"
 )
-
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
 
 // byHand is a carrier that leaves moving the bytes to the test.
 type byHand struct{}
