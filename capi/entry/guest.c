@@ -1,18 +1,15 @@
-/* Keeps the Go runtime from disturbing the program: its signals, its limits, fork and exit. */
+/* Keeps the Go runtime from disturbing the program: its signals and its limits. */
 #include "guest.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
-#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
 
 __thread struct gs_thread gs_thread;
@@ -21,9 +18,6 @@ struct gs_table gs_table;
 static struct sigaction actions_at_load[NSIG];
 static sigset_t mask_at_load;
 static void *(*runtime_main)(void *);
-static bool started, forked, exiting;
-static int exit_status;
-static sem_t exit_asked, exit_announced;
 
 void gs_block_signals(sigset_t *before) {
     sigset_t all;
@@ -31,35 +25,13 @@ void gs_block_signals(sigset_t *before) {
     pthread_sigmask(SIG_SETMASK, &all, before);
 }
 
-static void after_fork_in_parent(void) { gs_settle_snapshot(false); }
-
-/* Go's threads are gone in a child, so it is no PE. It keeps a private view of the heap. */
-static void after_fork_in_child(void) {
-    gs_settle_snapshot(true);
-    gs_forget_threads();
-    struct gs_range heap = gs_table.heap;
-    if (heap.size)
-        mmap((void *)heap.base, heap.size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE,
-             gs_table.heap_file, (off_t)gs_table.heap_file_offset);
-    /* Every call now leaves the direct path. The table keeps its pointers, or a sanitizer would report them as leaks. */
-    memset(gs_table.segments, 0, sizeof gs_table.segments);
-    gs_table.heap.size = 0;
-    gs_table.complete = gs_table.initialized = false;
-    for (int i = 0; i < GS_HANDLES; i++)
-        if (gs_table.teams[i].handle) gs_table.teams[i].handle++; /* which no lookup of this entry matches */
-    forked = started;
-    gs_thread.prepared = false;
-}
-
 /* Runs before Go's own constructor, which takes over some signals and then asks for the runtime's first thread. */
 __attribute__((constructor(101))) static void before_go_loads(void) {
     gs_block_signals(&mask_at_load);
     for (int number = 1; number < NSIG; number++) sigaction(number, NULL, &actions_at_load[number]);
-    sem_init(&exit_asked, 0, 0);
-    sem_init(&exit_announced, 0, 0);
     gs_share_globals();
     gs_watch_main_thread();
-    pthread_atfork(gs_snapshot_globals, after_fork_in_parent, after_fork_in_child);
+    gs_watch_forks();
 }
 
 /* The linker sends that request here. The program gets its signals back, and the runtime waits for the first call, so
@@ -69,8 +41,6 @@ void __wrap_x_cgo_sys_thread_create(void *(*function)(void *), void *argument) {
     for (int number = 1; number < NSIG && !getenv("GOTRACEBACK"); number++) sigaction(number, &actions_at_load[number], NULL);
     pthread_sigmask(SIG_SETMASK, &mask_at_load, NULL);
 }
-
-static void note_exit_status(int status, void *unused) { exit_status = status; }
 
 /* Go reserves address space as it starts, and answers a refusal with a traceback. */
 static void require_address_space(void) {
@@ -104,8 +74,7 @@ static void start_runtime(void) {
         fprintf(stderr, "shmem: cannot start a thread: %s. Raise ulimit -u or ulimit -v.\n", strerror(error));
         gs_exit_now(1);
     }
-    started = true;
-    on_exit(note_exit_status, NULL);
+    gs_watch_exit();
     go_prepare_thread();
     setrlimit(RLIMIT_NOFILE, &descriptors);
 }
@@ -113,11 +82,7 @@ static void start_runtime(void) {
 /* Go's threads inherit the full mask, so they never take the program's signals. A handler may still interrupt this
  * thread on its goroutine's stack, which go_prepare_thread therefore makes large first. */
 void gs_prepare_thread(struct gs_site site) {
-    if (forked) {
-        fprintf(stderr, "%s: called in a child that fork made of PE %d. A child is no PE; fork before the first call of the library, "
-                        "or have the child run another program.\n", site.routine, gs_table.identity.rank);
-        gs_exit_now(1);
-    }
+    gs_refuse_forked_child(site);
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     sigset_t before;
     gs_block_signals(&before);
@@ -138,43 +103,4 @@ void gs_shed_startup_pages(void) {
         uintptr_t start = (base + segments[i].p_vaddr + page - 1) & -page, end = (base + segments[i].p_vaddr + segments[i].p_filesz) & -page;
         if (segments[i].p_type == PT_LOAD && segments[i].p_flags == PF_R && start < end) madvise((void *)start, end - start, MADV_DONTNEED);
     }
-}
-
-/* Ends the process from any thread. The program's exit handlers would race with its other threads, so they do not run. */
-void gs_exit_now(int status) {
-    fflush(stdout); /* before a stream whose lock a blocked reader holds */
-    fflush(NULL);
-    _exit(status);
-}
-
-/* Signal handlers call this, so it hands the news to a goroutine and does not enter Go itself. */
-void gs_global_exit(int status) {
-    exit_status = status;
-    if (started && !forked && !__atomic_exchange_n(&exiting, true, __ATOMIC_SEQ_CST)) {
-        fflush(stdout);
-        sem_post(&exit_asked);
-        struct timespec limit;
-        clock_gettime(CLOCK_REALTIME, &limit);
-        limit.tv_sec += 2;
-        while (sem_timedwait(&exit_announced, &limit) && errno == EINTR) continue;
-    }
-    exit(status);
-}
-
-int gs_await_global_exit(void) {
-    while (sem_wait(&exit_asked)) continue;
-    return exit_status;
-}
-
-void gs_confirm_global_exit(void) { sem_post(&exit_announced); }
-
-bool gs_departed(void) { return forked || __atomic_load_n(&exiting, __ATOMIC_SEQ_CST); }
-
-/* Runs after the program's exit handlers and destructors, any of which may still call the library. */
-__attribute__((destructor)) static void at_exit(void) {
-    if (!started || gs_departed() || gs_thread.depth) return;
-    fflush(stdout);
-    gs_enter(GS_SITE("exit"));
-    go_exit(exit_status);
-    gs_leave();
 }

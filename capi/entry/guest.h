@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "calls.h"
+#include "fork_exit.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -16,11 +17,6 @@ extern __thread struct gs_thread {
 
 void gs_block_signals(sigset_t *before);
 void gs_prepare_thread(struct gs_site site);
-__attribute__((noreturn)) void gs_global_exit(int status);
-
-/* True after shmem_global_exit and in a forked child. There the routines that exit handlers and destructors call to
- * clean up do nothing, since no other PE would join in. */
-bool gs_departed(void);
 
 static inline void gs_enter(struct gs_site site) {
     if (__builtin_expect(!gs_thread.prepared, 0)) gs_prepare_thread(site);
@@ -28,11 +24,6 @@ static inline void gs_enter(struct gs_site site) {
 }
 
 static inline void gs_leave(void) { gs_thread.depth--; }
-
-/* globals.c */
-void gs_share_globals(void);
-void gs_snapshot_globals(void);
-void gs_settle_snapshot(bool child);
 
 /* threads.c */
 void gs_watch_main_thread(void);
