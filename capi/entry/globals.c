@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <link.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -120,11 +122,20 @@ static bool is_single_threaded(void) {
     return &__libc_single_threaded ? __libc_single_threaded : !stat("/proc/self/task", &threads) && threads.st_nlink == 3;
 }
 
+/* impl/config declares SHMEM_GLOBALS and reports a wrong value, but Go starts too late to decide this. */
+static bool is_sharing_declined(void) {
+    const char *value = getenv("SHMEM_GLOBALS");
+    if (!value) return false;
+    value += strspn(value, " \t\r\n");
+    return !strncasecmp(value, "private", strlen("private")) || !strncasecmp(value, "none", strlen("none"));
+}
+
 void gs_share_globals(void) {
     page = (uintptr_t)sysconf(_SC_PAGESIZE);
     dl_iterate_phdr(first_object, NULL);
     find_data();
-    int copy = gs_program.globals.size && is_single_threaded() ? copy_data() : -1;
+    if (!gs_program.globals.size || is_sharing_declined() || !is_single_threaded()) return;
+    int copy = copy_data();
     if (copy >= 0) adopt(copy);
 }
 
