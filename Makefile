@@ -9,11 +9,12 @@ endif
 export GOEXPERIMENT := norandomizedheapbase64
 
 SONAME := libshmem.so.1
+WRAPPER_NAMES := shmemc++ shmemcxx shmemCC shmemfort oshcc oshc++ oshcxx oshCC oshfort
 GO_BUILD := CC="$(CC)" $(GO) build -trimpath -buildvcs=false
 GO_HOST := env -u GOARCH -u CC $(GO)
 HEADERS := $(shell find include -name '*.h')
 LIBRARY_SOURCES := go.mod Makefile capi/exports.map $(HEADERS) \
-	$(shell find capi impl ascend -type f ! -name '*_test.go' ! -path '*/testdata/*' ! -path 'ascend/emulator/*')
+	$(shell find capi impl ascend -type f ! -name '*_test.go' ! -path '*/testdata/*' ! -path 'ascend/emulator/*' ! -path 'capi/gen/*')
 
 # A program's signal handlers may run on a goroutine's stack, so stacks must not shrink and Go must send no signals.
 LIBRARY_LDFLAGS := -X=runtime.godebugDefault=gcshrinkstackoff=1,asyncpreemptoff=1 \
@@ -47,7 +48,8 @@ $(BUILD)/lib/goshmem/emulator: | emulator
 commands: $(BUILD)/bin/shmemrun
 $(BUILD)/bin/shmemrun: $(LIBRARY_SOURCES) $(shell find cmd -name '*.go' ! -name '*_test.go')
 	CGO_ENABLED=1 $(GO_BUILD) -o $(BUILD)/bin/ ./cmd/...
-	@cd $(BUILD)/bin && ln -sf shmemrun oshrun && for name in shmemc++ oshcc oshc++ oshCC; do ln -sf shmemcc $$name; done
+	@ln -sf shmemrun $(BUILD)/bin/oshrun
+	@for name in $(WRAPPER_NAMES); do ln -sf shmemcc $(BUILD)/bin/$$name; done
 	@touch $@
 
 demo: all

@@ -5,13 +5,16 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"goshmem/impl/version"
 )
 
 // request is a command line, split into what the wrapper acts on and what it passes to the compiler.
 type request struct {
 	passed        []string
 	cann, emulate bool
-	show          string // "", "command", "compile" or "link"
+	query         query  // none if the compiler is to run
+	static        string // the option that asks for a static program, if any
 	hasInput      bool
 	linksInput    bool // some input is no header to precompile
 	stopsEarly    bool // before linking
@@ -31,18 +34,18 @@ func parse(arguments []string) (r request, err error) {
 	language := "none"
 	for i := 0; i < len(arguments); i++ {
 		word := arguments[i]
-		option, part, _ := strings.Cut(word, ":")
+		q, err := parseQuery(word)
 		switch {
 		case word == "--cann":
 			r.cann = true
 		case word == "--emulate-npu":
 			r.emulate = true
-		case word == "--showme" || word == "-showme" || word == "-show":
-			r.show = "command"
-		case option == "--showme" || option == "-showme":
-			if r.show = part; part != "compile" && part != "link" {
-				return r, fmt.Errorf("%s is not known. Use --showme, --showme:compile or --showme:link", word)
-			}
+		case err != nil:
+			return r, err
+		case q != "":
+			r.query = q
+		case isStatic(word):
+			r.passed, r.static = append(r.passed, word), word
 		case slices.Contains(withValue, word) && i+1 < len(arguments):
 			i++
 			r.passed = append(r.passed, word, arguments[i])
@@ -63,38 +66,45 @@ func parse(arguments []string) (r request, err error) {
 	return r, nil
 }
 
-// words returns the command to run, or the part of it that was asked for.
-func (r request) words(compiler []string, root, emulator string) []string {
-	var compile []string
-	if r.cann {
-		compile = append(compile, "-I"+filepath.Join(root, "include", "cann"))
-	}
-	compile = append(compile, "-I"+filepath.Join(root, "include"))
-	link := searchFor(filepath.Join(root, "lib"))
-	// The library must stay even where --as-needed sees no use for it yet, as with a later archive or a plug-in.
-	link = append(link, "-Wl,--push-state,--no-as-needed", "-lshmem", "-Wl,--pop-state")
-	if r.emulate {
-		compile = append(compile, "-I"+filepath.Join(emulator, "include"))
-		link = slices.Concat(link, searchFor(filepath.Join(emulator, "lib64")), []string{"-lascendcl"})
-	}
-	link = append(link, "-lm")
-	switch {
-	case r.show == "compile":
-		return compile
-	case r.show == "link":
-		return link
-	case !r.hasInput && r.show == "":
-		// With a library on its line, a compiler that is only asked for its version would try to link.
-		return slices.Concat(compiler, r.passed)
-	case r.stopsEarly || r.hasInput && !r.linksInput:
-		link = nil
-	}
-	return slices.Concat(compiler, compile, r.passed, link)
+func isStatic(option string) bool {
+	return slices.Contains([]string{"-static", "--static", "-static-pie", "--static-pie"}, option)
 }
 
-func searchFor(folder string) []string {
-	if strings.Contains(folder, ",") { // -Wl would split it
-		return []string{"-L" + folder, "-Xlinker", "-rpath", "-Xlinker", folder}
+// links reports whether the compiler is to link, or the query asks how it would.
+func (r request) links() bool {
+	switch {
+	case r.stopsEarly:
+		return false
+	case r.query == "":
+		return r.linksInput
+	case r.query == wholeCommand:
+		return r.linksInput || !r.hasInput
 	}
-	return []string{"-L" + folder, "-Wl,-rpath," + folder}
+	return r.query == linkOptions
+}
+
+// refuseStaticLink gives the reason where the linker would only miss -lshmem, or take another library's libshmem.a.
+func (r request) refuseStaticLink(c compiler) error {
+	option := r.static
+	if i := slices.IndexFunc(c.words, isStatic); i >= 0 {
+		option = c.words[i] + " in " + c.variable
+	}
+	if option == "" || !r.links() {
+		return nil
+	}
+	return fmt.Errorf("cannot link with %s: %s is a shared library only. Leave the option out; "+
+		"-Wl,-Bstatic -lNAME -Wl,-Bdynamic links another library statically", option, version.Name)
+}
+
+// command is the compiler's whole command line.
+func (r request) command(c compiler, added additions) []string {
+	if !r.hasInput && r.query == "" {
+		// With a library on its line, a compiler that is only asked for its version would try to link.
+		return slices.Concat(c.words, r.passed)
+	}
+	command := slices.Concat(c.words, added.compileOptions(), r.passed)
+	if r.links() {
+		command = append(command, added.linkOptions()...)
+	}
+	return command
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"goshmem/impl/version"
 	"goshmem/tests/harness"
 )
 
@@ -72,4 +73,80 @@ func TestWrapperOptions(t *testing.T) {
 	requireOneLine(t, run("SHMEM_CC=absent-cc", "a.c"), 1, "SHMEM_CC")
 	requireOneLine(t, run("SHMEM_CC="+harness.Built(t, "bin/oshcc"), "a.c"), 1, "runs this wrapper again")
 	requireOneLine(t, run("A=1", "--showme:all"), 1, "--showme:link")
+}
+
+func runWrapper(t *testing.T, name string, arguments ...string) harness.Result {
+	t.Helper()
+	return harness.Command{Args: append([]string{harness.Built(t, "bin/"+name)}, arguments...)}.Run(t)
+}
+
+func TestWrapperNames(t *testing.T) {
+	t.Parallel()
+	for name, compiler := range map[string]string{
+		"shmemcc": "gcc", "shmemc++": "g++", "shmemcxx": "g++", "shmemCC": "g++",
+		"oshcc": "gcc", "oshc++": "g++", "oshcxx": "g++", "oshCC": "g++",
+	} {
+		assert.Equal(t, harness.Result{Stdout: compiler + "\n"}, runWrapper(t, name, "--showme:command"), name)
+	}
+	for _, name := range []string{"oshfort", "shmemfort"} {
+		requireOneLine(t, runWrapper(t, name, "a.f90"), 1, "no Fortran interface")
+	}
+}
+
+func TestWrapperQueries(t *testing.T) {
+	t.Parallel()
+	include, lib, emulator := harness.Built(t, "include"), harness.Built(t, "lib"), harness.Built(t, "lib/goshmem/emulator")
+	compile := "-I" + include
+	link := "-L" + lib + " -Wl,-rpath," + lib + " -Wl,--push-state,--no-as-needed -lshmem -Wl,--pop-state -lm"
+	for arguments, want := range map[string]string{
+		"-showme":                       "gcc " + compile + " " + link,
+		"-show -O2 a.c":                 "gcc " + compile + " -O2 a.c " + link,
+		"-link-info":                    "gcc " + compile + " " + link,
+		"-link_info":                    "gcc " + compile + " " + link,
+		"-compile-info":                 "gcc " + compile,
+		"-compile_info a.c":             "gcc " + compile + " a.c",
+		"-showme:compile":               compile,
+		"-show-compile-info":            compile,
+		"-showme:link":                  link,
+		"-show-link-info":               link,
+		"-showme:incdirs":               include,
+		"-showme:incdirs --cann":        include + "/cann " + include,
+		"-showme:libdirs":               lib,
+		"-showme:libdirs --emulate-npu": lib + " " + emulator + "/lib64",
+		"-showme:libs":                  "shmem m",
+		"-showme:libs --emulate-npu":    "shmem ascendcl m",
+		"-showme:version":               "oshcc: goshmem " + version.Release + " (Language: C)",
+		"-show -c a.c -o -showme:libs":  "gcc " + compile + " -c a.c -o -showme:libs",
+	} {
+		for _, dash := range []string{"", "-"} {
+			assert.Equal(t, harness.Result{Stdout: want + "\n"}, runWrapper(t, "oshcc", strings.Fields(dash+arguments)...), dash+arguments)
+		}
+	}
+	assert.Contains(t, runWrapper(t, "oshcxx", "--showme:version").Stdout, "(Language: C++)")
+	assert.Contains(t, runWrapper(t, "oshcxx", "-showme:help").RequireSuccess(t).Stdout, "--showme:libdirs")
+	for _, unknown := range []string{"--showme:", "-showme=link", "--showme:libs\r"} {
+		requireOneLine(t, runWrapper(t, "oshcc", unknown), 1, "--showme:help")
+	}
+}
+
+func TestProgramBuildsFromTheQueries(t *testing.T) {
+	t.Parallel()
+	project(t, map[string]string{}, `build() {
+			$($1 --showme:command) -I$($1 --showme:incdirs) $2 -o $3 \
+				-L$($1 --showme:libdirs) -Wl,-rpath,$($1 --showme:libdirs) $(printf ' -l%s' $($1 --showme:libs))
+		}
+		build oshcc a.c a
+		build oshcxx b.cpp b`)
+}
+
+func TestStaticLinkIsRefused(t *testing.T) {
+	t.Parallel()
+	for _, arguments := range []string{"-static a.c", "a.o --static", "-static-pie a.c", "-static --showme:link"} {
+		requireOneLine(t, runWrapper(t, "oshcc", strings.Fields(arguments)...), 1, "shared library only")
+	}
+	inSetting := harness.Command{Args: []string{harness.Built(t, "bin/oshcc"), "a.c"}, Env: []string{"SHMEM_CC=gcc -static"}}
+	requireOneLine(t, inSetting.Run(t), 1, "-static in SHMEM_CC")
+
+	// These leave the library shared.
+	project(t, map[string]string{}, `oshcc -static -c a.c; oshcc a.o -o a; shmemcxx -static-libstdc++ -static-libgcc b.cpp -o b`)
 }

@@ -73,7 +73,10 @@ func TestMovedInstallation(t *testing.T) {
 
 func (i installation) checkFiles(t *testing.T) {
 	names := files(t, string(i))
-	for _, command := range []string{"shmemcc", "shmemc++", "shmemrun", "shmem-info", "oshcc", "oshc++", "oshCC", "oshrun"} {
+	for _, command := range []string{
+		"shmemcc", "shmemc++", "shmemcxx", "shmemCC", "shmemfort", "shmemrun", "shmem-info",
+		"oshcc", "oshc++", "oshcxx", "oshCC", "oshfort", "oshrun",
+	} {
 		assert.Subset(t, names, []string{"bin/" + command, "share/man/man1/" + command + ".1"})
 	}
 	assert.Subset(t, names, []string{"share/doc/goshmem/README.md", "share/doc/goshmem/docs/install.md"})
