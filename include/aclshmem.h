@@ -44,12 +44,14 @@ typedef _Bool aclshmem_bool_t;
 #define ACLSHMEM_UNIQUE_ID_INNER_LEN 124
 #define ACLSHMEM_UNIQUEID_VERSION 0x10088
 
+/* Each name without a prefix has a line of its own, with a remark that compilers quote when they report a clash. */
+
 /* Seconds. It is no macro, so that a program may still define one of that name. */
 #if defined(DEFAULT_TIMEOUT)
 #elif defined(__cplusplus)
-constexpr int DEFAULT_TIMEOUT = 120;
+constexpr int DEFAULT_TIMEOUT = 120; /* Clash? Use -DSHMEM_NO_ACLSHMEM */
 #else
-enum { DEFAULT_TIMEOUT = 120 };
+enum { DEFAULT_TIMEOUT = 120 }; /* Clash? Use -DSHMEM_NO_ACLSHMEM */
 #endif
 
 ACLSHMEM_ENUM_(aclshmem_error_code_t, int) {
@@ -87,14 +89,17 @@ ACLSHMEM_ENUM_(aclshmemx_init_status_t, int) {
 };
 
 /* ROCE and SDMA have each other's bits in these two. */
-ACLSHMEM_ENUM_(data_op_engine_type_t, int) {
+ACLSHMEM_ENUM_(data_op_engine_type_t, int) { /* Clash? Use -DSHMEM_NO_ACLSHMEM */
     ACLSHMEM_DATA_OP_MTE = 1, ACLSHMEM_DATA_OP_SDMA = 2, ACLSHMEM_DATA_OP_ROCE = 4, ACLSHMEM_DATA_OP_UDMA = 8, ACLSHMEM_DATA_OP_MAX = 8
 };
 ACLSHMEM_ENUM_(aclshmem_transport_t, uint8_t) {
     ACLSHMEM_TRANSPORT_MTE = 1, ACLSHMEM_TRANSPORT_ROCE = 2, ACLSHMEM_TRANSPORT_SDMA = 4, ACLSHMEM_TRANSPORT_UDMA = 8
 };
 
-ACLSHMEM_ENUM_(aclshmem_mem_type_t, int) { HOST_SIDE = 0, DEVICE_SIDE = 1 };
+ACLSHMEM_ENUM_(aclshmem_mem_type_t, int) {
+    HOST_SIDE = 0, /* Clash? Use -DSHMEM_NO_ACLSHMEM */
+    DEVICE_SIDE = 1 /* Clash? Use -DSHMEM_NO_ACLSHMEM */
+};
 ACLSHMEM_ENUM_(aclshmem_team_index_t, int) { ACLSHMEM_TEAM_INVALID = -1, ACLSHMEM_TEAM_WORLD = 0 };
 ACLSHMEM_ENUM_(aclshmem_signal_op_type_t, int) { ACLSHMEM_SIGNAL_SET = 0, ACLSHMEM_SIGNAL_ADD = 1 };
 ACLSHMEM_ENUM_(aclshmem_cmp_op_type_t, int) {
@@ -107,7 +112,7 @@ typedef uint64_t aclshmemx_team_uniqueid_t;
 
 typedef struct {
     int version;                               /* not read */
-    data_op_engine_type_t data_op_engine_type; /* a mask */
+    data_op_engine_type_t data_op_engine_type; /* a mask */ /* Clash? Use -DSHMEM_NO_ACLSHMEM */
     uint32_t shm_init_timeout;                 /* seconds for all PEs to meet */
     uint32_t shm_create_timeout;               /* not read */
     uint32_t control_operation_timeout;        /* seconds for each later step of set-up and shutdown */
@@ -260,7 +265,7 @@ int aclshmemx_set_mte_config(uint64_t offset, uint32_t ub_size, uint32_t sync_id
 int aclshmemx_set_sdma_config(uint64_t offset, uint32_t ub_size, uint32_t sync_id);
 int aclshmemx_set_rdma_config(uint64_t offset, uint32_t ub_size, uint32_t sync_id);
 int aclshmemx_set_udma_config(uint64_t offset, uint32_t ub_size, uint32_t sync_id);
-uint64_t util_get_ffts_config(void);
+uint64_t util_get_ffts_config(void); /* Clash? Use -DSHMEM_NO_ACLSHMEM */
 void aclshmemx_get_prof(aclshmem_prof_pe_t **profile, aclshmem_bool_t verbose);
 void aclshmemx_show_prof(void);
 

@@ -8,13 +8,19 @@
 
 /* CANN SHMEM's interface. Define SHMEM_NO_ACLSHMEM if a name of yours, such as HOST_SIDE, clashes with it. */
 #ifndef SHMEM_NO_ACLSHMEM
-#include "aclshmem.h"
+#include "aclshmem_unless_SHMEM_NO_ACLSHMEM.h"
 #endif
 
 #define SHMEM_MAJOR_VERSION 1
 #define SHMEM_MINOR_VERSION 6
 #define SHMEM_MAX_NAME_LEN 256
 #define SHMEM_VENDOR_STRING "goshmem 0.1.0"
+
+/* This library's release. GOSHMEM_VERSION is major * 10000 + minor * 100 + patch. */
+#define GOSHMEM_MAJOR_VERSION 0
+#define GOSHMEM_MINOR_VERSION 1
+#define GOSHMEM_PATCH_VERSION 0
+#define GOSHMEM_VERSION 100
 
 #define SHMEM_THREAD_SINGLE 0
 #define SHMEM_THREAD_FUNNELED 1

@@ -2,19 +2,29 @@ package main
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 )
+
+// clashRemedy follows each name of CANN's that has no prefix. It is short, since compilers cut lines to the terminal's width.
+const clashRemedy = "/* Clash? Use -DSHMEM_NO_ACLSHMEM */"
+
+var unprefixedPrototype = regexp.MustCompile(`(?m)^\w+ util_.*;$`)
 
 // cannOutputs returns the generated files of CANN's interface by their paths.
 func cannOutputs() map[string]string {
 	const heapChoice = "aclshmem_mem_type_t mem_type"
 	prototypes := declarations(cann(), func(r routine) string { return r.name })
+	prototypes = unprefixedPrototype.ReplaceAllString(prototypes, "$0 "+clashRemedy)
 	files := map[string]string{
 		"include/aclshmem.h": render("aclshmem.h.tmpl", map[string]string{
 			"Layouts":      layoutAssertions(),
 			"Declarations": strings.ReplaceAll(prototypes, heapChoice, heapChoice+" ACLSHMEM_DEFAULT_(DEVICE_SIDE)"),
 			"Aliases":      defines(harmlessAliases()),
+			"Remedy":       clashRemedy,
 		}),
+		"include/aclshmem_unless_SHMEM_NO_ACLSHMEM.h": render("aclshmem_optional.h.tmpl", nil),
+
 		"include/cann/shmem.h": render("cann.h.tmpl", defines(conflictingAliases())),
 		"capi/entry/cann.h":    render("cann_forwarded.h.tmpl", forwarded(cann())),
 	}

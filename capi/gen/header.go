@@ -3,9 +3,25 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"log"
 	"slices"
+	"strconv"
 	"strings"
 )
+
+// releaseMacros lets a program tell this library and its release from others.
+func releaseMacros(release string) string {
+	var major, minor, patch int
+	if _, err := fmt.Sscanf(release, "%d.%d.%d", &major, &minor, &patch); err != nil {
+		log.Fatalf("the release %q is not three numbers: %v", release, err)
+	}
+	return defines([]alias{
+		{"GOSHMEM_MAJOR_VERSION", strconv.Itoa(major)},
+		{"GOSHMEM_MINOR_VERSION", strconv.Itoa(minor)},
+		{"GOSHMEM_PATCH_VERSION", strconv.Itoa(patch)},
+		{"GOSHMEM_VERSION", strconv.Itoa(major*10000 + minor*100 + patch)},
+	})
+}
 
 // declarations lists each section's prototypes under the names that nameOf gives.
 func declarations(sections []section, nameOf func(routine) string) string {

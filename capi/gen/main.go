@@ -54,6 +54,7 @@ func outputs() map[string]string {
 func publicHeader(name string, sections []section) string {
 	return render(name, map[string]string{
 		"Vendor":       version.Name + " " + version.Release,
+		"Release":      releaseMacros(version.Release),
 		"Declarations": declarations(sections, func(r routine) string { return r.name }),
 		"Generics":     c11Generics(sections),
 		"Overloads":    overloads(sections),

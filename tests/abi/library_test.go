@@ -143,6 +143,9 @@ func TestMacros(t *testing.T) {
 		if strings.HasSuffix(name, "SHMEM_VENDOR_STRING") {
 			present[name] = "a string that names the release"
 		}
+		if strings.HasPrefix(name, "GOSHMEM_") && strings.HasSuffix(name, "_VERSION") {
+			present[name] = "a number of the release"
+		}
 	}
 	requireRecorded(t, "macros.txt", present)
 }
