@@ -17,7 +17,8 @@ LIBRARY_SOURCES := go.mod Makefile capi/exports.map $(HEADERS) \
 	$(shell find capi impl ascend -type f ! -name '*_test.go' ! -path '*/testdata/*' ! -path 'ascend/emulator/*' ! -path 'capi/gen/*')
 
 # A program's signal handlers may run on a goroutine's stack, so stacks must not shrink and Go must send no signals.
-LIBRARY_LDFLAGS := -X=runtime.godebugDefault=gcshrinkstackoff=1,asyncpreemptoff=1 \
+# Those stacks are large and barely used, so they get no huge pages.
+LIBRARY_LDFLAGS := -X=runtime.godebugDefault=gcshrinkstackoff=1,asyncpreemptoff=1,disablethp=1 \
 	-extldflags \"'-Wl,-soname,$(SONAME),--version-script=$(CURDIR)/capi/exports.map,--unresolved-symbols=report-all,-z,defs'\"
 
 .PHONY: all commands demo test generate clean

@@ -24,10 +24,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	_ "goshmem/capi/entry"
+	"goshmem/capi/stack"
 	"goshmem/impl"
 	"goshmem/impl/bootstrap"
 	"goshmem/impl/config"
 	"goshmem/impl/diag"
+	_ "goshmem/impl/limits"
 )
 
 func main() {}
@@ -51,18 +53,7 @@ func init() {
 }
 
 //export go_prepare_thread
-func go_prepare_thread() { growStack(8) }
-
-// growStack makes this goroutine's stack large enough for the program's signal handlers. The build keeps it so.
-//
-//go:noinline
-func growStack(depth int) byte {
-	var frame [16 << 10]byte
-	if depth > 0 {
-		frame[depth] = growStack(depth - 1)
-	}
-	return frame[depth/2]
-}
+func go_prepare_thread(threadStack C.size_t) { stack.Grow(uint64(threadStack)) }
 
 func announceGlobalExit() {
 	status := int(C.gs_await_global_exit())

@@ -130,7 +130,7 @@ void gs_exit_now(int status);
 int gs_await_global_exit(void);
 void gs_confirm_global_exit(void);
 
-void go_prepare_thread(void);
+void go_prepare_thread(size_t thread_stack);
 void go_exit(int status);
 void go_require_pe(struct gs_site *site);
 void go_transfer(struct gs_transfer *transfer);

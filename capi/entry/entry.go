@@ -6,6 +6,6 @@ package entry
 #cgo CFLAGS: -std=gnu11 -g1 -D_GNU_SOURCE -fno-plt -Wall -Wextra -Werror -Wno-unused-parameter -Wframe-larger-than=5120
 // Generic tuning clears the structs of arguments with a string instruction, which takes 20 ns to start.
 #cgo amd64 CFLAGS: -mtune=skylake
-#cgo LDFLAGS: -Wl,--wrap=x_cgo_sys_thread_create -Wl,--wrap=pthread_create -Wl,--unresolved-symbols=ignore-in-object-files
+#cgo LDFLAGS: -Wl,--wrap=x_cgo_sys_thread_create -Wl,--wrap=x_cgo_getstackbound -Wl,--unresolved-symbols=ignore-in-object-files
 */
 import "C"

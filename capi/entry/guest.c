@@ -1,13 +1,11 @@
-/* Keeps the Go runtime from disturbing the program: its signals and its limits. */
+/* Keeps the Go runtime from disturbing the program: its signals, its stacks and its descriptors. */
 #include "guest.h"
 
 #include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -42,17 +40,12 @@ void __wrap_x_cgo_sys_thread_create(void *(*function)(void *), void *argument) {
     pthread_sigmask(SIG_SETMASK, &mask_at_load, NULL);
 }
 
-/* Go reserves address space as it starts, and answers a refusal with a traceback. */
-static void require_address_space(void) {
-    enum { NEEDED = 1800 << 20 };
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_AS, &limit) || limit.rlim_cur == RLIM_INFINITY) return;
-    void *probe = mmap(NULL, NEEDED, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (probe == MAP_FAILED) {
-        fprintf(stderr, "shmem: the library needs %d MiB of address space to start, though little of it is used. Raise ulimit -v.\n", NEEDED >> 20);
-        gs_exit_now(1);
-    }
-    munmap(probe, NEEDED);
+/* Go asks for the bounds of the caller's stack whenever a call comes from outside the last ones, as every call from a
+ * user-level thread does, and glibc needs system calls for the answer. They serve only to detect an overflow, which
+ * cannot be done on such a stack, so this answer holds for all stacks. */
+void __wrap_x_cgo_getstackbound(uintptr_t bounds[2]) {
+    bounds[0] = 1;
+    bounds[1] = INTPTR_MAX;
 }
 
 /* A descriptor of the library must not get the number of a closed standard stream, or printf would write into it.
@@ -64,18 +57,12 @@ static void hold_closed_streams(void) {
 }
 
 static void start_runtime(void) {
-    require_address_space();
     hold_closed_streams();
     struct rlimit descriptors; /* Go raises this limit, which would break select */
     getrlimit(RLIMIT_NOFILE, &descriptors);
-    pthread_t thread;
-    int error = pthread_create(&thread, NULL, runtime_main, NULL);
-    if (error) {
-        fprintf(stderr, "shmem: cannot start a thread: %s. Raise ulimit -u or ulimit -v.\n", strerror(error));
-        gs_exit_now(1);
-    }
+    gs_start_thread(runtime_main, NULL);
     gs_watch_exit();
-    go_prepare_thread();
+    go_prepare_thread(0); /* returns once the runtime has started */
     setrlimit(RLIMIT_NOFILE, &descriptors);
 }
 
@@ -86,9 +73,13 @@ void gs_prepare_thread(struct gs_site site) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     sigset_t before;
     gs_block_signals(&before);
+    stack_t signal_stack;
+    sigaltstack(NULL, &signal_stack);
     pthread_once(&once, start_runtime);
     gs_watch_main_thread(); /* in case another thread loaded the library */
-    go_prepare_thread();
+    go_prepare_thread(gs_own_stack_size());
+    /* Go gives a thread with no signal stack one of 32 KiB, to which handlers with SA_ONSTACK would move. */
+    if (signal_stack.ss_flags & SS_DISABLE && !getenv("GOTRACEBACK")) sigaltstack(&signal_stack, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     gs_thread.prepared = true;
 }

@@ -2,6 +2,7 @@
 #pragma once
 #include <signal.h>
 
+#include "../../impl/limits/rlimits.h"
 #include "calls.h"
 #include "fork_exit.h"
 
@@ -27,6 +28,5 @@ static inline void gs_leave(void) { gs_thread.depth--; }
 
 /* threads.c */
 void gs_watch_main_thread(void);
-void gs_forget_threads(void);
 
 #pragma GCC visibility pop

@@ -11,6 +11,7 @@ import (
 
 	"goshmem/cmd/internal/prefix"
 	"goshmem/impl/config"
+	_ "goshmem/impl/limits"
 	"goshmem/impl/version"
 )
 

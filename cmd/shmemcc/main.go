@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"goshmem/impl/config"
+	_ "goshmem/impl/limits"
 	"goshmem/impl/version"
 )
 

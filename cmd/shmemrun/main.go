@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime"
 
+	_ "goshmem/impl/limits"
 	"goshmem/impl/version"
 )
 

@@ -118,12 +118,6 @@ func TestProcess(t *testing.T) {
 	harness.Parallel(t, "closed_streams", func(t *testing.T) {
 		require.Equal(t, harness.Result{}, inShell("exec <&- >&-", program, "1", "closed_streams").Run(t))
 	})
-	harness.Parallel(t, "address_space", func(t *testing.T) {
-		result := inShell("ulimit -v 500000", program, "1", "commands").Run(t)
-		require.Equal(t, 1, result.Status)
-		require.Regexp(t, `^shmem: [^\n]*ulimit -v.\n$`, result.Stderr)
-		require.Empty(t, requirePass(t, inShell("ulimit -v 4000000", job(t, program, 2, nil, "commands").Args...), 2))
-	})
 	harness.Parallel(t, "call_in_child", func(t *testing.T) {
 		require.Regexp(t, `^shmem_malloc: [^\n]*fork[^\n]*\n$`, requirePass(t, job(t, program, 2, nil, "call_in_child"), 2))
 	})

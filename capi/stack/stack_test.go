@@ -1,0 +1,24 @@
+package stack
+
+import (
+	"math"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestSize(t *testing.T) {
+	const kib, mib, unlimited = 1 << 10, 1 << 20, math.MaxUint64
+	for _, c := range []struct{ thread, room, want uint64 }{
+		{16 * kib, unlimited, 256 * kib},
+		{3 * mib, unlimited, 4 * mib},
+		{8 * mib, unlimited, 16 * mib},
+		{unlimited, unlimited, 64 * mib},
+		{8 * mib, 900 * mib, 8 * mib},
+		{unlimited, 300 * mib, 32 * mib},
+		{8 * mib, 20 * mib, 2 * mib},
+		{8 * mib, 0, 256 * kib},
+	} {
+		require.Equal(t, c.want, uint64(smallest)<<doublings(c.thread, c.room), "%+v", c)
+	}
+}

@@ -1,0 +1,28 @@
+/* What keeps the Go runtime within the process's resource limits. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+
+#pragma GCC visibility push(hidden)
+
+/* memory.c */
+bool gs_address_space_is_scarce(void);
+
+/* threads.c. Every thread that the library or a command creates is detached or not as asked, and otherwise alike: it has
+ * all signals blocked, 2 MiB of stack, and a place in these counts. */
+extern struct gs_thread_counts {
+    unsigned long begun, ended;
+} gs_thread_counts;
+void gs_start_thread(void *(*function)(void *), void *argument); /* detached, or else the process ends */
+void gs_forget_threads(void);                                    /* in a forked child */
+size_t gs_own_stack_size(void);
+
+/* messages.c */
+void gs_require_descriptors(void);
+__attribute__((noreturn)) void gs_fail_for_memory(size_t size, int error);
+__attribute__((noreturn)) void gs_fail_for_thread(size_t stack_size, size_t tls_size, int error);
+
+/* Prints a message and ends the process, without Go. The library replaces the commands' version. */
+__attribute__((noreturn)) void gs_fail_without_go(const char *message);
+
+#pragma GCC visibility pop
