@@ -34,6 +34,8 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 	for clean, typed := range map[string][]string{
 		"SHMEM_SYMMETRIC_SIZE=536870912": {"512m", "512M", "512MB", "512 MiB", " 512m\r\n", ".5g", "0.5G", "524288k", "536870912 bytes", "5.12e2m"},
 		"SHMEM_TIMEOUT=90":               {"90s", "90 S", "90 sec", "90 Seconds", "1.5min", "1 minute 30 secs", "0.025 hours", "1.5m", "1m30s", "1m 30s", "90000ms", "90.0", "\t90\r", "+90"},
+		"SHMEM_TIMEOUT=93784":            {"26:03:04", "1-02:03:04", "1-2:3:4"},
+		"SHMEM_TIMEOUT=600":              {"00:10:00", " 0:10:00\r"},
 		"SHMEM_CHECK=1":                  {"true", "TRUE", "Yes", "on", " 1\r"},
 		"SHMEM_CHECK=0":                  {"false", "No", "OFF", "", " "},
 		"SHMEM_TRANSPORT=tcp":            {"TCP", " Tcp\r"},
@@ -68,7 +70,7 @@ func TestBadValuesNameTheSettingTheValueAndTheRemedy(t *testing.T) {
 	}{
 		{"SHMEM_SYMMETRIC_SIZE", "such as 512m", []string{"big", "-1g", "1,5g", `"1g"`, "0x100", "1p", "g", "1.2.3", "1_000", "nan"}},
 		{"SMA_SYMMETRIC_SIZE", "Use a smaller one", []string{"9999999t", "1e999", strings.Repeat("9", 1000)}},
-		{"SHMEM_TIMEOUT", "Write seconds", []string{"never", "-1", "1,5", "1:30", "inf", "nan", "5d", "99999999999999999999"}},
+		{"SHMEM_TIMEOUT", "Write seconds", []string{"never", "-1", "1,5", "1:30", "0:60:00", "1:2:3:4", "99999999999:00:00", "inf", "nan", "5d", "99999999999999999999"}},
 		{"SHMEM_CHECK", "Use 1 or 0", []string{"2", "enabled"}},
 		{"SHMEM_CHECK_SEED", "Write digits only", []string{"1.5", "1k", "0x10", "99999999999999999999"}},
 		{"SHMEM_COLLECTIVE_CELL", "Use 1 or more", []string{"0", "-1"}},
@@ -119,7 +121,7 @@ func TestSizesPrint(t *testing.T) {
 
 // FuzzLoad gives every setting the same text. Space around it must change nothing, and a refusal must name the setting.
 func FuzzLoad(f *testing.F) {
-	for _, seed := range []string{"", "1", "1.5g", "1e9k", "2m30s", "TCP", "off", "-0", "1\u212a", "\xff"} {
+	for _, seed := range []string{"", "1", "1.5g", "1e9k", "2m30s", "1-02:03:04", "TCP", "off", "-0", "1\u212a", "\xff"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

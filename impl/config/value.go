@@ -121,18 +121,26 @@ func parseSize(text string) (Size, error) {
 	return Size(math.Ceil(value)), nil
 }
 
-// ParseSeconds reads a time as seconds, which may have a fraction, or with units as in 500ms, 2m or 2 min.
+var clockSyntax = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?:(\d{1,5})-)?(\d+):([0-5]?\d):([0-5]?\d)$`)
+})
+
+// ParseSeconds reads a time as seconds, which may have a fraction, with units as in 500ms, 2m or 2 min, or as batch
+// systems write it: [days-]hours:minutes:seconds. They disagree on what 1:30 means, so that is refused.
 func ParseSeconds(text string) (time.Duration, error) {
 	text = strings.ToLower(strings.ReplaceAll(text, " ", ""))
 	if _, err := strconv.ParseFloat(text, 64); err == nil {
 		text += "s"
+	} else if parts := clockSyntax().FindStringSubmatch(text); parts != nil {
+		days, _ := strconv.Atoi(parts[1])
+		text = fmt.Sprintf("%dh%sh%sm%ss", 24*days, parts[2], parts[3], parts[4])
 	} else {
 		text = strings.NewReplacer("seconds", "s", "second", "s", "secs", "s", "sec", "s", "minutes", "m", "minute", "m",
 			"mins", "m", "min", "m", "hours", "h", "hour", "h", "hrs", "h", "hr", "h").Replace(text)
 	}
 	duration, err := time.ParseDuration(text)
 	if err != nil || duration < 0 {
-		return 0, errors.New("this is not a time. Write seconds, such as 30 or 0.5, or give a unit, such as 5m")
+		return 0, errors.New("this is not a time. Write seconds, such as 30 or 0.5, a unit, such as 5m, or a clock, such as 00:10:00")
 	}
 	return duration, nil
 }
