@@ -65,9 +65,10 @@ func serveLauncher(arguments []string) error {
 	if err != nil {
 		return fmt.Errorf("%s is for shmemrun's own use, and no job came: %w", agentFlag, err)
 	}
-	a.emit(control.Message{Kind: kindAddresses, Rank: a.First, Data: []byte(strings.Join(ownAddresses(), " "))})
-	for i := range 2 * a.Count {
-		a.taken[stream{a.First + i/2, 1 + i%2}] = make(chan struct{}, 1)
+	a.emit(control.Message{Kind: kindAddresses, Rank: a.first(), Data: []byte(strings.Join(ownAddresses(), " "))})
+	for _, rank := range a.ranks() {
+		a.taken[stream{rank, 1}] = make(chan struct{}, 1)
+		a.taken[stream{rank, 2}] = make(chan struct{}, 1)
 	}
 	go a.watch()
 	stdin, input, err := os.Pipe()
@@ -102,7 +103,7 @@ func (a *agent) obey(input io.WriteCloser) {
 		case m.Kind == kindData:
 			go func() {
 				if _, err := input.Write(m.Data); err == nil {
-					a.emit(control.Message{Kind: kindTaken})
+					a.emit(control.Message{Kind: kindTaken, Rank: a.first()})
 				}
 			}()
 		default:

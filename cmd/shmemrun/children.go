@@ -21,7 +21,7 @@ func newChildren() *children {
 
 // child is a program to run.
 type child struct {
-	path           string
+	path, folder   string
 	arguments, env []string
 	files          []uintptr
 	detached       bool // from the terminal
@@ -38,7 +38,7 @@ func (c *children) start(program child, ended func(syscall.WaitStatus)) (pid int
 		return 0, nil, err
 	}
 	pid, err = syscall.ForkExec(program.path, program.arguments, &syscall.ProcAttr{
-		Env: program.env, Files: program.files,
+		Dir: program.folder, Env: program.env, Files: program.files,
 		Sys: &syscall.SysProcAttr{Setpgid: !program.detached, Setsid: program.detached, Pdeathsig: syscall.SIGKILL},
 	})
 	if err != nil {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"strconv"
 	"strings"
 	"sync"
@@ -17,7 +16,6 @@ import (
 
 	"goshmem/impl/bootstrap/control"
 	"goshmem/impl/bootstrap/pmi"
-	"goshmem/impl/config"
 )
 
 // The kinds of message between the job and its hosts, beside those that the PEs send and receive.
@@ -33,35 +31,11 @@ const (
 	kindData                               // bytes of a PE's descriptor Number; none means the end of input
 	kindTaken                              // the last kindData has been written, so the next may come
 	kindAddresses                          // an agent's host has these addresses
+	kindNote                               // Data is for the user
 )
 
 // lingering is how long a PE's own children may go on writing after the last PE has ended.
 const lingering = 200 * time.Millisecond
-
-// plan is what one host runs.
-type plan struct {
-	Command            []string
-	Exported           []string // NAME=value
-	First, Count, Size int      // the host's PEs, and the job's
-	Block              int      // PEs per simulated host, or 0
-	Binding            string
-	Terminal           bool // the job's output goes to a terminal
-
-	// Only for an agent.
-	Folder      string
-	PeerTimeout time.Duration
-	Agent       string // names its socket, for a later login
-}
-
-// environment is what the PEs start from.
-func (p *plan) environment() config.Environment {
-	env := config.NewEnvironment(os.Environ())
-	for _, entry := range p.Exported {
-		name, value, _ := strings.Cut(entry, "=")
-		env[name] = value
-	}
-	return env
-}
 
 // localHost runs PEs on this machine.
 type localHost struct {
@@ -83,7 +57,7 @@ type process struct {
 }
 
 func (h *localHost) fault(status int, format string, values ...any) {
-	h.emit(control.Message{Kind: kindFault, Rank: h.First, Number: status, Data: fmt.Appendf(nil, format, values...)})
+	h.emit(control.Message{Kind: kindFault, Rank: h.first(), Number: status, Data: fmt.Appendf(nil, format, values...)})
 }
 
 // start starts the PEs. After a failure, those that did not start count as ended.
@@ -91,7 +65,7 @@ func (h *localHost) start(c *children, stdin *os.File) {
 	if status, err := h.startAll(c, stdin); err != nil {
 		go func() {
 			h.fault(status, "%v", err)
-			for rank := h.First + len(h.pes); rank < h.First+h.Count; rank++ {
+			for _, rank := range h.ranks()[len(h.pes):] {
 				h.emit(control.Message{Kind: kindExited, Rank: rank})
 			}
 		}()
@@ -99,25 +73,25 @@ func (h *localHost) start(c *children, stdin *os.File) {
 }
 
 func (h *localHost) startAll(c *children, stdin *os.File) (status int, err error) {
-	env := h.environment()
-	if h.Folder != "" {
-		env["PWD"] = h.Folder
-		if err := os.Chdir(h.Folder); err != nil {
-			return statusFailure, fmt.Errorf("%w. Start the job in a folder that all hosts have", err)
-		}
-	}
-	delete(env, "PMI_PORT") // an outer launcher's, which MPICH would prefer
-	path, status, err := findProgram(h.Command[0], env["PATH"])
+	programs, status, err := h.findPrograms()
 	if err != nil {
 		return status, err
 	}
+	count := len(h.PEs)
 	var limit unix.Rlimit
-	if need := uint64(6*h.Count + 16); unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) == nil && need > limit.Cur {
-		return statusFailure, fmt.Errorf("%d PEs on one host need %d open files, and the limit is %d. Use fewer PEs or raise ulimit -n", h.Count, need, limit.Cur)
+	if need := uint64(6*count + 16); unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) == nil && need > limit.Cur {
+		return statusFailure, fmt.Errorf("%d PEs on one host need %d open files, and the limit is %d. Use fewer PEs or raise ulimit -n", count, need, limit.Cur)
 	}
 	cores, err := readTopology()
 	if err != nil {
 		return statusFailure, err
+	}
+	sets, err := h.Binding.place(cores, count)
+	if err != nil {
+		return statusUsage, err
+	}
+	if h.Binding.Report {
+		h.reportBindings(sets, len(threadsOf(cores)))
 	}
 	null, err := os.Open(os.DevNull)
 	if err != nil {
@@ -125,58 +99,41 @@ func (h *localHost) startAll(c *children, stdin *os.File) (status int, err error
 	}
 	defer null.Close()
 	defer confine(threadsOf(cores)) //nolint:errcheck // they were allowed a moment ago
-	relaxTimers(h.Count, len(threadsOf(cores)))
-	for i, cpus := range bind(h.Binding, cores, h.Count) {
-		rank, input := h.First+i, null.Fd()
-		if rank == 0 {
+	relaxTimers(count, len(threadsOf(cores)))
+	for i, cpus := range sets {
+		rank, program := h.PEs[i].Rank, programs[h.PEs[i].Program]
+		input := null.Fd()
+		if rank == h.Reader {
 			input = stdin.Fd()
 		}
-		h.describe(env, rank)
+		h.describe(program.env, i)
 		if err := confine(cpus); err != nil {
 			return statusFailure, fmt.Errorf("cannot bind PE %d to CPUs %v: %w. Try --bind-to none", rank, cpus, err)
 		}
-		if err := h.startPE(c, rank, path, env, input); errors.Is(err, unix.ENOENT) {
-			return statusNotFound, fmt.Errorf("cannot run %s: its interpreter is missing. Check its #! line, and for DOS line ends", path)
+		if err := h.startPE(c, rank, program, input); errors.Is(err, unix.ENOENT) {
+			return statusNotFound, fmt.Errorf("cannot run %s: its interpreter is missing. Check its #! line, and for DOS line ends", program.path)
 		} else if err != nil {
-			return statusNotExecutable, fmt.Errorf("cannot run %s as PE %d: %w", path, rank, err)
+			return statusNotExecutable, fmt.Errorf("cannot run %s as PE %d: %w", program.path, rank, err)
 		}
 	}
 	return 0, nil
 }
 
-// findProgram searches the PEs' PATH and then, as mpirun does, the working directory.
-func findProgram(name, searchPath string) (path string, status int, err error) {
-	if err := os.Setenv("PATH", searchPath); err != nil {
-		return "", statusFailure, err
+func (h *localHost) reportBindings(sets [][]int, allowed int) {
+	name, _ := os.Hostname()
+	var text strings.Builder
+	for i, cpus := range sets {
+		format := "shmemrun: PE %d on %s is bound to CPUs %s\n"
+		if len(cpus) == allowed {
+			format = "shmemrun: PE %d on %s is bound to CPUs %s, which are all that the job may use\n"
+		}
+		fmt.Fprintf(&text, format, h.PEs[i].Rank, name, nameCPUs(cpus))
 	}
-	path, err = exec.LookPath(name)
-	if errors.Is(err, exec.ErrNotFound) && name != "" {
-		path, err = exec.LookPath("./" + name)
-	}
-	switch {
-	case err == nil || errors.Is(err, exec.ErrDot):
-		return path, 0, nil
-	case errors.Is(err, os.ErrNotExist) || errors.Is(err, exec.ErrNotFound):
-		return "", statusNotFound, fmt.Errorf("cannot find the program %q. Check its path", name)
-	}
-	return "", statusNotExecutable, fmt.Errorf("cannot run %q: %w", name, errors.Unwrap(err))
+	h.emit(control.Message{Kind: kindNote, Rank: h.first(), Data: []byte(text.String())})
 }
 
-// describe tells a PE its place.
-func (h *localHost) describe(env config.Environment, rank int) {
-	if h.Block > 0 {
-		env["SHMEM_HOST_ID"] = "simulated-" + strconv.Itoa(rank/h.Block)
-	}
-	for name, number := range map[string]int{
-		control.RankVariable: rank, control.SizeVariable: h.Size, "PMI_RANK": rank, "PMI_SIZE": h.Size,
-		"SHMEMRUN_LOCAL_RANK": rank - h.First, "SHMEMRUN_LOCAL_SIZE": h.Count,
-		"MPI_LOCALRANKID": rank - h.First, "MPI_LOCALNRANKS": h.Count,
-	} {
-		env[name] = strconv.Itoa(number)
-	}
-}
-
-func (h *localHost) startPE(c *children, rank int, path string, env config.Environment, stdin uintptr) error {
+func (h *localHost) startPE(c *children, rank int, program *executable, stdin uintptr) error {
+	env := program.env
 	openStdout := openPipe
 	if h.Terminal {
 		openStdout = openTerminal
@@ -212,7 +169,7 @@ func (h *localHost) startPE(c *children, rank int, path string, env config.Envir
 	}
 	var listeners sync.WaitGroup
 	files := []uintptr{stdin, uintptr(theirs[0]), uintptr(theirs[1])}
-	pid, kill, err := c.start(child{path: path, arguments: h.Command, env: entries, files: files}, func(status syscall.WaitStatus) {
+	pid, kill, err := c.start(child{path: program.path, arguments: program.Command, folder: program.Folder, env: entries, files: files}, func(status syscall.WaitStatus) {
 		pe.reaped.Store(true)
 		// The PE's last words decide what its status means, so they go first.
 		channel.finish()
@@ -264,7 +221,7 @@ func (h *localHost) deliver(m control.Message) {
 		return
 	}
 	pes := h.pes
-	if i := m.Rank - h.First; m.Rank != control.Everyone {
+	if i := h.indexOf(m.Rank); m.Rank != control.Everyone {
 		pes = pes[min(i, len(pes)):min(i+1, len(pes))]
 	}
 	for _, pe := range pes {
@@ -292,5 +249,5 @@ func (h *localHost) finish() {
 	})
 	h.streams.Wait()
 	cutOff.Stop()
-	h.emit(control.Message{Kind: kindFinished, Rank: h.First})
+	h.emit(control.Message{Kind: kindFinished, Rank: h.first()})
 }

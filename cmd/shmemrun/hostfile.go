@@ -17,12 +17,21 @@ import (
 // hostSlots is a host and the number of PEs that it is meant to take.
 type hostSlots struct {
 	name  string // as typed, perhaps with user@: the aliases in ssh's configuration depend on letter case
-	slots int
+	slots int    // with none, the host is not used
+	most  int    // PEs that it may take; 0 if there is no limit
 }
 
 const maxHostfile = 16 << 20
 
 func readHostfile(path string) ([]hostSlots, error) {
+	text, err := readBounded(path)
+	if err != nil {
+		return nil, err
+	}
+	return parseHostfile(text)
+}
+
+func readBounded(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, errors.Unwrap(err)
@@ -35,18 +44,22 @@ func readHostfile(path string) ([]hostSlots, error) {
 	if len(text) > maxHostfile {
 		return nil, errors.New("a hostfile has at most 16 MiB")
 	}
-	return parseHostfile(text)
+	return text, nil
 }
 
 // parseHostfile reads one host a line, as "name slots=4" (Open MPI), "name:4" (MPICH) or "name", which is one slot.
 func parseHostfile(content []byte) ([]hostSlots, error) {
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "").Replace(decode(content))
-	return parseHosts(strings.Split(text, "\n"), "line")
+	return parseHosts(linesOf(content), "line")
 }
 
-// parseHostList reads "a:4,b:4".
+func linesOf(content []byte) []string {
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "").Replace(decode(content))
+	return strings.Split(text, "\n")
+}
+
+// parseHostList reads "a:4,node[01-03,07]:4".
 func parseHostList(list string) ([]hostSlots, error) {
-	return parseHosts(strings.Split(list, ","), "entry")
+	return parseHosts(splitOutsideBrackets(list), "entry")
 }
 
 // decode accepts the UTF-16 that Windows tools write.
@@ -75,13 +88,19 @@ func parseHosts(entries []string, unit string) (hosts []hostSlots, err error) {
 			continue
 		}
 		h, err := parseHost(words)
-		if err == nil && !name.MatchString(h.name) {
+		var names []string
+		if err == nil {
+			names, err = expandRanges(h.name, maxHosts-len(hosts))
+		}
+		if err == nil && !name.MatchString(names[0]) { // the others differ in digits only
 			err = fmt.Errorf("%.60q is not a host name", h.name)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s %d: %w", unit, i+1, err)
 		}
-		hosts = append(hosts, h)
+		for _, h.name = range names {
+			hosts = append(hosts, h)
+		}
 	}
 	if hosts == nil {
 		return nil, errors.New("this names no host")
@@ -95,7 +114,7 @@ func parseHost(words []string) (h hostSlots, err error) {
 	if at := strings.IndexByte(h.name, '@'); at > 0 {
 		user, h.name = h.name[:at+1], h.name[at+1:]
 	}
-	if inner, rest, closed := strings.Cut(h.name, "]"); closed && strings.HasPrefix(inner, "[") {
+	if inner, rest, closed := strings.Cut(h.name, "]"); closed && strings.HasPrefix(inner, "[") && !isRange(inner[1:]) {
 		h.name, slots = inner[1:], strings.TrimPrefix(rest, ":")
 	} else if _, err := netip.ParseAddr(h.name); err != nil {
 		var counted bool
@@ -114,7 +133,7 @@ func parseHost(words []string) (h hostSlots, err error) {
 				return h, errors.New("the slots are given twice")
 			}
 			slots = value
-		case "max_slots", "max-slots":
+		case "max_slots", "max-slots", "slots_max", "slots-max":
 			most = value
 		case "user", "username":
 			user = value + "@"
@@ -124,26 +143,14 @@ func parseHost(words []string) (h hostSlots, err error) {
 		}
 	}
 	h.name, slots = user+h.name, cmp.Or(slots, most, "1")
-	if h.slots, err = parseCount(slots); err != nil {
+	if h.slots, err = parseAtLeast(0, slots); err != nil {
 		return h, fmt.Errorf("%.60q slots: %w", slots, err)
 	}
-	return h, nil
-}
-
-// distribute gives each host a block of PEs. Hosts fill in order, and PEs beyond the slots go round again. Entries for
-// the same host merge, and hosts that get nothing drop out.
-func distribute(hosts []hostSlots, size int) (blocks []hostSlots) {
-	index := map[string]int{}
-	for i := 0; size > 0; i++ {
-		h := hosts[i%len(hosts)]
-		key := strings.ToLower(h.name)
-		if _, known := index[key]; !known {
-			index[key] = len(blocks)
-			blocks = append(blocks, hostSlots{name: h.name})
-		}
-		taken := min(h.slots, size)
-		blocks[index[key]].slots += taken
-		size -= taken
+	if most == "" {
+		return h, nil
 	}
-	return blocks
+	if h.most, err = parseAtLeast(h.slots, most); err != nil {
+		return h, fmt.Errorf("max_slots=%.60q with %d slots: %w", most, h.slots, err)
+	}
+	return h, nil
 }

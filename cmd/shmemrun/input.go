@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// openInput returns a local PE 0's input, and where to copy the launcher's if that is not the same file. A PE is not
-// in the terminal's foreground, so it cannot read there itself.
+// openInput returns the input of a local PE that reads, and where to copy the launcher's if that is not the same
+// file. A PE is not in the terminal's foreground, so it cannot read there itself.
 func openInput(local bool) (stdin *os.File, input io.WriteCloser, err error) {
 	if !local || !isTerminal(0) {
 		return os.Stdin, nil, nil

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -32,9 +33,9 @@ type host interface {
 // block is a host as the job sees it.
 type block struct {
 	host
-	name         string // empty for this machine
-	first, count int
-	finished     bool
+	name     string // empty for this machine
+	ranks    []int
+	finished bool
 }
 
 type stage int
@@ -74,9 +75,10 @@ type job struct {
 	interrupted bool
 }
 
-func runJob(o *options) int {
+func runJob(o *options, l *layout) int {
+	size := len(l.hostOf)
 	j := &job{
-		options: o, pes: make([]pe, o.size), running: o.size, gathering: control.NewGathering(o.size),
+		options: o, pes: make([]pe, size), running: size, gathering: control.NewGathering(size),
 		events: make(chan control.Message, 256), actions: make(chan func()),
 	}
 	j.console = newConsole(o.tag, func(err error) { j.actions <- func() { j.outputFailed(err) } })
@@ -86,7 +88,8 @@ func runJob(o *options) int {
 	if !signal.Ignored(unix.SIGHUP) {
 		signal.Notify(signals, unix.SIGHUP)
 	}
-	if err := j.start(); err != nil {
+	j.console.say(strings.Join(o.warnings, "\n"))
+	if err := j.start(l); err != nil {
 		j.console.say("shmemrun: " + err.Error())
 		return statusUsage
 	}
@@ -178,10 +181,12 @@ func (j *job) handle(m control.Message) {
 		j.exited(m.Rank, syscall.WaitStatus(m.Number))
 	case kindFault:
 		j.end(m.Number, "shmemrun: "+string(m.Data), 0)
+	case kindNote:
+		j.inquiry.printing.Go(func() { j.console.say(string(m.Data)) })
 	case kindLost:
 		j.end(m.Number, "shmemrun: "+string(m.Data), 0)
-		for rank := range p.block.count {
-			j.forget(p.block.first + rank)
+		for _, rank := range p.block.ranks {
+			j.forget(rank)
 		}
 		j.finished(p.block)
 	case kindFinished:

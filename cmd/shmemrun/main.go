@@ -2,12 +2,11 @@
 package main
 
 import (
-	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"runtime"
 
+	"goshmem/impl/config"
 	_ "goshmem/impl/limits"
 	"goshmem/impl/version"
 )
@@ -34,14 +33,28 @@ func main() {
 	}
 	o, err := parseOptions(os.Args[1:])
 	switch {
-	case errors.Is(err, flag.ErrHelp):
-		fmt.Print(usage)
 	case err != nil:
 		fmt.Fprintln(os.Stderr, "shmemrun:", err)
 		os.Exit(statusUsage)
+	case o.help:
+		fmt.Print(usage)
 	case o.version:
 		fmt.Printf("shmemrun (%s) %s\n", version.Name, version.Release)
 	default:
-		os.Exit(runJob(o))
+		os.Exit(launch(o))
 	}
+}
+
+func launch(o *options) (status int) {
+	cores, err := readTopology()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "shmemrun:", err)
+		return statusFailure
+	}
+	l, err := o.layOut(cores, config.NewEnvironment(os.Environ()))
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "shmemrun:", err)
+		return statusUsage
+	}
+	return runJob(o, l)
 }

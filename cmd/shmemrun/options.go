@@ -1,12 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"errors"
-	"flag"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,20 +11,31 @@ import (
 
 	"goshmem/cmd/internal/prefix"
 	"goshmem/impl/bootstrap/control"
-	"goshmem/impl/config"
 )
 
-const usage = `Usage: shmemrun [options] program [arguments]
+const usage = `Usage: shmemrun [options] program [arguments] [: -np N [options] program [arguments]]...
 
-Runs an OpenSHMEM program on several PEs.
+Runs an OpenSHMEM program, or several as one job, on several PEs.
 
+For one program:
   -np, -n N             number of PEs (default: one per core, or per slot of the hosts)
+  -N, -ppn N            PEs on each host
+  --host, -H LIST       run over ssh on these hosts, as in a:4,b:4 or node[01-04]
+  --hostfile, -f FILE   the same, from a file (default: the batch system's allocation)
+  -wdir DIR             run in this folder
   -x NAME[=VALUE]       set a variable for the PEs, or pass it on to other hosts
-  --bind-to WHAT        core, numa or none (default: an equal share of the cores each)
+
+For the whole job:
+  -genv NAME VALUE      set a variable for the PEs of all programs
+  -genvall              pass the whole environment on to other hosts
+  --map-by HOW          slot, node, seq, an object or ppr:N:OBJECT, perhaps with :PE=N
+  --rank-by HOW         slot, node or an object
+  --bind-to OBJECT      hwthread, core, l1cache to l3cache, numa, socket or none
+                        (default: an equal share of the cores each)
+  --depth, -d N         cores for each PE
+  --report-bindings     print each PE's host and CPUs
   --tag-output          start each line of output with its PE's number
-  --timeout SECONDS     report what the PEs are doing, then end the job
-  --host, -H LIST       run over ssh on these hosts, as in a:4,b:4
-  --hostfile, -f FILE   the same, from a file in Open MPI's or MPICH's spelling
+  --timeout TIME        report what the PEs are doing, then end the job
   --simulate-hosts N    split this machine's PEs into N blocks that talk over loopback
   --check               run in the slow mode that finds overruns and missing ordering
   --check-seed N        the same, with another seed for its delays
@@ -35,173 +43,125 @@ Runs an OpenSHMEM program on several PEs.
   --emulate-npu         use the emulator in place of an Ascend NPU
   --help, --version
 
-Open MPI's --oversubscribe, --allow-run-as-root and --mca KEY VALUE are ignored.
+man shmemrun lists the other options of Open MPI, Hydra and Cray that are taken.
 Send SIGUSR1 to shmemrun to see what a running job is doing.
 `
 
+// noReader, in place of a PE, means that none gets the launcher's input.
+const noReader = -1
+
 // options is the command line.
 type options struct {
-	size      int // 0 if not given
-	simulated int
-	binding   string
-	tag       bool
-	timeout   time.Duration
-	hosts     []hostSlots
-	exported  []string // NAME=value
-	command   []string
-	version   bool
+	programs      []*program
+	variables     variables // of all programs
+	policy        policy
+	placing       []string // the options that made the policy
+	simulated     int
+	reader        int // the PE that gets the input
+	timeout       time.Duration
+	tag, emulate  bool
+	help, version bool
+	warnings      []string
 }
 
-func parseOptions(arguments []string) (*options, error) {
+// program is one of the job's programs. Its host is told the exported fields.
+type program struct {
+	Command   []string
+	Folder    string // empty for the launcher's
+	Variables variables
+
+	count   int // of PEs; 0 if not given
+	perHost perHost
+	hosts   []hostSlots
+}
+
+// perHost is the number of PEs that each host takes, whatever its slots.
+type perHost struct {
+	count   int  // 0 if not given
+	repeats bool // PEs that are left over go round again
+}
+
+func parseOptions(words []string) (*options, error) {
 	o := &options{}
-	var (
-		flags   = flag.NewFlagSet("shmemrun", flag.ContinueOnError)
-		refusal error // the flag package's own wording of it would hide the remedy
-		inMCA   bool
-	)
-	flags.SetOutput(io.Discard)
-	value := func(names string, set func(string) error) {
-		for name := range strings.FieldsSeq(names) {
-			flags.Func(strings.TrimLeft(name, "-"), "", func(text string) error {
-				if err := set(text); err != nil {
-					refusal = fmt.Errorf("%s %q: %w", name, text, err)
-				}
-				return refusal
-			})
+	for more := true; more; more = words != nil {
+		p := &program{}
+		o.programs = append(o.programs, p)
+		rest, err := o.parseFlags(p, words)
+		if err != nil || o.help || o.version {
+			return o, err
+		}
+		if len(rest) == 0 || rest[0] == ":" {
+			return nil, errors.New("no program to run. Try shmemrun -np 2 ./program, or see shmemrun --help")
+		}
+		p.Command, words = splitCommand(rest)
+		if name := programAfterColon(p.Command); name != "" {
+			o.warn(`": %s" is passed to %s as arguments. To run it as another program, write ": -np N %[1]s"`, name, p.Command[0])
 		}
 	}
-	value("-np -n", func(text string) (err error) { o.size, err = parseCount(text); return err })
-	value("--simulate-hosts", func(text string) (err error) { o.simulated, err = parseCount(text); return err })
-	value("--timeout", func(text string) (err error) { o.timeout, err = config.ParseSeconds(text); return err })
-	value("-x", o.export)
-	value("--bind-to", o.setBinding)
-	value("--check-seed", o.setSeed)
-	value("--profile", o.setProfile)
-	value("--host --hosts -H", func(text string) error { return o.addHosts(parseHostList(text)) })
-	value("--hostfile --machinefile -f", func(path string) error { return o.addHosts(readHostfile(path)) })
-	flags.BoolVar(&o.tag, "tag-output", false, "")
-	flags.BoolVar(&o.version, "version", false, "")
-	flags.BoolVar(&o.version, "V", false, "")
-	check, emulate := flags.Bool("check", false, ""), flags.Bool("emulate-npu", false, "")
-	flags.Bool("oversubscribe", false, "")
-	flags.Bool("allow-run-as-root", false, "")
-	// --mca takes two words, so it interrupts parsing, which resumes after the second.
-	flags.Func("mca", "", func(string) error { inMCA = true; return errors.ErrUnsupported })
-	err := flags.Parse(arguments)
-	for inMCA {
-		if inMCA = false; flags.NArg() == 0 {
-			return nil, errors.New("--mca needs a key and a value")
-		}
-		err = flags.Parse(flags.Args()[1:])
-	}
-	switch {
-	case refusal != nil:
-		return nil, refusal
-	case err != nil:
-		return nil, fmt.Errorf("%w. See shmemrun --help", err)
-	case o.version:
-		return o, nil
-	case flags.NArg() == 0:
-		return nil, errors.New("no program to run. Try shmemrun -np 2 ./program, or see shmemrun --help")
-	case namesSeveralPrograms(flags.Args()):
-		return nil, errors.New(`": -np" asks for a second program, and shmemrun runs one. Use mpirun, or a script that chooses by $SHMEMRUN_RANK`)
-	case o.simulated > 0 && o.hosts != nil:
-		return nil, errors.New("--simulate-hosts splits one machine, so it does not go with --host or --hostfile")
-	}
-	if *check {
-		o.exported = append(o.exported, "SHMEM_CHECK=1")
-	}
-	if *emulate {
+	if o.emulate {
 		folder, err := prefix.Emulator()
 		if err != nil {
 			return nil, err
 		}
-		o.exported = append(o.exported, "ASCEND_HOME_PATH="+folder)
+		o.variables.Set = append(o.variables.Set, "ASCEND_HOME_PATH="+folder)
 	}
-	o.command = flags.Args()
-	return o, o.settleSize()
+	for _, p := range o.programs {
+		p.Variables.Inherited = cmp.Or(p.Variables.Inherited, o.variables.Inherited)
+		p.Variables.Set = slices.Concat(o.variables.Set, p.Variables.Set)
+	}
+	return o, o.policy.complete()
 }
 
-// namesSeveralPrograms recognises mpirun's "a : -np 2 b", which would otherwise run as a smaller job.
-func namesSeveralPrograms(command []string) bool {
-	for i, word := range command[1:] {
-		if command[i] == ":" && slices.Contains([]string{"-np", "--np", "-n"}, word) {
-			return true
+// parseFlags acts on the options before one program, and returns the words that follow them.
+func (o *options) parseFlags(p *program, words []string) ([]string, error) {
+	for len(words) > 0 && isFlag(words[0]) && !o.help {
+		used, rest, err := nextFlag(words)
+		if err == nil {
+			err = o.apply(p, used)
 		}
-	}
-	return false
-}
-
-func (o *options) settleSize() error {
-	if o.size == 0 {
-		for _, h := range o.hosts {
-			o.size += h.slots
-		}
-	}
-	if o.size == 0 {
-		cores, err := readTopology()
 		if err != nil {
-			return err
+			return nil, fmt.Errorf("%v: %w", used, err)
 		}
-		blocks := max(o.simulated, 1)
-		o.size = max(len(cores)/blocks, 1) * blocks
+		words = rest
 	}
-	if o.size > control.MaxPEs {
-		return fmt.Errorf("the hosts have %d slots, and a job has at most %d PEs. Give -np", o.size, control.MaxPEs)
+	if len(words) > 0 && words[0] == "--" {
+		return words[1:], nil
 	}
-	if o.simulated > 0 && o.size%o.simulated != 0 {
-		return fmt.Errorf("--simulate-hosts %d does not divide %d PEs into equal blocks. Make -np a multiple of it", o.simulated, o.size)
-	}
-	return nil
+	return words, nil
 }
 
-func parseCount(text string) (int, error) {
+func (o *options) apply(p *program, used usedFlag) error {
+	value := strings.Join(used.values, "=")
+	if used.flagSpec.values == noValue && used.values != nil {
+		// A value that is neither true nor false may belong to an option that is refused, which then says why.
+		on, err := strconv.ParseBool(value)
+		if err != nil {
+			return cmp.Or(used.set(o, p, ""), errors.New("this option takes no value"))
+		}
+		if value = ""; !on {
+			return nil
+		}
+	}
+	if used.places {
+		choice := used.name() + " " + value
+		if len(o.programs) > 1 && !slices.Contains(o.placing, choice) {
+			return errors.New("all programs are mapped and bound alike. Give this option before the first")
+		}
+		o.placing = append(o.placing, choice)
+	}
+	return used.set(o, p, value)
+}
+
+func (o *options) warn(format string, values ...any) {
+	o.warnings = append(o.warnings, "shmemrun: "+fmt.Sprintf(format, values...))
+}
+
+func parseCount(text string) (int, error) { return parseAtLeast(1, text) }
+
+func parseAtLeast(least int, text string) (int, error) {
 	count, err := strconv.Atoi(strings.TrimSpace(text))
-	if err != nil || count < 1 || count > control.MaxPEs {
-		return 0, fmt.Errorf("give a whole number from 1 to %d", control.MaxPEs)
+	if err != nil || count < least || count > control.MaxPEs {
+		return 0, fmt.Errorf("give a whole number from %d to %d", least, control.MaxPEs)
 	}
 	return count, nil
-}
-
-func (o *options) export(text string) error {
-	name, _, hasValue := strings.Cut(text, "=")
-	if name == "" {
-		return errors.New("write NAME or NAME=VALUE")
-	}
-	if hasValue {
-		o.exported = append(o.exported, text)
-	} else if value, set := os.LookupEnv(name); set {
-		o.exported = append(o.exported, name+"="+value)
-	}
-	return nil
-}
-
-func (o *options) setBinding(text string) error {
-	o.binding = strings.ToLower(strings.TrimSpace(text))
-	if !slices.Contains([]string{"core", "numa", "none"}, o.binding) {
-		return errors.New("use core, numa or none")
-	}
-	return nil
-}
-
-func (o *options) setSeed(text string) error {
-	if _, err := strconv.Atoi(strings.TrimSpace(text)); err != nil {
-		return errors.New("give a whole number")
-	}
-	o.exported = append(o.exported, "SHMEM_CHECK=1", "SHMEM_CHECK_SEED="+text)
-	return nil
-}
-
-func (o *options) setProfile(folder string) error {
-	if folder == "" || strings.HasPrefix(folder, "-") {
-		return errors.New("give the folder to write the profile to")
-	}
-	folder, err := filepath.Abs(folder)
-	o.exported = append(o.exported, "SHMEM_PROFILE="+folder)
-	return err
-}
-
-func (o *options) addHosts(hosts []hostSlots, err error) error {
-	o.hosts = append(o.hosts, hosts...)
-	return err
 }

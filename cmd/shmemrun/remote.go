@@ -18,6 +18,7 @@ import (
 
 	"goshmem/impl/bootstrap/control"
 	"goshmem/impl/bootstrap/link"
+	"goshmem/impl/diag"
 )
 
 // Both ends of a link beat several times within the limit on an unreachable host.
@@ -88,12 +89,12 @@ func (h *remoteHost) deliver(m control.Message) {
 func (h *remoteHost) listen() {
 	for {
 		m, err := control.Read(h.link, control.MaxValue)
-		if err == nil && (m.Rank < h.First || m.Rank >= h.First+h.Count || m.Kind == kindData && m.Number != 1 && m.Number != 2) {
+		if err == nil && (h.indexOf(m.Rank) < 0 || m.Kind == kindData && m.Number != 1 && m.Number != 2) {
 			err = control.ErrMalformed
 		}
 		if err != nil {
 			h.end(fmt.Errorf("lost %s: %w", h.title(), err))
-			h.emit(control.Message{Kind: kindLost, Rank: h.First, Number: statusFailure, Data: []byte(context.Cause(h.over).Error())})
+			h.emit(control.Message{Kind: kindLost, Rank: h.first(), Number: statusFailure, Data: []byte(context.Cause(h.over).Error())})
 			return
 		}
 		switch m.Kind {
@@ -124,7 +125,7 @@ func (h *remoteHost) listen() {
 }
 
 func (h *remoteHost) title() string {
-	return fmt.Sprintf("%s (%s)", h.name, control.NamePEs(h.First+h.Count, func(rank int) bool { return rank >= h.First }))
+	return fmt.Sprintf("%s (%s)", h.name, diag.PEs(h.ranks()))
 }
 
 // carry leaves a replaced shell open: the agent might see its end before it hears of the new one.
@@ -185,7 +186,7 @@ func (h *remoteHost) detour(addresses []string) {
 	}
 }
 
-// input returns PE 0's input.
+// input returns the input of the PE that reads.
 func (h *remoteHost) input() io.WriteCloser { return remoteInput{h} }
 
 type remoteInput struct{ *remoteHost }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"net/netip"
@@ -18,51 +19,38 @@ import (
 const thisHost = "localhost"
 
 // start starts the PEs. It fails only before there is any; later failures come as events.
-func (j *job) start() error {
-	layout := []hostSlots{{name: thisHost, slots: j.size}}
-	if j.hosts != nil {
-		layout = distribute(markOwn(j.hosts), j.size)
-	}
-	j.pmi = pmi.NewServer(fmt.Sprint("shmemrun_", os.Getpid()), mapSlice(layout, func(h hostSlots) int { return h.slots }))
-	j.pmi.Reply = func(rank int, line string) { j.send(control.Message{Kind: kindPMI, Rank: rank, Data: []byte(line)}) }
-	j.pmi.Abort = func(rank, status int) {
-		j.end(status, fmt.Sprintf("shmemrun: %s aborted the job with status %d", j.name(rank), status), 0)
-	}
-
-	p := plan{Command: j.command, Exported: j.exported, Size: j.size, Binding: j.binding, Terminal: isTerminal(1)}
-	if j.simulated > 0 {
-		p.Block = j.size / j.simulated
-	}
+func (j *job) start(l *layout) error {
+	names, plans := j.plans(l)
+	j.servePMI(l)
 	var shell []string
-	if len(layout) > 1 || layout[0].name != thisHost {
+	if len(names) > 1 || names[0] != thisHost {
 		var err error
-		if shell, err = p.prepareForTravel(); err != nil {
+		if shell, err = j.prepareForTravel(names, plans); err != nil {
 			return err
 		}
 	}
-	stdin, input, err := openInput(layout[0].name == thisHost)
+	here := slices.Index(names, thisHost)
+	stdin, input, err := openInput(here >= 0 && plans[here].indexOf(j.reader) >= 0)
 	if err != nil {
 		return err
 	}
 	c := newChildren()
 	var local *localHost
-	for _, h := range layout {
-		p.Count = h.slots
-		b := &block{first: p.First, count: p.Count}
-		if h.name == thisHost {
+	for i, p := range plans {
+		b := &block{ranks: p.ranks()}
+		if i == here {
 			local = &localHost{plan: p, emit: j.emit, output: j.console.write}
 			b.host = local
 		} else {
-			remote := startRemote(c, shell, h.name, p, j.emit, j.console.write)
-			if b.host, b.name = remote, h.name; p.First == 0 {
+			remote := startRemote(c, shell, names[i], p, j.emit, j.console.write)
+			if b.host, b.name = remote, names[i]; p.indexOf(j.reader) >= 0 {
 				input = remote.input()
 			}
 		}
-		for rank := range p.Count {
-			j.pes[p.First+rank].block = b
+		for _, rank := range b.ranks {
+			j.pes[rank].block = b
 		}
 		j.blocks = append(j.blocks, b)
-		p.First += p.Count
 	}
 	j.open = len(j.blocks)
 	if local != nil {
@@ -78,14 +66,66 @@ func (j *job) start() error {
 	return nil
 }
 
+// plans returns the machines of the job, and what each runs.
+func (j *job) plans(l *layout) (names []string, plans []plan) {
+	common := plan{
+		Size: len(j.pes), Reader: j.reader, Binding: j.policy.Binding, Terminal: isTerminal(1), Allocated: l.allocated,
+	}
+	for _, p := range j.programs {
+		if l.allocated { // a batch script has set up the environment, and expects all its PEs to have it
+			p.Variables.Inherited = cmp.Or(p.Variables.Inherited, inheritAll)
+		}
+		common.Programs = append(common.Programs, *p)
+	}
+	if names = l.hosts; j.simulated > 0 {
+		names = []string{thisHost}
+		common.Binding.PerObject *= len(l.hosts)
+	}
+	plans = slices.Repeat([]plan{common}, len(names))
+	for rank, host := range l.hostOf {
+		pe := plannedPE{Rank: rank, Program: l.programOf[rank]}
+		if j.simulated > 0 {
+			pe.HostID, host = l.hosts[host], 0
+		}
+		plans[host].PEs = append(plans[host].PEs, pe)
+	}
+	return names, plans
+}
+
+func (j *job) servePMI(l *layout) {
+	hostOf := l.hostOf
+	if j.simulated > 0 {
+		hostOf = make([]int, len(hostOf))
+	}
+	j.pmi = pmi.NewServer(fmt.Sprint("shmemrun_", os.Getpid()), hostOf, l.programOf)
+	j.pmi.Reply = func(rank int, line string) { j.send(control.Message{Kind: kindPMI, Rank: rank, Data: []byte(line)}) }
+	j.pmi.Abort = func(rank, status int) {
+		j.end(status, fmt.Sprintf("shmemrun: %s aborted the job with status %d", j.name(rank), status), 0)
+	}
+}
+
+// hostKey is the same for all spellings of a host's name.
+func hostKey(name string) string { return strings.ToLower(name) }
+
 // markOwn renames the entries that mean this machine, which needs no ssh.
 func markOwn(hosts []hostSlots) []hostSlots {
 	name, _ := os.Hostname()
-	name = strings.ToLower(name)
 	short, _, _ := strings.Cut(name, ".")
-	own := append(ownAddresses(), name, short, thisHost)
+	own := mapSlice(append(ownAddresses(), name, short, thisHost, os.Getenv("SLURMD_NODENAME")), hostKey)
 	return mapSlice(hosts, func(h hostSlots) hostSlots {
-		if address, _ := netip.ParseAddr(h.name); address.IsLoopback() || slices.Contains(own, strings.ToLower(h.name)) {
+		if address, _ := netip.ParseAddr(h.name); address.IsLoopback() || slices.Contains(own, hostKey(h.name)) {
+			h.name = thisHost
+		}
+		return h
+	})
+}
+
+// markOwnInAllocation also knows this machine by its name in a domain, as batch systems write it. That is safe only
+// among the hosts of one cluster.
+func markOwnInAllocation(hosts []hostSlots) []hostSlots {
+	name, _ := os.Hostname()
+	return mapSlice(markOwn(hosts), func(h hostSlots) hostSlots {
+		if strings.HasPrefix(hostKey(h.name), hostKey(name)+".") {
 			h.name = thisHost
 		}
 		return h
@@ -103,26 +143,28 @@ func ownAddresses() (own []string) {
 	return own
 }
 
-// prepareForTravel adds what PEs of this host would inherit and need, and returns the command that reaches the others.
-func (p *plan) prepareForTravel() (shell []string, err error) {
-	var inherited []string
-	for _, entry := range os.Environ() {
-		family, _, _ := strings.Cut(entry, "_")
-		if slices.Contains([]string{"SHMEM", "SMA", "UCX", "ASCEND", "ACLEMU"}, family) {
-			inherited = append(inherited, entry)
-		}
-	}
-	p.Exported = append(inherited, p.Exported...)
-	settings, err := config.Load(p.environment())
+// prepareForTravel completes the plans of other hosts, and returns the command that reaches them.
+func (j *job) prepareForTravel(names []string, plans []plan) (shell []string, err error) {
+	settings, err := config.Load(variables{Set: j.programs[0].Variables.Set}.environment())
 	if err != nil {
 		return nil, err
 	}
-	p.PeerTimeout, shell = settings.PeerTimeout, strings.Fields(settings.RemoteShell)
+	shell = strings.Fields(settings.RemoteShell)
 	if shell[0], err = exec.LookPath(shell[0]); err != nil {
 		return nil, fmt.Errorf("cannot find %q to reach other hosts. Install openssh-client, or name another command in SHMEM_SSH", settings.RemoteShell)
 	}
-	if p.Folder, err = os.Getwd(); err != nil {
+	folder, err := os.Getwd()
+	if err != nil {
 		return nil, fmt.Errorf("the working directory is gone: %w", err)
+	}
+	programs := mapSlice(plans[0].Programs, func(p program) program {
+		p.Variables = p.Variables.forOtherHosts()
+		return p
+	})
+	for i := range plans {
+		if names[i] != thisHost {
+			plans[i].Programs, plans[i].Folder, plans[i].PeerTimeout = programs, folder, settings.PeerTimeout
+		}
 	}
 	return shell, nil
 }

@@ -24,7 +24,7 @@ func slurm(t *testing.T, size string) (config.Environment, socket, chan []string
 		defer unix.Close(ends[0])
 		var seen []string
 		aborted := false
-		server := pmi.NewServer("job", []int{1})
+		server := pmi.NewServer("job", []int{0}, []int{0})
 		server.Reply = func(_ int, line string) { _, _ = io.WriteString(socket(ends[0]), line) }
 		server.Abort = func(int, int) { aborted = true }
 		for lines := pmi.Lines(socket(ends[0])); !aborted && lines.Text() != "cmd=finalize" && lines.Scan(); {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -137,9 +138,11 @@ type Result struct {
 
 // Environment is this process's, without the library's settings, with UCX held to loopback, and with extra added.
 func Environment(extra ...string) []string {
+	// Inside a batch job, shmemrun would spread the tests' jobs over its hosts.
+	dropped := []string{"SHMEM", "SMA_", "ASCEND_", "ACLEMU_", "SLURM_JOB_NODELIST=", "SLURM_NODELIST=", "PBS_NODEFILE=", "LSB_", "PE_HOSTFILE="}
 	var env []string
 	for _, entry := range os.Environ() {
-		if !strings.HasPrefix(entry, "SHMEM") && !strings.HasPrefix(entry, "SMA_") && !strings.HasPrefix(entry, "ASCEND_") && !strings.HasPrefix(entry, "ACLEMU_") {
+		if !slices.ContainsFunc(dropped, func(prefix string) bool { return strings.HasPrefix(entry, prefix) }) {
 			env = append(env, entry)
 		}
 	}

@@ -69,6 +69,11 @@ func TestOverSSH(t *testing.T) {
 		assert.Equal(t, expected, stdout[:min(len(stdout), len(expected))])
 		assert.True(t, stdout == expected+job.Stdin)
 	})
+	t.Run("several programs", func(t *testing.T) {
+		requireJob(t, 4, c.shmemrun(t, "-H", "node0:2,node1:2", "-np", "1", program, ":", "-np", "3", "env", program).Run(t))
+		r := c.shmemrun(t, "-l", "-H", "node1", "uname", "-n", ":", "-H", "node2,node0", "-wdir", "/", "sh", "-c", "echo $(uname -n) $PWD").Run(t)
+		assert.ElementsMatch(t, []string{"[0] node1", "[1] node2 /", "[2] node0 /"}, lines(r.RequireSuccess(t).Stdout))
+	})
 	t.Run("PWD names the folder", func(t *testing.T) {
 		job := c.shmemrun(t, "-H", "node1", "printenv", "PWD")
 		job.Dir = t.TempDir()

@@ -18,15 +18,16 @@ type loop struct {
 
 func (l *loop) Write(line []byte) (int, error) { return len(line), l.Handle(0, string(line)) }
 
-func newLoop(perHost ...int) *loop {
-	l := &loop{Server: NewServer("job", perHost)}
+func newLoop(size int) *loop {
+	l := &loop{Server: NewServer("job", make([]int, size), make([]int, size))}
 	l.Reply = func(_ int, line string) { l.WriteString(line) }
 	l.Abort = func(int, int) {}
 	return l
 }
 
 func TestProcessMapping(t *testing.T) {
-	assert.Equal(t, "(vector,(0,2,4),(2,1,1))", processMapping([]int{4, 4, 1}))
+	assert.Equal(t, "(vector,(0,2,4),(2,1,1))", processMapping([]int{0, 0, 0, 0, 1, 1, 1, 1, 2}))
+	assert.Equal(t, "(vector,(0,3,1),(0,2,1))", processMapping([]int{0, 1, 2, 0, 1}))
 }
 
 func TestBarrierNamesAProcessThatLeft(t *testing.T) {

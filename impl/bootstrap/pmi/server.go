@@ -32,35 +32,45 @@ type Server struct {
 	// Abort passes on a process's request to end the job.
 	Abort func(rank, status int)
 
-	name    string
-	size    int
-	store   map[string]string
-	waiting map[int]bool
-	left    map[int]bool
+	name      string
+	size      int
+	programOf []int // by rank
+	store     map[string]string
+	waiting   map[int]bool
+	left      map[int]bool
 }
 
-// NewServer serves a job whose ranks fill hosts in order, with the given number on each.
-func NewServer(name string, perHost []int) *Server {
-	s := &Server{name: name, store: map[string]string{}, waiting: map[int]bool{}, left: map[int]bool{}}
-	for _, count := range perHost {
-		s.size += count
+// NewServer serves a job whose ranks have these hosts and programs, each numbered from 0.
+func NewServer(name string, hostOf, programOf []int) *Server {
+	s := &Server{
+		name: name, size: len(hostOf), programOf: programOf,
+		store: map[string]string{}, waiting: map[int]bool{}, left: map[int]bool{},
 	}
-	if mapping := processMapping(perHost); len(mapping) < maxValue {
+	if mapping := processMapping(hostOf); len(mapping) < maxValue {
 		s.store["PMI_process_mapping"] = mapping
 	}
 	return s
 }
 
 // processMapping tells MPICH who shares a host, in blocks of (first host, hosts, ranks on each).
-func processMapping(perHost []int) string {
-	var blocks strings.Builder
-	for first, next := 0, 0; first < len(perHost); first = next {
-		for next < len(perHost) && perHost[next] == perHost[first] {
+func processMapping(hostOf []int) string {
+	type block struct{ first, hosts, ranks int }
+	var blocks []block
+	for rank, next := 0, 0; rank < len(hostOf); rank = next {
+		for next < len(hostOf) && hostOf[next] == hostOf[rank] {
 			next++
 		}
-		fmt.Fprintf(&blocks, ",(%d,%d,%d)", first, next-first, perHost[first])
+		if n := len(blocks) - 1; n >= 0 && blocks[n].ranks == next-rank && blocks[n].first+blocks[n].hosts == hostOf[rank] {
+			blocks[n].hosts++
+		} else {
+			blocks = append(blocks, block{hostOf[rank], 1, next - rank})
+		}
 	}
-	return "(vector" + blocks.String() + ")"
+	var text strings.Builder
+	for _, b := range blocks {
+		fmt.Fprintf(&text, ",(%d,%d,%d)", b.first, b.hosts, b.ranks)
+	}
+	return "(vector" + text.String() + ")"
 }
 
 // Handle serves one request. After an error the job cannot go on.
@@ -79,7 +89,7 @@ func (s *Server) Handle(rank int, line string) error {
 	case "get_maxes":
 		reply("maxes kvsname_max=256 keylen_max=%d vallen_max=%d rc=0", maxKey, maxValue)
 	case "get_appnum":
-		reply("appnum appnum=0 rc=0")
+		reply("appnum appnum=%d rc=0", s.programOf[rank])
 	case "get_universe_size":
 		reply("universe_size size=%d rc=0", s.size)
 	case "get_my_kvsname":
