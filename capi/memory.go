@@ -92,7 +92,7 @@ func truth(value bool) C.int {
 
 //export go_shmem_pe_accessible
 func go_shmem_pe_accessible(site *C.struct_gs_site, rank C.int) C.int {
-	return truth(int(rank) < current(site).Size() && rank >= 0)
+	return truth(current(site).SameProgram(int(rank)))
 }
 
 //export go_shmem_addr_accessible

@@ -67,6 +67,7 @@ func publishShortcuts(pe *impl.PE) {
 		return C.struct_gs_range{base: C.uintptr_t(r.Base), size: C.size_t(r.Size)}
 	}
 	table.host_buffers, table.complete, table.network, table.crowded = C.bool(s.HostBuffers), C.bool(s.Complete), C.bool(s.Network), C.bool(s.Crowded)
+	table.one_program, table.sampling = C.bool(s.OneProgram), (*C.uint64_t)(unsafe.Pointer(s.Sampling))
 	if table.heap = asRange(s.Heap); s.Direct {
 		table.segments[C.GS_HEAP], table.segments[C.GS_GLOBALS] = table.heap, asRange(s.Globals)
 	}
@@ -85,14 +86,14 @@ func allocate[T any](count int) []T {
 }
 
 func publishTeam(pe *impl.PE, team *impl.Team) {
-	entered, boxes := team.Flags()
+	state, boxes := team.Flags()
 	if i, ok := place(team.Handle()); ok && boxes != nil && pe.Shortcuts().Direct {
 		list, entry := allocate[uintptr](len(boxes)), &C.gs_table.teams[i]
 		for member, pair := range boxes {
 			list[member] = uintptr(pair)
 		}
 		entry.rank, entry.size = C.int(team.Rank()), C.int(team.Size())
-		entry.entered, entry.boxes = (*C.uint64_t)(entered), (**C.struct_gs_box)(unsafe.Pointer(&list[0]))
+		entry.state, entry.boxes = (*C.struct_gs_team_state)(state), (**C.struct_gs_box)(unsafe.Pointer(&list[0]))
 		setHandle(&entry.handle, team.Handle())
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -111,7 +112,7 @@ func (pe *PE) failDevice(err error) {
 }
 
 // MachineRank is the PE's number among those of its machine, by which it can pick one of the accelerators there.
-func (pe *PE) MachineRank() int { return pe.job.machineRank }
+func (pe *PE) MachineRank() int { return slices.Index(pe.job.machine, pe.rank) }
 
 // Copy moves bytes between two local buffers, each in host or device memory.
 func (pe *PE) Copy(to, from unsafe.Pointer, n uint64) { pe.router.Copy(to, from, n) }

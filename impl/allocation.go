@@ -3,7 +3,6 @@ package impl
 import (
 	"errors"
 	"fmt"
-	"math"
 	"math/bits"
 	"unsafe"
 
@@ -59,14 +58,12 @@ func (pe *PE) Allocate(call diag.Call, request Request) (unsafe.Pointer, error) 
 	if pe.arenas[id] == nil {
 		return nil, fmt.Errorf("this job has no %v. Initialise it first", id)
 	}
-	meeting := request.meeting(call)
-	if request.Size >= heap.Large { // judged by the host's free memory, to which other PEs may still be returning a block
-		if err := pe.world.Barrier(meeting); err != nil {
-			return nil, err
-		}
-	}
 	block, shortage := pe.reserve(request, 0)
-	granted, err := pe.settle(meeting, shortage)
+	granted, err := pe.settle(request.meeting(call), claim{id, block, shortage, func() {
+		if request.Zeroed && id == memory.Heap {
+			pe.zero(block)
+		}
+	}})
 	if !granted {
 		if shortage == nil {
 			pe.giveBack(id, block)
@@ -103,11 +100,13 @@ func (pe *PE) Reallocate(call diag.Call, p unsafe.Pointer, size uint64) (unsafe.
 	block, shortage := old, pe.backs(id, size-min(size, old.Size))
 	moved := shortage == nil && !pe.resize(id, &block, size)
 	if moved {
-		if block, shortage = pe.reserve(Request{Segment: id, Size: size}, old.Size); shortage == nil {
+		block, shortage = pe.reserve(Request{Segment: id, Size: size}, old.Size)
+	}
+	granted, err := pe.settle(meeting, claim{id, block, shortage, func() {
+		if moved {
 			pe.router.Copy(pe.router.Local(memory.Address{Segment: id, Offset: block.Offset}), p, old.Size)
 		}
-	}
-	granted, err := pe.settle(meeting, shortage)
+	}})
 	switch {
 	case granted && moved:
 		pe.giveBack(id, old)
@@ -159,25 +158,7 @@ func (pe *PE) HeapUse(id memory.Segment) (capacity, allocated uint64) {
 	return capacity, a.Live()
 }
 
-// settle is the barrier that ends an allocation. It reports whether no PE had a shortage.
-func (pe *PE) settle(meeting *collective.Call, shortage error) (bool, error) {
-	const nobody = math.MaxInt64
-	var first int64 = nobody
-	if shortage != nil {
-		first = int64(pe.rank)
-	}
-	pe.defaultContext.lane.Quiet(nil)
-	first, err := pe.world.group.Least(meeting, first)
-	if err != nil || first == nobody {
-		return err == nil, err
-	}
-	if first == int64(pe.rank) {
-		pe.options.Print(meeting.Explain(pe.rank, fmt.Errorf("returns NULL for %d bytes: %w", uint64(meeting.Arguments[0]), shortage)))
-	}
-	return false, pe.world.group.Run(meeting) // or a PE that gives up on NULL could end the job before the reason is out
-}
-
-// backs checks that the machine has memory for more bytes on each of its PEs.
+// backs checks that the machine, were it empty, would have memory for more bytes on each of its PEs.
 func (pe *PE) backs(id memory.Segment, more uint64) error {
 	if more >= 1<<62 {
 		return errors.New("no memory holds that many. Look for a negative number or an overflow in the size")
@@ -188,12 +169,6 @@ func (pe *PE) backs(id memory.Segment, more uint64) error {
 	if live := pe.arenas[id].Live(); more > pe.job.backing-min(live, pe.job.backing) {
 		return fmt.Errorf("the host's memory can back %v per PE, and %v are allocated. Use fewer PEs per host, or raise the job's memory "+
 			"limit; SHMEM_SYMMETRIC_SIZE cannot help", config.Size(pe.job.backing), config.Size(live))
-	}
-	if more >= heap.Large {
-		if available := heap.HostMemory().Available; more > available/pe.job.neighbours {
-			return fmt.Errorf("the host has %v free for its %d PEs. End other programs, or use fewer PEs per host; SHMEM_SYMMETRIC_SIZE "+
-				"cannot help", config.Size(available), pe.job.neighbours)
-		}
 	}
 	return nil
 }
@@ -212,43 +187,49 @@ func (pe *PE) reserve(request Request, replaced uint64) (heap.Block, error) {
 	a := pe.arenas[id]
 	block, ok := a.Allocate(request.Size, request.Alignment)
 	if !ok {
-		remedy := "Raise SHMEM_SYMMETRIC_SIZE"
+		remedy := pe.job.heapRemedy
 		if id != memory.Heap {
 			remedy = "Initialise it with a larger size"
 		}
 		return block, fmt.Errorf("the %v of %v has no such room, with %v allocated. %s", id, config.Size(a.Capacity()), config.Size(a.Live()), remedy)
 	}
-	switch used := min(block.Size, a.touched-min(a.touched, block.Offset)); {
-	case id != memory.Heap:
-		// Programs count on memory being zero at its first use, and an accelerator's runtime does not clear it.
-		from := a.touched
-		if request.Zeroed {
-			from = min(from, block.Offset)
-		}
-		if from < block.End() {
-			if err := pe.router.DeviceHeap(id).Zero(from, block.End()-from); err != nil {
-				a.Free(block)
-				return block, err
-			}
-		}
-	case !request.Zeroed:
-	case used < heap.Large || !pe.dropPages(block.Offset, used):
-		clear(pe.file.Heap[block.Offset:][:used])
+	if id == memory.Heap {
+		return block, nil
 	}
-	pe.cover(id, block)
+	// Programs count on memory being zero at its first use, and an accelerator's runtime does not clear it.
+	from := a.touched
+	if request.Zeroed {
+		from = min(from, block.Offset)
+	}
+	if from < block.End() {
+		if err := pe.router.DeviceHeap(id).Zero(from, block.End()-from); err != nil {
+			a.Free(block)
+			return block, err
+		}
+	}
 	return block, nil
+}
+
+// zero clears the part of a new block in the host heap that has been handed out before.
+func (pe *PE) zero(block heap.Block) {
+	touched := pe.arenas[memory.Heap].touched
+	block.Size = min(block.Size, touched-min(touched, block.Offset))
+	if block.Size < heap.Large || !pe.dropPages(block) {
+		clear(pe.file.Heap[block.Offset:][:block.Size])
+	}
 }
 
 func (pe *PE) resize(id memory.Segment, block *heap.Block, size uint64) (ok bool) {
 	pe.arenasMu.Lock()
 	defer pe.arenasMu.Unlock()
 	*block, ok = pe.arenas[id].Resize(*block, size)
-	pe.cover(id, *block)
 	return ok
 }
 
 // cover extends the host heap's part in use over a block.
 func (pe *PE) cover(id memory.Segment, block heap.Block) {
+	pe.arenasMu.Lock()
+	defer pe.arenasMu.Unlock()
 	a := pe.arenas[id]
 	if a.touched = max(a.touched, block.End()); a.touched > pe.router.Extent(id) {
 		extent := memory.AlignUp(a.touched, heap.Step)
@@ -266,13 +247,10 @@ func (pe *PE) giveBack(id memory.Segment, block heap.Block) {
 
 func (pe *PE) trim(id memory.Segment, unused heap.Block) {
 	if id == memory.Heap && unused.Size >= heap.Large {
-		pe.dropPages(unused.Offset, unused.Size)
+		pe.arenasMu.Lock()
+		defer pe.arenasMu.Unlock()
+		pe.releasePages(unused)
 	}
-}
-
-// dropPages gives a range's pages back to the system, which zeroes them, and reports whether it could.
-func (pe *PE) dropPages(offset, size uint64) bool {
-	return pe.router.UnlessPinned(memory.Heap, func() { pe.file.Release(offset, size) })
 }
 
 func (pe *PE) blockAt(p unsafe.Pointer) (memory.Segment, heap.Block, error) {

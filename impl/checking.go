@@ -14,7 +14,6 @@ import (
 func (pe *PE) startChecking() {
 	if settings := &pe.options.Settings; settings.Check {
 		pe.courier = check.NewCourier(pe.router, settings.CheckSeed)
-		pe.variables = diag.ReadVariables()
 		pe.router.Bounds = pe.verify
 	}
 }
@@ -53,7 +52,7 @@ func (c *Context) laneFor(call diag.Call) route.Lane {
 // verify explains why an argument that covers n bytes does not lie within one symmetric object.
 func (pe *PE) verify(argument string, at memory.Address, n uint64) error {
 	if at.Segment == memory.Globals {
-		return check.VerifyGlobal(pe.variables, argument, uint64(uintptr(pe.router.Local(at))), n)
+		return check.VerifyGlobal(pe.variables(), argument, uint64(uintptr(pe.router.Local(at))), n)
 	}
 	pe.arenasMu.Lock()
 	defer pe.arenasMu.Unlock()

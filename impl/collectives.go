@@ -47,21 +47,25 @@ func (pe *PE) OnActiveSet(set ActiveSet, c *collective.Call) (*collective.Group,
 	} else if offset < 0 || offset&(picked.stride-1) != 0 || offset >= picked.size*picked.stride {
 		return nil, fmt.Errorf("the active set is %s, without this PE. Only its members may call", diag.PEs(picked.members()))
 	}
-	// Without threads the members' calls have one order, so all calls on the same PEs can share their state.
-	var sync memory.Address
-	if pe.job.threaded {
-		var err error
-		if sync, err = pe.router.Resolve("pSync", set.Sync, 8); err != nil {
-			return nil, err
+	sync, err := pe.resolve("pSync", set.Sync, 8)
+	if err == nil && pe.job.otherPrograms != nil {
+		err = pe.requireSameProgram("pSync", set.Sync, picked.members()...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if c.Set = diag.SetBySync; !pe.setsBySync.Load() {
+		// Without threads the members' calls have one order, so all calls on the same PEs can share their state.
+		c.Set, sync = diag.SetByMembers, memory.Address{}
+		if picked.size == pe.size {
+			return pe.world.group, nil
 		}
-	} else if picked.size == pe.size {
-		return pe.world.group, nil
 	}
 	key := collective.Key(2, uint64(picked.start), uint64(picked.stride), uint64(picked.size), uint64(sync.Segment), sync.Offset)
 	return pe.fabric.ActiveSet(key, func() (string, []int) {
 		name := "the active set of " + diag.PEs(picked.members())
-		if pe.job.threaded {
-			name += fmt.Sprintf(" with pSync at %v", sync)
+		if c.Set == diag.SetBySync {
+			name += monitored{pe}.Shareable(fmt.Sprintf(" with pSync at %v", sync))
 		}
 		return name, picked.members()
 	})
@@ -107,6 +111,8 @@ func (pe *PE) checkCollective(group *collective.Group, c *collective.Call) error
 		if group.Rank() != c.Root {
 			source = 0
 		}
+	case collective.Collect: // a member that brings nothing still receives
+		err = pe.requireSameProgram("dest", c.Dest.Pointer, group.Members()...)
 	case collective.FCollect:
 		dest *= size
 	case collective.ReduceScatter:
@@ -121,10 +127,10 @@ func (pe *PE) checkCollective(group *collective.Group, c *collective.Call) error
 		}
 	}
 	if err == nil && dest > 0 {
-		c.Dest.At, err = pe.resolve("dest", c.Dest.Pointer, dest*c.Width)
+		c.Dest.At, err = pe.resolve("dest", c.Dest.Pointer, dest*c.Width, group.Members()...)
 	}
-	if err == nil && source > 0 && (c.Kind == collective.AllToAllV || !pe.options.Program.Constants.holds(c.Source.Pointer, source*c.Width)) {
-		c.Source.At, err = pe.resolve("source", c.Source.Pointer, source*c.Width)
+	if err == nil && source > 0 && (c.Kind == collective.AllToAllV || !pe.isConstant(c.Source.Pointer, source*c.Width)) {
+		c.Source.At, err = pe.resolve("source", c.Source.Pointer, source*c.Width, group.Members()...)
 	}
 	if err == nil {
 		err = checkOverlap(c, uint64(group.Rank()), size, dest*c.Width, source*c.Width)

@@ -191,7 +191,8 @@ func (r trial) run(pe *PE, source, dest []byte) error {
 	}
 	var group *collective.Group
 	if r.ActiveSet {
-		group, err = pe.OnActiveSet(ActiveSet{Start: r.Members.start, LogStride: r.Members.stride - 1, Size: r.Members.size}, call)
+		set := ActiveSet{Start: r.Members.start, LogStride: r.Members.stride - 1, Size: r.Members.size, Sync: memory.Pointer(pe.file.Heap)}
+		group, err = pe.OnActiveSet(set, call)
 	} else {
 		group = team.Group()
 	}

@@ -70,7 +70,7 @@ func (pe *PE) disconnect() error {
 	if engine == nil {
 		return nil
 	}
-	pe.waiter.Drive(nil)
+	defer pe.waiter.Drive(nil)
 	return engine.Close(pe.barrier)
 }
 

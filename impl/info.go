@@ -33,9 +33,12 @@ func (pe *PE) Routes() string {
 	for rank := range pe.size {
 		way := pe.network
 		if pe.router.Mapped(rank, memory.Address{}) != nil {
-			if way = "mapped memory"; !pe.job.sharedGlobals && rank != pe.rank {
+			if way = "mapped memory"; !pe.job.sharedGlobals && rank != pe.rank && pe.SameProgram(rank) {
 				way += "; global variables over " + pe.network
 			}
+		}
+		if !pe.SameProgram(rank) {
+			way += "; another executable, so no global variables"
 		}
 		routes.Add(rank, way)
 	}

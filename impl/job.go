@@ -12,12 +12,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"goshmem/impl/collective"
 	"goshmem/impl/config"
 	"goshmem/impl/diag"
 	"goshmem/impl/heap"
-	"goshmem/impl/memory"
-	"goshmem/impl/profile"
 	"goshmem/impl/transport"
 	"goshmem/impl/transport/shm"
 	"goshmem/impl/transport/ucx"
@@ -30,29 +27,31 @@ type portrait struct {
 	Kernel, Network, Host uint64
 	CPUs                  []uint64
 	RAM, AddressSpace     uint64
+	FileLimit             uint64
 	Memory, Globals       shm.Handle
 	GlobalsSize           uint64
+	Program               []byte // see identifyPrograms
 	RDMA, Threaded        bool
 	Secret                []byte `json:",omitempty"`
 }
 
-// jobFacts is what follows from all portraits. But for crowded, neighbours and machineRank, it is the same on every PE.
+// jobFacts is what follows from all portraits.
 type jobFacts struct {
-	hosts                 []int // by PE; those with the same number map each other
-	hostCount             int
-	crowded               bool
-	neighbours            uint64 // the PEs that share this machine's memory
-	machineRank           int
-	backing               uint64 // what each PE can allocate before the fullest machine runs out
-	controlSize, heapSize uint64
-	margins               uint64 // what the checking mode adds to the heap, so that a program which fits still does
-	globalsSize           uint64 // 0 if the PEs run different programs
-	sharedGlobals         bool
-	threaded              bool
-	layout                collective.Layout
-	reach                 transport.Reach
-	useUCX                bool
-	secret                [32]byte
+	// These are the same on every PE.
+	sizes
+	hosts         []int // by PE; those with the same number map each other
+	hostCount     int
+	backing       uint64 // what each PE can allocate before the fullest machine runs out
+	sharedGlobals bool   // no PE has to serve its globals to a neighbour
+	threaded      bool
+	reach         transport.Reach
+	useUCX        bool
+	secret        [32]byte
+
+	machine       []int // the PEs that share this one's memory and cores
+	crowded       bool
+	globalsSize   uint64 // 0 if they are not symmetric
+	otherPrograms []int  // the PEs that run another executable
 }
 
 func digest(text string) uint64 {
@@ -66,13 +65,16 @@ func (pe *PE) introduce(trouble error) ([]portrait, error) {
 	place := shm.Here(settings.HostID)
 	mine := portrait{
 		Terms: fmt.Sprintf("version=%s SHMEM_TRANSPORT=%s SHMEM_SYMMETRIC_SIZE=%d SHMEM_COLLECTIVE_ALGORITHM=%s SHMEM_COLLECTIVE_CELL=%d "+
-			"SHMEM_CHECK=%t SHMEM_PROFILE=%s",
+			"SHMEM_GLOBALS=%s SHMEM_CHECK=%t SHMEM_PROFILE=%s",
 			version.Release, settings.Transport, settings.SymmetricSize, settings.Algorithm, settings.CellSize,
-			settings.Check, map[bool]string{true: "set", false: "unset"}[settings.Profile != ""]),
+			settings.Globals, settings.Check, map[bool]string{true: "set", false: "unset"}[settings.Profile != ""]),
 		Kernel: digest(place.Kernel), Network: digest(place.Network), Host: digest(place.Host),
-		CPUs: allowedCPUs(), RAM: heap.HostMemory().Total, AddressSpace: heap.AddressSpace(),
-		Memory: shm.Offer(pe.file.Descriptor), Globals: shm.Offer(program.File), GlobalsSize: program.Globals.Size,
+		CPUs: allowedCPUs(), RAM: pe.budget.host.Memory(0).Total, AddressSpace: heap.AddressSpace(), FileLimit: heap.FileLimit(),
+		Memory: shm.Offer(pe.file.Descriptor), GlobalsSize: program.Globals.Size, Program: program.image().BuildID(),
 		Threaded: pe.options.Threaded,
+	}
+	if settings.Globals == "shared" {
+		mine.Globals = shm.Offer(program.File)
 	}
 	if pe.rank == 0 {
 		mine.Secret = make([]byte, 32)
@@ -99,7 +101,7 @@ func (pe *PE) introduce(trouble error) ([]portrait, error) {
 			portraits[rank].RDMA = string(answers[rank]) == "true"
 		}
 	}
-	return portraits, nil
+	return portraits, pe.identifyPrograms(portraits)
 }
 
 func allowedCPUs() (words []uint64) {
@@ -115,70 +117,65 @@ func allowedCPUs() (words []uint64) {
 }
 
 func conclude(portraits []portrait, rank int, settings *config.Settings) (jobFacts, error) {
-	first, mine := portraits[0], portraits[rank]
 	if err := sameTerms(portraits); err != nil {
 		return jobFacts{}, err
 	}
-	job := jobFacts{backing: math.MaxUint64, globalsSize: first.GlobalsSize, sharedGlobals: true, useUCX: true}
+	first, mine := portraits[0], portraits[rank]
+	job := jobFacts{sharedGlobals: true, useUCX: true, otherPrograms: otherPrograms(portraits, rank)}
 	copy(job.secret[:], first.Secret)
 	onKernel, onHost, hostNumbers := map[uint64]uint64{}, map[int]uint64{}, map[uint64]int{}
-	var cpus [len(unix.CPUSet{})]uint64
 	for pe, p := range portraits {
 		host, seen := hostNumbers[p.Host]
 		if !seen || settings.Transport != "auto" {
 			host, hostNumbers[p.Host] = pe, pe
 		}
 		job.hosts = append(job.hosts, host)
-		if pe == rank {
-			job.machineRank = int(onKernel[p.Kernel])
+		if p.Kernel == mine.Kernel {
+			job.machine = append(job.machine, pe)
 		}
 		onKernel[p.Kernel]++
 		onHost[host]++
-		for i := 0; p.Kernel == mine.Kernel && i < min(len(p.CPUs), len(cpus)); i++ {
-			cpus[i] |= p.CPUs[i]
-		}
 	}
-	job.hostCount, job.neighbours = len(onHost), onKernel[mine.Kernel]
-	if job.hostCount > 1 {
+	if job.hostCount = len(onHost); job.hostCount > 1 {
 		job.reach = transport.ReachLoopback
 	}
-	var room uint64 = math.MaxUint64 // of address space, for each PE that another maps
+	most := allowance{math.MaxUint64, math.MaxUint64, math.MaxUint64}
 	for pe, p := range portraits {
-		job.backing, room = min(job.backing, p.RAM/onKernel[p.Kernel]), min(room, p.AddressSpace/onHost[job.hosts[pe]])
-		job.threaded, job.useUCX = job.threaded || p.Threaded, job.useUCX && p.RDMA
-		if p.GlobalsSize != first.GlobalsSize {
-			job.globalsSize = 0
-		}
-		if p.Globals.Inode == 0 && onHost[job.hosts[pe]] > 1 {
+		most.backing = min(most.backing, p.RAM/onKernel[p.Kernel])
+		most.addresses = min(most.addresses, p.AddressSpace/onHost[job.hosts[pe]])
+		most.file = min(most.file, p.FileLimit)
+		job.threaded = job.threaded || p.Threaded
+		job.useUCX = job.useUCX && p.RDMA
+		if settings.Globals != "none" && p.GlobalsSize > 0 && p.Globals.Inode == 0 && onHost[job.hosts[pe]] > 1 {
 			job.sharedGlobals = false
 		}
 		if p.Network != first.Network {
 			job.reach = transport.ReachNetwork
 		}
 	}
-	job.sharedGlobals = job.sharedGlobals || job.globalsSize == 0
+	if settings.Globals != "none" {
+		job.globalsSize = mine.GlobalsSize
+	}
+	job.backing = most.backing
 	job.useUCX = job.useUCX || settings.Transport == "ucx"
-	cores := 0
-	for _, word := range cpus {
-		cores += bits.OnesCount64(word)
-	}
-	job.crowded = job.neighbours > uint64(cores)
+	job.crowded = len(job.machine) > countCPUs(portraits, job.machine)
+	var err error
+	job.sizes, err = chooseSizes(most, job.hosts, settings)
+	return job, err
+}
 
-	var recordSize uint64
-	if settings.Profile != "" {
-		recordSize = memory.AlignUp(profile.RecordLimit(len(portraits)), heap.Step)
-	}
-	job.layout = collective.NewLayout(recordAt+recordSize, room/8, job.hosts)
-	job.controlSize = memory.AlignUp(job.layout.End(), heap.Step)
-	// Twice what can be backed leaves room for the gaps between blocks.
-	job.heapSize = max(2*min(job.backing, room/8*3)&^(heap.Step-1), heap.Step)
-	if settings.SymmetricSize > 0 {
-		job.heapSize = memory.AlignUp(uint64(settings.SymmetricSize), heap.Step)
-		if settings.Check {
-			job.margins = job.heapSize
+// countCPUs returns how many CPUs some PEs of one machine may run on together.
+func countCPUs(portraits []portrait, pes []int) (count int) {
+	var cpus [len(unix.CPUSet{})]uint64
+	for _, pe := range pes {
+		for i := range min(len(portraits[pe].CPUs), len(cpus)) {
+			cpus[i] |= portraits[pe].CPUs[i]
 		}
 	}
-	return job, nil
+	for _, word := range cpus {
+		count += bits.OnesCount64(word)
+	}
+	return count
 }
 
 func sameTerms(portraits []portrait) error {

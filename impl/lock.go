@@ -27,7 +27,7 @@ type lock struct {
 }
 
 func (pe *PE) lockAt(word unsafe.Pointer) (lock, error) {
-	at, err := pe.resolveWords("lock", word, 1, 8)
+	at, err := pe.resolveWords("lock", word, 1, 8, pe.world.Members()...)
 	return lock{pe, at, at.Add(4), int(at.Offset / 8 % uint64(pe.size))}, err
 }
 
@@ -39,6 +39,10 @@ func (l *lock) own() uint64 { return l.apply(l.rank, l.node, memory.Fetch, 0, 0)
 
 func (l *lock) damaged() error {
 	return fmt.Errorf("the lock at %v holds a value that no lock routine wrote. It must start as 0 on every PE and not be changed", l.tail)
+}
+
+func (l *lock) missed(call diag.Call) {
+	l.waiter.Miss(call, func() string { return fmt.Sprintf("waiting for the lock at %v", l.tail) })
 }
 
 // Lock acquires a lock, in the order of arrival. A nonblocking call gives up, with false, if the lock is not free.
@@ -57,7 +61,7 @@ func (pe *PE) Lock(call diag.Call, word unsafe.Pointer, completion route.Complet
 	case node&LockQueued == 0 || node&lockNext > uint64(pe.size):
 		return false, l.damaged()
 	case completion == route.Nonblocking:
-		pe.waiter.Miss()
+		l.missed(call)
 		return false, nil
 	case !pe.threaded.Load():
 		return false, fmt.Errorf("this PE already holds the lock at %v. Locks do not nest; release it first", l.tail)
@@ -77,7 +81,7 @@ func (pe *PE) Lock(call diag.Call, word unsafe.Pointer, completion route.Complet
 		return false, l.damaged()
 	case completion == route.Nonblocking:
 		l.apply(pe.rank, l.node, memory.Set, 0, 0)
-		pe.waiter.Miss()
+		l.missed(call)
 		return false, nil
 	default:
 		if l.apply(int(ahead-1), l.node, memory.Or, me, 0)&LockQueued == 0 { // the tail names a PE that never joined

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
-	"unsafe"
 
 	"goshmem/impl/bootstrap"
 	"goshmem/impl/check"
@@ -36,29 +35,12 @@ type Options struct {
 	Calling  func() diag.Call // if set, returns the program's call that the calling thread is in
 }
 
-// Program describes the executable's data.
-type Program struct {
-	Globals   Range
-	File      int   // the memory file that holds the globals, or -1 if only their owner can reach them
-	Constants Range // the same on every PE, so read locally
-}
-
-// Range is a stretch of this process's addresses.
-type Range struct {
-	Base uintptr
-	Size uint64
-}
-
-func (r Range) holds(p unsafe.Pointer, n uint64) bool {
-	offset := uint64(uintptr(p) - r.Base)
-	return offset < r.Size && n <= r.Size-offset
-}
-
 // PE is one member of a job. Its methods are safe for concurrent use, within the specification's rules.
 type PE struct {
 	options    Options
 	rank, size int
 	threaded   atomic.Bool
+	setsBySync atomic.Bool // active sets of the same PEs differ by their pSync
 	job        jobFacts
 
 	file     *heap.File
@@ -73,14 +55,15 @@ type PE struct {
 	delegated atomic.Int64 // pieces of Delegate's work that have not ended
 	delegates sync.Map     // by thread id, the diag.Call whose work the thread is doing
 
-	courier   *check.Courier // nil outside the checking mode
-	variables diag.Variables
+	courier   *check.Courier        // nil outside the checking mode
+	variables func() diag.Variables // reads the symbols once
 
 	recorder      *profile.Recorder // nil unless the job is profiled
 	profileFolder string
 
 	arenasMu sync.Mutex // only one thread at a time allocates, so that one reads without it
 	arenas   [memory.Segments]*arena
+	budget   budget
 
 	teams          handles[Team]
 	contexts       handles[Context]
@@ -88,10 +71,10 @@ type PE struct {
 	defaultContext *Context
 }
 
-// The control area starts with the word by which PEs agree who reports a failure, and with the monitor's board.
+// The control area starts with the word by which PEs agree who reports a failure, and with the monitor's ticket and board.
 const (
-	claimAt, boardAt = 0, 4096
-	fabricAt         = boardAt + diag.BoardSize
+	claimAt, ticketAt, boardAt = 0, 64, 4096
+	fabricAt                   = boardAt + diag.BoardSize
 )
 
 // Rank is the PE's number in the job.
@@ -106,8 +89,14 @@ func (pe *PE) World() *Team { return pe.world }
 // DefaultContext is the context of the routines that take none.
 func (pe *PE) DefaultContext() *Context { return pe.defaultContext }
 
-// AllowThreads notes that threads may call at the same time from now on.
-func (pe *PE) AllowThreads() { pe.threaded.Store(true) }
+// AllowThreads notes that threads may call at the same time from now on. If active sets are in use, all PEs must
+// do so at the same point.
+func (pe *PE) AllowThreads() {
+	pe.threaded.Store(true)
+	if !pe.setsBySync.Swap(true) {
+		pe.monitor.ThreadLevelRaised()
+	}
+}
 
 // Report describes what every PE of the job is doing.
 func (pe *PE) Report() string { return pe.spell(pe.monitor.Report()) }
@@ -115,11 +104,6 @@ func (pe *PE) Report() string { return pe.spell(pe.monitor.Report()) }
 // Fail ends the job with one message that explains a mistake in a call. It does not return.
 func (pe *PE) Fail(call diag.Call, mistake error) {
 	pe.monitor.Fail(func() string { return call.Explain(pe.rank, mistake) })
-}
-
-// spell names the global variables in a message. It comes last, since no wait of a sound job should read symbols.
-func (pe *PE) spell(message string) string {
-	return diag.NameVariables(message, pe.options.Program.Globals.Base)
 }
 
 func (pe *PE) debug(format string, arguments ...any) {
@@ -133,6 +117,14 @@ type monitored struct{ *PE }
 
 func (m monitored) ReadBoard(pe int, into []byte) {
 	m.service.Get(pe, memory.Address{Offset: boardAt}, memory.Pointer(into), memory.Contiguous(uint64(len(into))), route.Blocking)
+}
+
+func (m monitored) RequestSample(pe int, ticket uint64) {
+	m.service.Fetch(pe, memory.Address{Offset: ticketAt}, memory.Atomic{Op: memory.Set, Width: 8, Operand: ticket})
+}
+
+func (pe *PE) ticket() *atomic.Uint64 {
+	return (*atomic.Uint64)(memory.Pointer(pe.file.Control[ticketAt:]))
 }
 
 func (m monitored) Claim() bool {

@@ -1,6 +1,10 @@
 package impl
 
-import "goshmem/impl/memory"
+import (
+	"sync/atomic"
+
+	"goshmem/impl/memory"
+)
 
 // Shortcuts tells a caller which operations it may do by itself, on mapped memory. It changes when the heap grows
 // and when an accelerator's heap comes or goes.
@@ -11,6 +15,8 @@ type Shortcuts struct {
 	Complete      bool  // every operation is done when it returns, so a CPU fence is a quiet
 	Network       bool  // a thread that waits has to drive it
 	Crowded       bool
+	OneProgram    bool           // else a global variable is no lock
+	Sampling      *atomic.Uint64 // while this is not 0, the PE has to see failed tests and reads of words
 }
 
 // Shortcuts returns the present ones.
@@ -23,6 +29,7 @@ func (pe *PE) Shortcuts() Shortcuts {
 	return Shortcuts{
 		Direct: direct, Heap: inUse(memory.Heap), Globals: inUse(memory.Globals),
 		HostBuffers: !accelerator, Complete: direct && !network && !accelerator, Network: network, Crowded: pe.job.crowded,
+		OneProgram: pe.job.otherPrograms == nil, Sampling: pe.ticket(),
 	}
 }
 

@@ -5,12 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-
-	"golang.org/x/sys/unix"
+	"sync"
 
 	"goshmem/impl/bootstrap"
 	"goshmem/impl/collective"
-	"goshmem/impl/config"
 	"goshmem/impl/diag"
 	"goshmem/impl/heap"
 	"goshmem/impl/memory"
@@ -25,7 +23,7 @@ import (
 // Start makes this process a PE, together with the others of its session. It fails on all of them or on none.
 func Start(options Options) (*PE, error) {
 	session := options.Session
-	pe := &PE{options: options, rank: session.Rank(), size: session.Size()}
+	pe := &PE{options: options, rank: session.Rank(), size: session.Size(), variables: sync.OnceValue(diag.ReadVariables)}
 	pe.threaded.Store(options.Threaded)
 	file, err := heap.NewFile()
 	if err != nil {
@@ -49,19 +47,31 @@ func (pe *PE) start(trouble error) error {
 	if err != nil {
 		return err
 	}
-	if pe.job, err = conclude(portraits, pe.rank, &pe.options.Settings); err != nil {
+	if err = pe.occupy(portraits); errors.Is(err, errInaccessible) {
+		for rank := range portraits {
+			portraits[rank].Host = uint64(rank) // so the network carries everything
+		}
+		err = pe.occupy(portraits)
+	}
+	if err != nil {
 		return err
 	}
-	if err = pe.mapMemory(portraits); err == nil {
-		pe.formTeams()
-	}
-	if _, err := pe.agree(nil, err); err != nil {
-		return err
-	}
+	pe.setsBySync.Store(pe.job.threaded)
 	if pe.job.hostCount > 1 || !pe.job.sharedGlobals {
 		return pe.connect()
 	}
 	return nil
+}
+
+// occupy lays the job out on its hosts, and maps their memory.
+func (pe *PE) occupy(portraits []portrait) (err error) {
+	if pe.job, err = conclude(portraits, pe.rank, &pe.options.Settings); err != nil {
+		return err
+	}
+	return pe.mapMemory(portraits, func(at bases) {
+		pe.formRoutes(at)
+		pe.formTeams()
+	})
 }
 
 // agree exchanges values, unless a PE has had trouble. Then all get the same error.
@@ -89,41 +99,17 @@ func (pe *PE) agree(value []byte, trouble error) ([][]byte, error) {
 	return all, nil
 }
 
-func (pe *PE) mapMemory(portraits []portrait) error {
-	job, program := &pe.job, pe.options.Program
-	if err := pe.file.Map(job.controlSize, job.heapSize+job.margins); err != nil {
-		return err
-	}
-	control, heaps, globals := make([]uintptr, pe.size), make([]uintptr, pe.size), make([]uintptr, pe.size)
-	control[pe.rank], heaps[pe.rank] = uintptr(memory.Pointer(pe.file.Control)), uintptr(memory.Pointer(pe.file.Heap))
-	globals[pe.rank] = program.Globals.Base
-	for rank, peer := range portraits {
-		if rank == pe.rank || job.hosts[rank] != job.hosts[pe.rank] {
-			continue
-		}
-		var err error
-		control[rank], err = pe.mappings.Map(peer.Memory, job.controlSize+job.heapSize+job.margins)
-		heaps[rank] = control[rank] + uintptr(job.controlSize)
-		if err == nil && job.sharedGlobals && job.globalsSize > 0 {
-			globals[rank], err = pe.mappings.Map(peer.Globals, job.globalsSize)
-		}
-		if errors.Is(err, unix.ENOMEM) {
-			return fmt.Errorf("the heaps of this host's PEs, of %v each, do not fit the address space. Lower SHMEM_SYMMETRIC_SIZE or "+
-				"raise ulimit -v", config.Size(job.heapSize))
-		} else if err != nil {
-			return fmt.Errorf("cannot map the memory of PE %d: %w. If PEs may not open each other's files, set SHMEM_TRANSPORT=tcp", rank, err)
-		}
-	}
-	pe.monitor = diag.NewMonitor(monitored{pe}, pe.rank, pe.size, pe.file.Control[boardAt:fabricAt], pe.options.Settings.Timeout)
+func (pe *PE) formRoutes(at bases) {
+	job := &pe.job
+	pe.monitor = diag.NewMonitor(monitored{pe}, pe.rank, pe.size, pe.file.Control[boardAt:fabricAt], pe.ticket(), pe.options.Settings.Timeout)
 	pe.waiter = &wait.Waiter{Crowded: job.crowded, Monitor: pe.monitor, Calling: pe.options.Calling}
 	pe.router = route.NewRouter(pe.rank, pe.size, pe.waiter, pe.failDevice)
-	pe.router.AddHostSegment(memory.Control, control, fabricAt)
-	pe.router.AddHostSegment(memory.Heap, heaps, 0)
-	pe.router.AddHostSegment(memory.Globals, globals, job.globalsSize)
+	pe.router.AddHostSegment(memory.Control, at.control, fabricAt)
+	pe.router.AddHostSegment(memory.Heap, at.heap, 0)
+	pe.router.AddHostSegment(memory.Globals, at.globals, job.globalsSize)
 	pe.service = pe.router.NewLane()
 	pe.startChecking()
 	pe.arenas[memory.Heap] = pe.newArena(0, job.heapSize, job.margins)
-	return nil
 }
 
 func (pe *PE) failTransfer(err error) { pe.Fail(diag.Call{}, err) }
@@ -132,6 +118,7 @@ func (pe *PE) failTransfer(err error) { pe.Fail(diag.Call{}, err) }
 func (pe *PE) formTeams() {
 	job := &pe.job
 	pe.fabric = collective.NewFabric(pe.router, job.layout, job.hosts, job.sharedGlobals, pe.options.Settings.Core)
+	pe.teams, pe.contexts = handles[Team]{}, handles[Context]{} // of an earlier attempt to map the hosts
 	var everyone, neighbours []int
 	for rank, host := range job.hosts {
 		if everyone = append(everyone, rank); host == job.hosts[pe.rank] {
@@ -158,7 +145,7 @@ func (pe *PE) connect() error {
 	_ = system.AllowDescriptors(2*pe.size + 128) // connections open on first use, so fewer may do
 	engine, err := open(transport.Config{
 		Rank: pe.rank, Size: pe.size, Secret: pe.job.secret, Reach: pe.job.reach,
-		Settings: pe.options.Settings.Network, Target: pe.router, Fail: pe.failTransfer,
+		Settings: pe.options.Settings.Network, Target: pe.router, Fail: pe.failTransfer, Wait: pe.waiter.ForNetwork,
 	})
 	var card []byte
 	if err == nil {

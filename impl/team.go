@@ -59,7 +59,7 @@ func (t *Team) Members() []int { return t.group.Members() }
 func (t *Team) Size() int { return len(t.Members()) }
 
 // Flags is collective.Group.Flags.
-func (t *Team) Flags() (entered unsafe.Pointer, boxes []unsafe.Pointer) { return t.group.Flags() }
+func (t *Team) Flags() (state unsafe.Pointer, boxes []unsafe.Pointer) { return t.group.Flags() }
 
 // ResumeSync is collective.Group.ResumeSync.
 func (t *Team) ResumeSync(call diag.Call) { t.group.ResumeSync(call) }
@@ -153,9 +153,9 @@ func (t *Team) split(meeting *collective.Call, children ...triplet) ([]*Team, er
 			}
 		}
 	}
-	seats, err := t.group.Exchange(meeting, mine)
+	seats, err := collective.Exchange(t.group, meeting, mine)
 	if member := slices.IndexFunc(seats, func(s []collective.Seat) bool { return s[0].Slot == full || s[len(s)-1].Slot == full }); member >= 0 {
-		refusal = fmt.Errorf("%w: PE %d is in as many teams as it can be. Destroy those that are done", ErrNoTeam, t.Members()[member])
+		refusal = fmt.Errorf("%w: PE %d is in as many teams as it can be. %s", ErrNoTeam, t.Members()[member], fabric.Remedy())
 		if member == t.Rank() {
 			t.pe.options.Print(meeting.Explain(t.pe.rank, refusal))
 		}

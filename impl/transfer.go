@@ -33,28 +33,30 @@ const (
 	SignalAdd
 )
 
-// resolve returns the symmetric address of an argument that covers n bytes.
-func (pe *PE) resolve(argument string, p unsafe.Pointer, n uint64) (memory.Address, error) {
+// resolve returns the symmetric address of an argument that covers n bytes on some PEs.
+func (pe *PE) resolve(argument string, p unsafe.Pointer, n uint64, ranks ...int) (memory.Address, error) {
 	at, err := pe.router.Resolve(argument, p, n)
-	switch program := &pe.options.Program; {
+	switch {
 	case err == nil:
+		err = pe.requireSameProgram(argument, p, ranks...)
 	case p == nil:
 		err = fmt.Errorf("%s is NULL, which is not a symmetric address. Check that its allocation succeeded", argument)
-	case program.Constants.holds(p, n):
+	case pe.isConstant(p, n):
 		err = fmt.Errorf("%s is %p, a constant, which is symmetric only as a source. Declare it without const", argument, p)
-	case pe.job.globalsSize == 0 && program.Globals.holds(p, 1):
-		err = fmt.Errorf("%s is a global variable, which is not symmetric because the PEs run different programs. Use shmem_malloc", argument)
+	case pe.options.Settings.Globals == "none" && pe.options.Program.holds(p):
+		err = fmt.Errorf("%s is %p, a global variable, which is not symmetric with SHMEM_GLOBALS=none. Use memory from shmem_malloc, "+
+			"or unset SHMEM_GLOBALS", argument, p)
 	}
 	return at, err
 }
 
 // resolveWords is resolve for an array of words, which must be aligned to be read and changed atomically.
-func (pe *PE) resolveWords(argument string, p unsafe.Pointer, count, width uint64) (memory.Address, error) {
+func (pe *PE) resolveWords(argument string, p unsafe.Pointer, count, width uint64, ranks ...int) (memory.Address, error) {
 	n, ok := product(count, width)
 	if !ok {
 		return memory.Address{}, tooMany(count, width)
 	}
-	at, err := pe.resolve(argument, p, n)
+	at, err := pe.resolve(argument, p, n, ranks...)
 	if err == nil && at.Offset%width != 0 {
 		err = fmt.Errorf("%s is %p (%v), which is not aligned to %d bytes. Give the word its type's natural alignment", argument, p, at, width)
 	}
@@ -101,12 +103,14 @@ func (c *Context) check(t *Transfer, remote, local side, reading bool) (p passag
 	if p.local = local.pointer; p.local == nil {
 		return p, fmt.Errorf("%s is NULL, with %d bytes to move. Check that its allocation succeeded", local.name, shape.Bytes())
 	}
-	if reading && c.pe.options.Program.Constants.holds(remote.pointer, span) {
-		c.pe.router.CopyRows(p.local, shape.LocalPitch, remote.pointer, shape.RemotePitch, shape.Rows, shape.RowBytes)
-		return p, nil
+	if reading && c.pe.isConstant(remote.pointer, span) {
+		if err = c.pe.requireSameProgram(remote.name, remote.pointer, p.pe); err == nil {
+			c.pe.router.CopyRows(p.local, shape.LocalPitch, remote.pointer, shape.RemotePitch, shape.Rows, shape.RowBytes)
+		}
+		return p, err
 	}
 	p.shape = shape
-	p.remote, err = c.pe.resolve(remote.name, remote.pointer, span)
+	p.remote, err = c.pe.resolve(remote.name, remote.pointer, span, p.pe)
 	if err == nil && c.pe.courier != nil {
 		err = c.pe.verifyLocal(local.name, p.local, shape)
 	}
@@ -141,8 +145,19 @@ func (c *Context) Get(call diag.Call, t *Transfer) error {
 	}
 	if err == nil && p.shape.Rows > 0 {
 		c.laneFor(call).Get(p.pe, p.remote, p.local, p.shape, t.Completion)
+		if c.pe.monitor.Sampling() && t.Completion == route.Blocking {
+			c.pe.sampleGet(call, p)
+		}
 	}
 	return err
+}
+
+// sampleGet shows the monitor a get of one word, by which a program may poll.
+func (pe *PE) sampleGet(call diag.Call, p passage) {
+	if value := new(uint64); p.shape.Rows == 1 && p.shape.RowBytes <= 8 {
+		pe.router.Copy(unsafe.Pointer(value), p.local, p.shape.RowBytes)
+		pe.monitor.Fetched(call, p.pe, p.remote, *value)
+	}
 }
 
 // PutSignal is a Put of one run, which may be empty, and then a signal that is not seen before the data.
@@ -160,7 +175,7 @@ func (c *Context) PutSignal(call diag.Call, t *Transfer, signal Signal) error {
 	if c.pe.recorder != nil {
 		defer endTransfer(c.pe.recorder.Begin(call), p, t, false)
 	}
-	at, err := c.pe.resolveWords("sig_addr", signal.Word, 1, uint64(signal.Width))
+	at, err := c.pe.resolveWords("sig_addr", signal.Word, 1, uint64(signal.Width), p.pe)
 	if err == nil {
 		c.laneFor(call).PutSignal(p.pe, p.remote, p.local, p.shape.RowBytes, at, op, t.Completion)
 	}
@@ -176,15 +191,21 @@ func (c *Context) Atomic(call diag.Call, word unsafe.Pointer, op memory.Atomic, 
 	if c.pe.recorder != nil {
 		defer c.pe.recorder.Begin(call).EndAtomic(pe)
 	}
-	if op.Op == memory.Fetch && c.pe.options.Program.Constants.holds(word, uint64(op.Width)) {
-		c.pe.router.Copy(fetched, word, uint64(op.Width))
-		return nil
+	if op.Op == memory.Fetch && c.pe.isConstant(word, uint64(op.Width)) {
+		if err = c.pe.requireSameProgram("the target", word, pe); err == nil {
+			c.pe.router.Copy(fetched, word, uint64(op.Width))
+		}
+		return err
 	}
-	at, err := c.pe.resolveWords("the target", word, 1, uint64(op.Width))
+	at, err := c.pe.resolveWords("the target", word, 1, uint64(op.Width), pe)
 	switch {
 	case err != nil:
 	case fetched != nil && completion == route.Blocking:
-		op.StoreResult(fetched, c.lane.Fetch(pe, at, op))
+		old := c.lane.Fetch(pe, at, op)
+		op.StoreResult(fetched, old)
+		if c.pe.monitor.Sampling() {
+			c.pe.monitor.Fetched(call, pe, at, old)
+		}
 	default:
 		c.laneFor(call).Post(pe, at, op, fetched)
 	}
@@ -199,8 +220,11 @@ func (pe *PE) Locate(p unsafe.Pointer) (memory.Address, bool) {
 
 // Accessible reports whether operations can name a pointer on a PE.
 func (pe *PE) Accessible(p unsafe.Pointer, rank int) bool {
-	_, symmetric := pe.Locate(p)
-	return rank >= 0 && rank < pe.size && (symmetric || pe.options.Program.Constants.holds(p, 1))
+	at, symmetric := pe.Locate(p)
+	if symmetric && at.Segment != memory.Globals {
+		return rank >= 0 && rank < pe.size
+	}
+	return (symmetric || pe.isConstant(p, 1)) && pe.SameProgram(rank)
 }
 
 // Pointer returns where a member's copy of a symmetric object is mapped, or nil. For an object in an accelerator's

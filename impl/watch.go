@@ -108,7 +108,7 @@ func (pe *PE) Watch(call diag.Call, w *Watch) (uint64, error) {
 	if w.Completion == route.Blocking {
 		pe.waiter.Until(done, func() diag.Wait { return diag.Wait{Call: call, Blocker: diag.NoPE, Text: w.describe(at)} })
 	} else if !done() {
-		pe.waiter.Miss()
+		pe.waiter.Miss(call, func() string { return w.describe(at) })
 	}
 	return result, nil
 }

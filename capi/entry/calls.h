@@ -94,9 +94,14 @@ struct gs_box {
     char payload[4080]; /* collective.Capacity */
 };
 
+struct gs_team_state {
+    uint64_t entered, busy;
+};
+
 struct gs_table {
     struct gs_range segments[GS_SEGMENTS];
-    bool host_buffers, complete, network, crowded; /* impl.Shortcuts */
+    bool host_buffers, complete, network, crowded, one_program; /* impl.Shortcuts */
+    const uint64_t *sampling;                                   /* likewise; valid while any segment is */
     bool initialized;
     struct gs_identity {
         int rank, size;
@@ -112,7 +117,7 @@ struct gs_table {
     struct gs_team {
         uintptr_t handle;
         int rank, size;
-        uint64_t *entered;
+        struct gs_team_state *state;
         struct gs_box **boxes; /* by member, a pair */
     } teams[GS_HANDLES];
 };

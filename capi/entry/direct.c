@@ -63,7 +63,7 @@ void gs_put(struct gs_site site, uintptr_t context, void *dest, const void *sour
 
 void gs_get(struct gs_site site, uintptr_t context, void *dest, const void *source, size_t count, size_t width, int pe, int completion) {
     void *from = mapped_bulk(context, source, dest, count, width, pe);
-    if (from) copy(dest, from, count * width);
+    if (from && !gs_sampling()) copy(dest, from, count * width);
     else RUN(GS_GET, dest, source, count, completion, {0});
 }
 
@@ -148,7 +148,7 @@ GS_INLINE uint64_t watch_word(struct gs_site site, const void *word, int element
         for (unsigned turns = 0;;) {
             uint64_t seen = gs_apply((void *)word, width, GS_FETCH, 0, 0, true), key = seen << spare ^ sign;
             if (accepted[comparison] >> ((key >= wanted) + (key > wanted)) & 1) return completion == GS_BLOCKING ? seen : 1;
-            if (completion == GS_NONBLOCKING && !gs_table.network && !gs_table.crowded) return 0;
+            if (completion == GS_NONBLOCKING && !gs_table.network && !gs_table.crowded && !gs_sampling()) return 0;
             if (completion == GS_NONBLOCKING || !spin(&turns)) break;
         }
     }
@@ -169,7 +169,10 @@ int gs_test(struct gs_site site, const void *word, int element, int comparison, 
 /* Returns the tail of a lock's queue, if it is mapped; impl/lock.go describes the words. */
 static uint32_t *lock_tail(long *lock) {
     size_t offset = (uintptr_t)lock - gs_table.segments[GS_HEAP].base;
-    if (offset >= gs_table.segments[GS_HEAP].size) offset = (uintptr_t)lock - gs_table.segments[GS_GLOBALS].base;
+    if (offset >= gs_table.segments[GS_HEAP].size) {
+        if (!gs_table.one_program) return NULL;
+        offset = (uintptr_t)lock - gs_table.segments[GS_GLOBALS].base;
+    }
     return gs_table.complete ? gs_mapped_word(DEFAULT, lock, 8, (int)(offset / 8 % (unsigned)gs_table.identity.size)) : NULL;
 }
 
@@ -207,9 +210,10 @@ int gs_collective(struct gs_collective *call) {
 /* A meeting with no payload among PEs that map each other; impl/collective/group.go describes the boxes. */
 int gs_barrier(struct gs_site site, uintptr_t handle, int kind) {
     const struct gs_team *team = &gs_table.teams[handle % GS_HANDLES];
-    if (team->handle != handle || !team->boxes || (kind == GS_BARRIER && !gs_table.complete))
+    bool direct = team->handle == handle && team->boxes && (kind != GS_BARRIER || gs_table.complete);
+    if (!direct || __atomic_exchange_n(&team->state->busy, 1, __ATOMIC_ACQUIRE))
         return gs_collective(&(struct gs_collective){.site = site, .kind = kind, .team = handle});
-    uint64_t sequence = ++*team->entered;
+    uint64_t sequence = ++team->state->entered;
     struct gs_box *mine = &team->boxes[team->rank][sequence % 2];
     mine->signature = 0;
     __atomic_store_n(&mine->sequence, sequence, __ATOMIC_RELEASE);
@@ -223,5 +227,6 @@ int gs_barrier(struct gs_site site, uintptr_t handle, int kind) {
             break;
         }
     }
+    __atomic_store_n(&team->state->busy, 0, __ATOMIC_RELEASE);
     return 0;
 }

@@ -26,6 +26,9 @@ GS_INLINE void *gs_mapped_word(uintptr_t context, const void *address, size_t wi
     return GS_LIKELY((uintptr_t)address % width == 0) ? gs_mapped(context, address, width, pe) : NULL;
 }
 
+/* While a report is being made, Go sees the calls by which a program may poll. Ask only once a target is mapped. */
+GS_INLINE bool gs_sampling(void) { return __atomic_load_n(gs_table.sampling, __ATOMIC_RELAXED); }
+
 /* A blocking transfer has read its source when it returns. Without this, Arm could let a later put, which tells
  * another PE to overwrite that source, or a later get overtake the reads. On x86 it is no instruction. */
 GS_INLINE void gs_finish_reads(void) { __atomic_thread_fence(__ATOMIC_ACQUIRE); }
@@ -45,7 +48,7 @@ GS_INLINE void gs_put_value(struct gs_site site, uintptr_t context, void *dest, 
 GS_INLINE void gs_get_value(struct gs_site site, uintptr_t context, void *value, const void *source, size_t width, int pe) {
     uint64_t bits[2];
     const void *from = gs_mapped(context, source, width, pe);
-    if (!GS_LIKELY(from)) gs_fetch_value(site, context, source, pe, width, bits), from = bits;
+    if (!GS_LIKELY(from && !gs_sampling())) gs_fetch_value(site, context, source, pe, width, bits), from = bits;
     memcpy(value, from, width);
     gs_finish_reads();
 }
@@ -92,7 +95,7 @@ GS_INLINE void gs_atomic(struct gs_site site, uintptr_t context, int op, const v
     uint64_t old, value = gs_bits(operand, width), condition = gs_bits(compare, width);
     void *word = gs_mapped_word(context, target, width, pe);
     bool later = completion == GS_NONBLOCKING, fetches = later || fetched;
-    if (GS_LIKELY(word && (!later || (fetched && gs_table.host_buffers)))) {
+    if (GS_LIKELY(word && (later ? fetched && gs_table.host_buffers : !fetches || !gs_sampling()))) {
         if (!fetches && op != GS_SET) gs_prefetch_for_update(word);
         old = gs_apply(word, width, op, value, condition, fetches);
     } else {

@@ -53,6 +53,7 @@ type Call struct {
 	diag.Call
 	Kind Kind
 	kernel.Arithmetic
+	Set                      diag.SetIdentity
 	SpareRoot                bool // a broadcast leaves the root's dest alone
 	Root                     int
 	Dest, Source             Buffer

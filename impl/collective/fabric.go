@@ -7,8 +7,6 @@ package collective
 
 import (
 	"fmt"
-	"math/bits"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -16,43 +14,6 @@ import (
 	"goshmem/impl/memory"
 	"goshmem/impl/route"
 )
-
-// Layout places the groups' state in the control area. It is the same on every PE of a job.
-// A directory of active sets comes first, then one slot for each group that the PE is in.
-type Layout struct {
-	start, slots, slotSize     uint64
-	tableAt, wideAt, scratchAt uint64 // within a slot
-}
-
-const (
-	mostSlots, fewestSlots = 1 << 14, 16
-	directoryEntries       = 2 * mostSlots
-
-	// A slot starts with the number of the last meeting entered, and on another cache line the relays' counters.
-	enteredAt, readyAt, doneAt, boxesAt = 0, 128, 192, 4096
-)
-
-// NewLayout fits as many slots as it can into a budget of address space, from start on. Hosts tells each PE's host.
-func NewLayout(start, budget uint64, hosts []int) Layout {
-	l := Layout{start: start}
-	pairs, count := uint64(firstRoundBox+bits.Len(uint(len(hosts)))), len(slices.Compact(slices.Sorted(slices.Values(hosts))))
-	l.tableAt = boxesAt + 2*boxSize*pairs
-	l.wideAt = memory.AlignUp(l.tableAt+uint64(len(hosts))*offerSize, 4096)
-	if l.scratchAt = l.wideAt; count > 1 {
-		l.scratchAt += 2 * wideCapacity * (pairs - foldBox)
-	}
-	l.slotSize = l.scratchAt
-	if count > 1 && count < len(hosts) {
-		l.slotSize += banks * bankSize
-	}
-	l.slots = min(max(budget/l.slotSize, fewestSlots), mostSlots)
-	return l
-}
-
-// End is the offset just past the last slot.
-func (l Layout) End() uint64 { return l.slotAt(l.slots) }
-
-func (l Layout) slotAt(slot uint64) uint64 { return l.start + 8*directoryEntries + slot*l.slotSize }
 
 // Fabric is what the groups of one PE share.
 type Fabric struct {
@@ -63,10 +24,12 @@ type Fabric struct {
 	// sharedGlobals is true if every PE's globals are mapped on its host.
 	sharedGlobals bool
 
-	mu     sync.Mutex
-	used   uint64 // slots ever taken
-	spare  []Seat
-	groups map[uint64]*Group
+	mu           sync.Mutex
+	used         uint64 // places ever taken, by slots and by scratch
+	slots        uint64 // how many of them are slots
+	spare        []Seat
+	spareScratch []uint16
+	groups       map[uint64]*Group
 }
 
 // Seat is a member's slot for a group, with the last meeting that the slot has seen. A group starts counting after
@@ -94,21 +57,35 @@ func Key(facts ...uint64) uint64 {
 func (f *Fabric) TakeSeat() (Seat, bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	return f.takeSeat()
+}
+
+func (f *Fabric) takeSeat() (Seat, bool) {
 	if last := len(f.spare) - 1; last >= 0 {
 		seat := f.spare[last]
 		f.spare = f.spare[:last]
 		return seat, true
 	}
-	return f.freshSeat()
-}
-
-func (f *Fabric) freshSeat() (Seat, bool) {
-	if f.used == f.layout.slots {
+	if f.slots == f.layout.slots {
 		return Seat{}, false
 	}
-	f.used++
+	f.slots++
+	return Seat{Slot: f.takePlaces(1)}, true
+}
+
+// takePlaces returns the first of some places that have never been used.
+func (f *Fabric) takePlaces(count uint64) uint64 {
+	f.used += count
 	f.router.Grow(memory.Control, f.layout.slotAt(f.used))
-	return Seat{Slot: f.used - 1}, true
+	return f.used - count
+}
+
+// Remedy tells what a PE that has run out of slots can do.
+func (f *Fabric) Remedy() string {
+	if f.layout.slots < mostSlots {
+		return "Destroy the teams that are done, or raise ulimit -v and ulimit -f"
+	}
+	return "Destroy the teams that are done"
 }
 
 // ReturnSeat gives a slot back.
@@ -132,27 +109,30 @@ func (f *Fabric) NewGroup(name string, key uint64, members []int, seats []Seat) 
 }
 
 // ActiveSet returns the group with that key, and joins it on first use. No call sets such a group up, so each member
-// takes an unused slot and lists it in its directory, where the others look it up.
+// takes a slot and lists it in its directory, where the others look it up.
 func (f *Fabric) ActiveSet(key uint64, describe func() (name string, members []int)) (*Group, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if g := f.groups[key]; g != nil {
 		return g, nil
 	}
-	seat, ok := f.freshSeat()
+	seat, ok := f.takeSeat()
 	if !ok {
-		return nil, fmt.Errorf("this PE has been in %d teams and active sets, which is the limit. Use teams, and destroy those that are done", f.used)
+		return nil, fmt.Errorf("this PE is in %d teams and active sets, which is the limit, and an active set is never left. %s", f.slots, f.Remedy())
 	}
 	name, members := describe()
 	g := f.newGroup(name, key, members)
 	g.slots[g.rank] = uint16(seat.Slot)
-	g.settle(0)
+	g.settle(firstSetMeeting)
 	for probe := uint64(0); ; probe++ {
 		if (*atomic.Uint64)(f.router.Local(f.entryAt(key, probe))).CompareAndSwap(0, listing(key)|seat.Slot) {
 			return g, nil
 		}
 	}
 }
+
+// firstSetMeeting is where active sets start counting: beyond any meeting of the teams that their slots have served.
+const firstSetMeeting = 1 << 62
 
 // A directory entry is the upper part of a key, never 0, above a slot's number.
 func listing(key uint64) uint64 { return key&^unknownSlot | 1<<63 }

@@ -19,7 +19,9 @@ type Group struct {
 	rank    int
 	lane    route.Lane
 	slots   []uint16
+	scratch []uint16 // by member; nil until a call asks for it, and empty if the group has none
 	entered *uint64
+	busy    *atomic.Uint64 // 1 while a thread is in a call
 
 	onHost  [][]int // the members on each host, in the order of their first
 	hostOf  []int
@@ -28,7 +30,6 @@ type Group struct {
 	own     []box
 	boxes   []unsafe.Pointer // the first of each member of the cell, by its order, once found
 
-	busy      atomic.Uint64
 	leaving   bool
 	call      Call
 	signature uint64
@@ -46,7 +47,7 @@ const Capacity = boxSize - 16
 
 const boxSize = 4096
 
-// wideCapacity is the payload that leaders can exchange across hosts, in room beside their boxes.
+// wideCapacity is the payload that leaders can exchange across hosts, through their scratch.
 const wideCapacity = 64 << 10
 
 // box announces an arrival. The first payload bytes share the flag's cache line. Meetings use two boxes in turn,
@@ -94,6 +95,7 @@ func (f *Fabric) newGroup(name string, key uint64, members []int) *Group {
 func (g *Group) settle(sequence uint64) {
 	g.entered = (*uint64)(g.router.Local(g.slotOf(g.rank).Add(enteredAt)))
 	*g.entered = sequence
+	g.busy = (*atomic.Uint64)(g.router.Local(g.slotOf(g.rank).Add(busyAt)))
 	g.own = unsafe.Slice((*box)(g.router.Local(g.boxesOf(g.rank, arrivalBox))), (g.layout.tableAt-boxesAt)/boxSize)
 }
 
@@ -115,6 +117,7 @@ func (g *Group) Close() {
 	g.leaving = true
 	g.sync()
 	g.lane.Release()
+	g.returnScratch()
 	g.ReturnSeat(Seat{uint64(g.slots[g.rank]), *g.entered})
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -124,9 +127,9 @@ func (g *Group) Close() {
 // flat reports whether every member reads every other's box.
 func (g *Group) flat() bool { return len(g.leaders) == 1 }
 
-// Flags returns what a caller needs to enter a Sync by itself: the counter of meetings and, for each member, the pair
-// of boxes. It returns no boxes unless all members read each other's.
-func (g *Group) Flags() (entered unsafe.Pointer, boxes []unsafe.Pointer) {
+// Flags returns what a caller needs to enter a Sync by itself: the counter of meetings, which the mark of a call in
+// progress follows, and for each member the pair of boxes. It returns no boxes unless all members read each other's.
+func (g *Group) Flags() (state unsafe.Pointer, boxes []unsafe.Pointer) {
 	for member := 0; g.flat() && member < len(g.members); member++ {
 		boxes = append(boxes, g.router.Mapped(g.members[member], g.boxesOf(member, arrivalBox)))
 	}
@@ -159,9 +162,9 @@ func (g *Group) boxesOf(member, pair int) memory.Address {
 	return g.slotOf(member).Add(boxesAt + 2*boxSize*uint64(pair))
 }
 
-// wideOf is the room beside a member's box of a pair for the present meeting.
+// wideOf is the room for a payload that is too large for a member's box of a pair for the present meeting.
 func (g *Group) wideOf(member, pair int) memory.Address {
-	return g.slotOf(member).Add(g.layout.wideAt + (2*uint64(pair-foldBox)+*g.entered%2)*wideCapacity)
+	return g.scratchOf(member).Add((2*uint64(pair-foldBox) + *g.entered%2) * wideCapacity)
 }
 
 // ownBox returns this PE's box of a pair for the present meeting.
@@ -187,7 +190,7 @@ func (g *Group) describe(member int) diag.Wait {
 	}
 	wait := diag.Wait{Call: g.call.Call, Blocker: diag.NoPE, Meeting: &diag.Meeting{
 		Group: g.key, Sequence: *g.entered, Name: g.name, Members: g.members, Class: g.call.class(), Terms: g.call.terms(),
-		Last: g.call.Kind == Detach || g.call.Kind == Finalize,
+		Set: g.call.Set, Last: g.call.Kind == Detach || g.call.Kind == Finalize,
 	}}
 	if member != diag.NoPE {
 		wait.Blocker = g.members[member]

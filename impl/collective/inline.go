@@ -98,7 +98,7 @@ func (g *Group) reduceInline() {
 func (g *Group) goesWide() bool {
 	n := g.call.bytes()
 	return len(g.onHost) == len(g.members) && !g.flat() && n > Capacity && n <= wideCapacity &&
-		g.call.Kind == Reduce && g.foldsOnTheWay() && g.settings.Algorithm == "auto"
+		g.call.Kind == Reduce && g.foldsOnTheWay() && g.settings.Algorithm == "auto" && g.hasScratch()
 }
 
 func (g *Group) reduceWide() {

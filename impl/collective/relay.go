@@ -25,6 +25,9 @@ var increment = memory.Atomic{Op: memory.Add, Width: 8, Operand: 1}
 
 // planRelays sizes the pieces so that all which one relay serves fit a bank. It reports whether that is possible.
 func (f *flow) planRelays() bool {
+	if f.call.reduces() && len(f.onHost) < len(f.members) && !f.hasScratch() {
+		return false
+	}
 	size := min(remotePiece, stageLimit/uint64(len(f.members)))
 	for _, neighbours := range f.onHost {
 		if len(neighbours) > 1 {
@@ -55,7 +58,7 @@ func (f *flow) neighbours() []int { return f.onHost[f.hostOf[f.rank]] }
 // partialOf is where a relay keeps its host's fold for a client.
 func (f *flow) partialOf(relay, client, wave int) memory.Address {
 	position := uint64(client / len(f.onHost[f.hostOf[relay]]))
-	return f.slotOf(relay).Add(f.layout.scratchAt + uint64(wave%banks)*bankSize + position*f.pieceSize)
+	return f.scratchOf(relay).Add(uint64(wave%banks)*bankSize + position*f.pieceSize)
 }
 
 func (f *flow) counterOf(member int, kind uint64, wave int) memory.Address {

@@ -11,10 +11,9 @@ import (
 )
 
 func (g *Group) begin(call *Call) error {
-	if g.busy.Load() != 0 { // a swap would cost every call, and catch only threads that start in the same nanosecond
-		return fmt.Errorf("another thread is in a collective call on %s. Give each thread a team of its own", g.name)
+	if g.busy.Swap(1) != 0 {
+		return fmt.Errorf("another thread is in a collective call on %s. Let one thread call at a time, or give each a team of its own", g.name)
 	}
-	storeRelease(&g.busy, 1)
 	g.call = *call
 	return nil
 }
@@ -29,7 +28,7 @@ func (g *Group) Run(call *Call) error {
 	if err := g.begin(call); err != nil {
 		return err
 	}
-	defer storeRelease(&g.busy, 0)
+	defer storeRelease(g.busy, 0)
 	c := &g.call
 	if c.Kind == Collect {
 		return g.collect()
@@ -93,24 +92,25 @@ func (g *Group) Least(call *Call, value int64) (int64, error) {
 	if err := g.begin(call); err != nil {
 		return 0, err
 	}
-	defer storeRelease(&g.busy, 0)
+	defer storeRelease(g.busy, 0)
 	g.choose(false)
 	*(*int64)(unsafe.Pointer(g.next())) = value
 	return *(*int64)(g.meet(kernel.Arithmetic{Element: memory.Int64, Reduction: memory.Min}, 8)), nil
 }
 
-// Exchange is one of the library's own meetings. It returns each member's seats, of which all bring equally many.
-func (g *Group) Exchange(call *Call, mine []Seat) ([][]Seat, error) {
+// Exchange is one of the library's own meetings. It returns each member's values, of which all bring equally many.
+// They hold no pointers.
+func Exchange[T any](g *Group, call *Call, mine []T) ([][]T, error) {
 	if err := g.begin(call); err != nil {
 		return nil, err
 	}
-	defer storeRelease(&g.busy, 0)
+	defer storeRelease(g.busy, 0)
 	g.choose(false)
-	all := make([][]Seat, len(g.members))
-	n := uint64(binary.Size(mine))
-	_, _ = binary.Encode(g.contribution(n), binary.LittleEndian, mine)
+	all := make([][]T, len(g.members))
+	n := uint64(len(mine)) * uint64(unsafe.Sizeof(mine[0]))
+	copy(g.contribution(n), memory.Bytes(unsafe.Pointer(&mine[0]), n))
 	for member, p := range g.gather(n) {
-		all[member] = append(all[member], unsafe.Slice((*Seat)(p), len(mine))...)
+		all[member] = append(all[member], unsafe.Slice((*T)(p), len(mine))...)
 	}
 	return all, nil
 }

@@ -5,6 +5,7 @@ import "time"
 // Core holds the settings of memory, output and collectives.
 type Core struct {
 	SymmetricSize Size          `env:"SHMEM_SYMMETRIC_SIZE" twin:"SMA_SYMMETRIC_SIZE" help:"Size of each PE's symmetric heap, such as 512m or 1.5g. Unset or 0, the heap can grow to the host's memory. Pages cost nothing until used."`
+	Globals       string        `env:"SHMEM_GLOBALS" default:"shared" choices:"shared private none" help:"How other PEs reach the program's global variables. With shared they map them, and reading an untouched array commits its pages. With private the variables stay in place and their owner serves them, which is slower. With none they are not symmetric. Set it before the program starts."`
 	Version       Present       `env:"SHMEM_VERSION" twin:"SMA_VERSION" help:"Set to anything to print the library's version at start-up."`
 	Info          Present       `env:"SHMEM_INFO" twin:"SMA_INFO" help:"Set to anything to print the settings and the routes between PEs at start-up."`
 	Debug         Present       `env:"SHMEM_DEBUG" twin:"SMA_DEBUG" help:"Set to anything to log each PE's start, end, allocations and teams."`

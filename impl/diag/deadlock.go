@@ -13,6 +13,10 @@ type link struct {
 // deadlock returns the cause and remedy if a wait is part of a ring that is stuck whatever the timing. It looks twice,
 // because locks change hands while it reads one PE after another.
 func (m *Monitor) deadlock(wait Wait) string {
+	if m.setsDiffer(wait) {
+		return "PEs differ in their thread level, since a later shmem_init_thread raised it on some of them, and so cannot meet on an " +
+			"active set. Ask for SHMEM_THREAD_MULTIPLE on every PE at the same point"
+	}
 	if m.job.Threaded() {
 		if m.abandoned(wait) {
 			return "a PE is finalizing, and has left out a collective call that this one waits in. Every member must make that call first"
@@ -28,6 +32,20 @@ func (m *Monitor) deadlock(wait Wait) string {
 	}
 	return "PEs wait for each other in different collective calls. The members of a team or active set must make the same " +
 		"calls in the same order"
+}
+
+// setsDiffer reports whether a meeting waits for a PE that has taken the same active set for another.
+func (m *Monitor) setsDiffer(wait Wait) bool {
+	if wait.Meeting == nil || wait.Meeting.Set != SetByMembers {
+		return false
+	}
+	next := m.read(wait.Blocker)
+	if next.Raised == nil || next.Raised[wait.Meeting.Group] >= wait.Meeting.Sequence {
+		return false
+	}
+	return slices.ContainsFunc(next.Waits, func(other Wait) bool {
+		return other.Meeting != nil && other.Meeting.Set == SetBySync && slices.Equal(other.Meeting.Members, wait.Meeting.Members)
+	})
 }
 
 // abandoned reports whether a meeting waits for a PE that is finalizing without having entered it, which no other thread

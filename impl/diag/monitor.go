@@ -15,6 +15,10 @@ import (
 type Job interface {
 	// ReadBoard reads the start of a PE's board, whatever that PE is doing.
 	ReadBoard(pe int, into []byte)
+	// RequestSample stores a ticket, or 0, in the word by which a PE knows that it is to show whether it polls.
+	RequestSample(pe int, ticket uint64)
+	// Shareable prepares a text for other PEs to print.
+	Shareable(text string) string
 	// Claim returns true to the first PE of the job that asks.
 	Claim() bool
 	// Entered returns, by group, the last meeting that this PE has entered.
@@ -39,6 +43,8 @@ type Monitor struct {
 	status status
 	serial uint64
 
+	sampler
+
 	reading            sync.RWMutex
 	closed             bool
 	failing, inquiring atomic.Bool
@@ -53,9 +59,10 @@ const (
 	firstInquiry, lastInquiry = 200 * time.Millisecond, 2 * time.Second
 )
 
-// NewMonitor watches one PE. A wait that outlasts the timeout, if there is one, ends the job.
-func NewMonitor(job Job, rank, size int, board []byte, timeout time.Duration) *Monitor {
-	return &Monitor{job: job, rank: rank, size: size, board: board, timeout: timeout}
+// NewMonitor watches one PE. A wait that outlasts the timeout, if there is one, ends the job. Ticket is the word
+// that RequestSample sets.
+func NewMonitor(job Job, rank, size int, board []byte, ticket *atomic.Uint64, timeout time.Duration) *Monitor {
+	return &Monitor{job: job, rank: rank, size: size, board: board, timeout: timeout, sampler: sampler{ticket: ticket}}
 }
 
 // Close waits for reads in progress. The job's memory is not touched afterwards.
@@ -88,7 +95,7 @@ func (m *Monitor) Observe(watch *Watch, wait Wait, elapsed time.Duration) {
 		watch.inquiry = elapsed + min(elapsed, lastInquiry)
 		if cause := m.inquire(wait); cause != "" {
 			m.Fail(func() string {
-				return fmt.Sprintf("%s: PE %d: deadlock: %s.\n%s", wait.Routine, m.rank, cause, report(m.surveyUntil(settled)))
+				return fmt.Sprintf("%s: PE %d: deadlock: %s.\n%s", wait.Routine, m.rank, cause, m.report(m.surveyUntil(settled)))
 			})
 		}
 	}
@@ -109,6 +116,11 @@ func (m *Monitor) inquire(wait Wait) string {
 	return cause
 }
 
+// ThreadLevelRaised notes that the PE tells active sets by their pSync from now on, which the others must do too.
+func (m *Monitor) ThreadLevelRaised() {
+	m.update(func(s *status) { s.Raised = m.job.Entered() })
+}
+
 // Waiting returns the routine in which some thread of this PE has been waiting for a while, if there is one.
 func (m *Monitor) Waiting() string {
 	m.mu.Lock()
@@ -119,8 +131,14 @@ func (m *Monitor) Waiting() string {
 	return m.status.Waits[0].Routine
 }
 
-func (m *Monitor) show(watch *Watch, wait Wait) Wait {
+func (m *Monitor) complete(wait Wait) Wait {
 	wait.Routine, wait.Site = wait.Call.Routine(), siteOf(wait.Call.Caller)
+	wait.Text = m.job.Shareable(wait.Text)
+	return wait
+}
+
+func (m *Monitor) show(watch *Watch, wait Wait) Wait {
+	wait = m.complete(wait)
 	m.update(func(s *status) {
 		if watch.serial == 0 {
 			m.serial++
@@ -193,7 +211,7 @@ func (m *Monitor) Linger(leave func()) {
 				now = m.surveyUntil(settled)
 				return fmt.Sprintf("shmem: %s exited without calling shmem_finalize while other PEs still wait. Every PE must "+
 					"reach shmem_finalize; to end the whole job early, call shmem_global_exit.\n%s",
-					PEs(where(now, func(s status) bool { return s.Exited })), report(now))
+					PEs(where(now, func(s status) bool { return s.Exited })), m.report(now))
 			})
 		}
 		before = now

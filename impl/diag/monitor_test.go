@@ -2,6 +2,7 @@ package diag
 
 import (
 	"runtime"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -25,9 +26,10 @@ func (j stoppedPeer) ReadBoard(pe int, into []byte) {
 	}
 }
 
-func (stoppedPeer) Claim() bool                { return true }
-func (stoppedPeer) Threaded() bool             { return false }
-func (stoppedPeer) Entered() map[uint64]uint64 { return nil }
+func (stoppedPeer) Shareable(text string) string { return text }
+func (stoppedPeer) Claim() bool                  { return true }
+func (stoppedPeer) Threaded() bool               { return false }
+func (stoppedPeer) Entered() map[uint64]uint64   { return nil }
 
 func (j stoppedPeer) End(message string) {
 	j.message <- message
@@ -39,7 +41,7 @@ func TestAStoppedPEDoesNotDefeatTheTimeout(t *testing.T) {
 		job := stoppedPeer{board: make([]byte, BoardSize), resumed: make(chan struct{}), message: make(chan string)}
 		defer close(job.resumed)
 		go func() {
-			monitor, watch := NewMonitor(job, 0, 2, job.board, 10*time.Second), &Watch{}
+			monitor, watch := NewMonitor(job, 0, 2, job.board, new(atomic.Uint64), 10*time.Second), &Watch{}
 			wait := Wait{Call: Named("shmem_barrier_all"), Blocker: 1, Meeting: &Meeting{Name: "SHMEM_TEAM_WORLD", Members: []int{0, 1}}}
 			for start := time.Now(); ; time.Sleep(Refresh) {
 				monitor.Observe(watch, wait, time.Since(start))

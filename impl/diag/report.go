@@ -7,7 +7,12 @@ import (
 )
 
 // Report groups the job's PEs by what they are doing.
-func (m *Monitor) Report() string { return report(m.survey()) }
+func (m *Monitor) Report() string { return m.report(m.survey()) }
+
+func (m *Monitor) report(statuses []status) string {
+	m.findPolls(statuses)
+	return report(statuses)
+}
 
 func report(statuses []status) string {
 	var (
@@ -20,6 +25,8 @@ func report(statuses []status) string {
 			tally.Add(pe, "no answer")
 		case s.Exited:
 			tally.Add(pe, "exited")
+		case s.Poll != nil:
+			tally.Add(pe, "polling with "+w.call(s.Poll.Wait)+": "+s.Poll.Text)
 		case len(s.Waits) == 0:
 			tally.Add(pe, "in application code")
 		default:

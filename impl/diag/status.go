@@ -38,8 +38,18 @@ type Meeting struct {
 	Members  []int
 	Class    string // equal for routines that may meet each other
 	Terms    []Term
-	Last     bool `json:",omitempty"` // a member enters it only when its other threads and streams have no call left
+	Set      SetIdentity `json:",omitempty"`
+	Last     bool        `json:",omitempty"` // a member enters it only when its other threads and streams have no call left
 }
+
+// SetIdentity says what a PE tells a call's active set from others by.
+type SetIdentity uint8
+
+// The identities. A call on a team has none.
+const (
+	SetByMembers SetIdentity = iota + 1
+	SetBySync                // and by its members
+)
 
 // Term is an argument on which the members of a meeting must agree.
 type Term struct{ Noun, Verb, Value string }
@@ -48,6 +58,8 @@ type Term struct{ Noun, Verb, Value string }
 type status struct {
 	Waits    []Wait            `json:",omitempty"` // one per thread that has waited for a while
 	Entered  map[uint64]uint64 `json:",omitempty"` // by group, the last meeting entered; absent if other threads may enter more
+	Raised   map[uint64]uint64 `json:",omitempty"` // the same, from when the PE began to tell active sets by their pSync
+	Poll     *poll             `json:",omitempty"`
 	Exited   bool              `json:",omitempty"`
 	noAnswer bool
 }
@@ -71,10 +83,10 @@ const boardHeader = 8
 func (s status) writeTo(board []byte) {
 	text, _ := json.Marshal(s)
 	for len(text) > len(board)-boardHeader {
-		if s.Entered == nil {
+		if s.Entered == nil && s.Raised == nil {
 			s.Waits = s.Waits[:len(s.Waits)/2]
 		}
-		s.Entered = nil
+		s.Entered, s.Raised = nil, nil
 		text, _ = json.Marshal(s)
 	}
 	copy(board[boardHeader:], text)
@@ -105,23 +117,32 @@ func (m *Monitor) read(pe int) status {
 
 // survey reads every PE's status, and gives up on those that take too long.
 func (m *Monitor) survey() []status {
+	pes := make([]int, m.size)
+	for pe := range pes {
+		pes[pe] = pe
+	}
+	return m.ask(pes, m.read)
+}
+
+// ask gets a status from each of some PEs, several at a time, and gives up on those that take too long.
+func (m *Monitor) ask(pes []int, read func(pe int) status) []status {
 	var (
 		mu       sync.Mutex
-		statuses = make([]status, m.size)
+		statuses = make([]status, len(pes))
 		readers  sync.WaitGroup
-		queue    = make(chan int, m.size)
+		queue    = make(chan int, len(pes))
 	)
-	for pe := range statuses {
-		statuses[pe].noAnswer = true
-		queue <- pe
+	for i := range statuses {
+		statuses[i].noAnswer = true
+		queue <- i
 	}
 	close(queue)
-	for range min(m.size, 8) {
+	for range min(len(pes), 8) {
 		readers.Go(func() {
-			for pe := range queue {
-				s := m.read(pe)
+			for i := range queue {
+				s := read(pes[i])
 				mu.Lock()
-				statuses[pe] = s
+				statuses[i] = s
 				mu.Unlock()
 			}
 		})
@@ -129,7 +150,7 @@ func (m *Monitor) survey() []status {
 	system.Within(answerLimit, readers.Wait)
 	mu.Lock()
 	defer mu.Unlock()
-	return append([]status(nil), statuses...)
+	return slices.Clone(statuses)
 }
 
 // surveyUntil gives PEs that are on their way into a wait some time to show it.

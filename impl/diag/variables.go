@@ -9,7 +9,6 @@ import (
 	"sort"
 	"strconv"
 	"strings"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -86,9 +85,8 @@ func (v Variables) At(address uint64) (Variable, bool) {
 }
 
 // NameVariables rewrites each memory.Address in a text that a variable covers. The globals start at base.
-func NameVariables(text string, base uintptr) string {
+func NameVariables(text string, base uintptr, variables func() Variables) string {
 	address := regexp.MustCompile(`offset (0x[0-9a-f]+) of the ` + memory.Globals.String())
-	variables := sync.OnceValue(ReadVariables)
 	return address.ReplaceAllStringFunc(text, func(match string) string {
 		offset, _ := strconv.ParseUint(address.FindStringSubmatch(match)[1], 0, 64)
 		switch v, known := variables().At(uint64(base) + offset); {

@@ -1,8 +1,8 @@
 package heap
 
 import (
+	"errors"
 	"fmt"
-	"os"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -31,18 +31,16 @@ type File struct {
 // NewFile makes an empty file, so that its number can go to the peers before its size is agreed.
 func NewFile() (*File, error) {
 	descriptor, err := unix.MemfdCreate("shmem-heap", unix.MFD_CLOEXEC)
-	if err != nil {
+	if errors.Is(err, unix.EMFILE) {
+		return nil, fmt.Errorf("cannot create the symmetric heap: %w. Raise ulimit -n", err)
+	} else if err != nil {
 		return nil, fmt.Errorf("cannot create the symmetric heap: %w", err)
 	}
 	return &File{Descriptor: descriptor}, nil
 }
 
-// Map sizes the file and maps it. Both sizes are multiples of Step.
+// Map sizes the file and maps it. Both sizes are multiples of Step, and their sum is within FileLimit.
 func (f *File) Map(controlSize, heapSize uint64) (err error) {
-	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_FSIZE, &limit) == nil && limit.Cur < controlSize+heapSize {
-		return fmt.Errorf("the file size limit of %d bytes is too small for the symmetric heap. Lift it with ulimit -f unlimited", limit.Cur)
-	}
 	if err = unix.Ftruncate(f.Descriptor, int64(controlSize+heapSize)); err == nil {
 		if f.Control, err = MapShared(f.Descriptor, 0, controlSize); err == nil {
 			f.Heap, err = mapAligned(f.Descriptor, controlSize, heapSize)
@@ -76,18 +74,23 @@ func mapAt(address uintptr, flags, descriptor int, offset, size uint64) ([]byte,
 }
 
 func mapAligned(descriptor int, offset, size uint64) ([]byte, error) {
-	mapping, err := mapAt(preferredBase, 0, descriptor, offset, size)
-	if err != nil || uintptr(memory.Pointer(mapping))%MaxAlignment == 0 {
-		return mapping, err
+	// Naming a free address needs no spare address space, of which ulimit -v may leave little.
+	const hints = 8
+	for hint := range uint64(hints) {
+		mapping, err := mapAt(uintptr(preferredBase+hint*memory.AlignUp(size, MaxAlignment)), 0, descriptor, offset, size)
+		if err != nil || uintptr(memory.Pointer(mapping))%MaxAlignment == 0 {
+			return mapping, err
+		}
+		Unmap(mapping)
 	}
-	Unmap(mapping)
 	p, err := unix.MmapPtr(-1, 0, nil, uintptr(size+MaxAlignment), unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
 	if err != nil {
 		return nil, err
 	}
 	reserved := memory.Bytes(p, size+MaxAlignment)
 	skip := memory.AlignUp(uint64(uintptr(p)), MaxAlignment) - uint64(uintptr(p))
-	if mapping, err = mapAt(uintptr(p)+uintptr(skip), unix.MAP_FIXED, descriptor, offset, size); err != nil {
+	mapping, err := mapAt(uintptr(p)+uintptr(skip), unix.MAP_FIXED, descriptor, offset, size)
+	if err != nil {
 		Unmap(reserved)
 		return nil, err
 	}
@@ -117,8 +120,8 @@ func (f *File) Use(extent uint64) { _ = unix.Madvise(f.Heap[:extent], unix.MADV_
 
 // Release zeroes a range of the heap by giving its whole pages back to the system.
 func (f *File) Release(offset, size uint64) {
-	page := uint64(os.Getpagesize())
-	first, last := memory.AlignUp(offset, page), (offset+size)&^(page-1)
+	whole := WholePages(Block{offset, size})
+	first, last := whole.Offset, whole.Offset+whole.Size
 	if first >= last || unix.Madvise(f.Heap[first:last], unix.MADV_REMOVE) != nil {
 		first, last = offset, offset
 	}
@@ -126,9 +129,22 @@ func (f *File) Release(offset, size uint64) {
 	clear(f.Heap[last : offset+size])
 }
 
-// Close unmaps the file. Its pages go when the last peer has done the same.
-func (f *File) Close() {
+// Committed is the size of the file's pages that have been touched.
+func (f *File) Committed() uint64 {
+	var stat unix.Stat_t
+	_ = unix.Fstat(f.Descriptor, &stat) // with none, more is thought to be needed
+	return uint64(stat.Blocks) * 512
+}
+
+// Unmap undoes Map.
+func (f *File) Unmap() {
 	Unmap(f.Control)
 	Unmap(f.Heap)
+	f.Control, f.Heap = nil, nil
+}
+
+// Close unmaps the file. Its pages go when the last peer has done the same.
+func (f *File) Close() {
+	f.Unmap()
 	_ = unix.Close(f.Descriptor)
 }

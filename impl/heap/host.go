@@ -1,7 +1,6 @@
 package heap
 
 import (
-	"math"
 	"math/bits"
 	"os"
 	"path"
@@ -16,41 +15,77 @@ import (
 // Memory is how many bytes the host, and the control groups of this process, can back.
 type Memory struct{ Total, Available uint64 }
 
-// HostMemory reads the present figures. Pages of a sparse file are committed when first touched, and a process that
-// then finds none is killed, so an allocation has to be judged beforehand.
-func HostMemory() Memory { return memoryUnder("/") }
+// Host reads those figures. The zero value is ready.
+type Host struct {
+	root      string            // of the file system, if not /
+	firstUsed map[string]uint64 // by control group
+}
 
-func memoryUnder(root string) Memory {
-	m := Memory{math.MaxUint64, math.MaxUint64}
-	if info := figures(path.Join(root, "proc/meminfo")); len(info) > 0 {
-		m = Memory{(info["MemTotal:"] + info["SwapTotal:"]) << 10, (info["MemAvailable:"] + info["SwapFree:"]) << 10}
+// Memory returns the present figures. Committed is what the job's heaps hold on this host, and counts as available.
+func (h *Host) Memory(committed uint64) Memory {
+	var m Memory
+	if info := figures(h.path("proc/meminfo")); len(info) > 0 {
+		m = Memory{(info["MemTotal:"] + info["SwapTotal:"]) << 10, (info["MemAvailable:"]+info["SwapFree:"])<<10 + committed}
+	} else {
+		var info unix.Sysinfo_t
+		_ = unix.Sysinfo(&info) // it fails only for a bad pointer
+		m.Total = (info.Totalram + info.Totalswap) * uint64(info.Unit)
+		m.Available = m.Total // its free memory leaves out the cache
 	}
-	for line := range strings.Lines(text(path.Join(root, "proc/self/cgroup"))) {
+	for line := range strings.Lines(text(h.path("proc/self/cgroup"))) {
 		switch fields := strings.SplitN(strings.TrimSpace(line), ":", 3); {
 		case len(fields) < 3:
 		case fields[1] == "":
-			m.narrow(path.Join(root, "sys/fs/cgroup"), fields[2], "memory.max", "memory.current", "")
+			m = h.narrow(m, cgroupV2, fields[2], committed)
 		case slices.Contains(strings.Split(fields[1], ","), "memory"):
-			m.narrow(path.Join(root, "sys/fs/cgroup/memory"), fields[2], "memory.limit_in_bytes", "memory.usage_in_bytes", "total_")
+			m = h.narrow(m, cgroupV1, fields[2], committed)
 		}
 	}
 	return m
 }
 
+func (h *Host) path(parts ...string) string { return path.Join("/", h.root, path.Join(parts...)) }
+
+// cgroupFiles names the files of one version of control groups.
+type cgroupFiles struct{ mount, limit, usage, statPrefix string }
+
+var (
+	cgroupV1 = cgroupFiles{"sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_"}
+	cgroupV2 = cgroupFiles{"sys/fs/cgroup", "memory.max", "memory.current", ""}
+)
+
 // narrow applies the limits of a control group and of its ancestors.
-func (m *Memory) narrow(mount, group, limitFile, usageFile, statPrefix string) {
+func (h *Host) narrow(m Memory, files cgroupFiles, group string, committed uint64) Memory {
 	for group = path.Join("/", group); ; group = path.Dir(group) {
-		folder := path.Join(mount, group)
-		if limit, err := strconv.ParseUint(text(path.Join(folder, limitFile)), 10, 64); err == nil && limit < 1<<62 {
-			used, _ := strconv.ParseUint(text(path.Join(folder, usageFile)), 10, 64)
-			stat := figures(path.Join(folder, "memory.stat"))
-			used -= min(used, stat[statPrefix+"active_file"]+stat[statPrefix+"inactive_file"]) // cached files give way
-			*m = Memory{min(m.Total, limit), min(m.Available, limit-min(limit, used))}
+		folder := h.path(files.mount, group)
+		if limit, err := strconv.ParseUint(text(path.Join(folder, files.limit)), 10, 64); err == nil && limit < 1<<62 {
+			used := h.usedBeside(folder, files, committed)
+			m = Memory{min(m.Total, limit), min(m.Available, limit-min(limit, used))}
 		}
 		if group == "/" {
-			return
+			return m
 		}
 	}
+}
+
+// usedBeside returns what a control group holds beside the heaps and the cached files, which give way.
+func (h *Host) usedBeside(folder string, files cgroupFiles, committed uint64) uint64 {
+	used, _ := strconv.ParseUint(text(path.Join(folder, files.usage)), 10, 64)
+	stat := figures(path.Join(folder, "memory.stat"))
+	used -= min(used, stat[files.statPrefix+"active_file"]+stat[files.statPrefix+"inactive_file"])
+	if h.firstUsed == nil {
+		h.firstUsed = map[string]uint64{}
+	}
+	if _, seen := h.firstUsed[folder]; !seen {
+		h.firstUsed[folder] = used
+	}
+	// A page counts in the group of whoever touched it first, or may be in swap. So the heaps' part of this group is
+	// no more than its shared memory or, where the kernel does not tell that, than its growth.
+	inGroup, told := stat[files.statPrefix+"shmem"]
+	if !told {
+		inGroup = used - min(used, h.firstUsed[folder])
+	}
+	return used - min(used, inGroup, committed)
 }
 
 // text returns a small file's content, or nothing if it cannot be read.
@@ -84,6 +119,13 @@ func AddressSpace() uint64 {
 		room = min(room, (limit.Cur-min(limit.Cur, used))/2)
 	}
 	return room
+}
+
+// FileLimit is the size of the largest file, a memory file too, that this process may have.
+func FileLimit() uint64 {
+	limit := unix.Rlimit{Cur: unix.RLIM_INFINITY}
+	_ = unix.Getrlimit(unix.RLIMIT_FSIZE, &limit)
+	return limit.Cur
 }
 
 // homeNode returns the NUMA node that holds every CPU this process may run on, if the host has several.

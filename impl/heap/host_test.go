@@ -29,6 +29,26 @@ func TestControlGroupsNarrowTheHostsMemory(t *testing.T) {
 			require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(root, path)), 0o755))
 			require.NoError(t, os.WriteFile(filepath.Join(root, path), []byte(content), 0o644))
 		}
-		require.Equal(t, c.want, memoryUnder(root), name)
+		require.Equal(t, c.want, (&Host{root: root}).Memory(0), name)
 	}
+}
+
+func TestTheHeapsOwnPagesCountAsAvailable(t *testing.T) {
+	host := Host{root: t.TempDir()}
+	write := func(name, content string) {
+		require.NoError(t, os.MkdirAll(filepath.Dir(host.path(name)), 0o755))
+		require.NoError(t, os.WriteFile(host.path(name), []byte(content), 0o644))
+	}
+	write("proc/meminfo", "MemTotal: 1000 kB\nMemAvailable: 600 kB\n")
+	require.EqualValues(t, 600<<10+700, host.Memory(700).Available)
+
+	write("proc/self/cgroup", "0::/\n")
+	write("sys/fs/cgroup/memory.max", "8000")
+	write("sys/fs/cgroup/memory.current", "5000")
+	require.EqualValues(t, 3000, host.Memory(0).Available)
+	require.EqualValues(t, 3000, host.Memory(700).Available, "pages that another group pays for")
+	write("sys/fs/cgroup/memory.current", "6000")
+	require.EqualValues(t, 2700, host.Memory(700).Available, "a group that has grown")
+	write("sys/fs/cgroup/memory.stat", "shmem 400\n")
+	require.EqualValues(t, 2400, host.Memory(700).Available, "a group that tells its shared memory")
 }

@@ -2,17 +2,23 @@
 package system
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// Kernel is the same for processes under one running kernel. It is empty without /proc.
+// Kernel is the same for processes under one running kernel. Without /proc, the host's name stands for it.
 func Kernel() string {
-	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err != nil {
+		name, _ := os.Hostname()
+		return name
+	}
 	return strings.TrimSpace(string(boot))
 }
 
@@ -29,6 +35,17 @@ func CheckUser(socket int) error {
 		return fmt.Errorf("the socket's other end belongs to user %d", peer.Uid)
 	}
 	return err
+}
+
+// CheckPeer is CheckUser for a connection.
+func CheckPeer(conn syscall.Conn) error {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return err
+	}
+	var failure error
+	err = raw.Control(func(descriptor uintptr) { failure = CheckUser(int(descriptor)) })
+	return cmp.Or(err, failure)
 }
 
 // AllowDescriptors makes room for more open files, and fails if the hard limit gives too little. It raises the soft

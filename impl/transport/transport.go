@@ -37,6 +37,8 @@ type Config struct {
 	// Fail reports a fault that the engine cannot repair, naming the peer. It ends the job, and may be called from
 	// any goroutine that holds none of the engine's locks.
 	Fail func(error)
+	// Wait drives the engine until done returns true. It is called with none of the engine's locks held.
+	Wait func(done func() bool, describe func() string)
 }
 
 // Reach says how far away the farthest peer is, so that an engine listens no more widely than it must.

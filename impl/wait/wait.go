@@ -45,7 +45,10 @@ func (w *Waiter) Progress() bool {
 }
 
 // Miss is called after a test that failed, since the program probably tests in a loop.
-func (w *Waiter) Miss() {
+func (w *Waiter) Miss(call diag.Call, describe func() string) {
+	if w.Monitor.Sampling() {
+		w.Monitor.Missed(call, describe)
+	}
 	if !w.Progress() && w.Crowded {
 		system.Yield()
 	}
@@ -59,11 +62,18 @@ func (w *Waiter) Reaches(counter *atomic.Uint64, value uint64) bool {
 
 // ForAnswer waits for the network to bring an answer from a PE, or from several if it is diag.NoPE.
 func (w *Waiter) ForAnswer(pe int, done func() bool) {
-	w.Until(done, func() diag.Wait {
-		wait := diag.Wait{Blocker: diag.NoPE, Passing: true, Text: "waiting for transfers over the network to complete"}
-		if pe != diag.NoPE {
-			wait.Text = fmt.Sprintf("waiting for an answer from PE %d over the network", pe)
+	w.ForNetwork(done, func() string {
+		if pe == diag.NoPE {
+			return "waiting for transfers over the network to complete"
 		}
+		return fmt.Sprintf("waiting for an answer from PE %d over the network", pe)
+	})
+}
+
+// ForNetwork waits for something that needs no call by another PE's program.
+func (w *Waiter) ForNetwork(done func() bool, describe func() string) {
+	w.Until(done, func() diag.Wait {
+		wait := diag.Wait{Blocker: diag.NoPE, Passing: true, Text: describe()}
 		if w.Calling != nil {
 			wait.Call = w.Calling()
 		}

@@ -12,7 +12,10 @@ import (
 	"goshmem/tests/harness"
 )
 
-const exited = "exited without calling shmem_finalize while other PEs still wait.*\n"
+const (
+	exited     = "exited without calling shmem_finalize while other PEs still wait.*\n"
+	twoThreads = "PE 2: another thread is in a collective call on SHMEM_TEAM_WORLD.* Called at @."
+)
 
 // mistakes holds each case's message. An @ stands for the place of the case's last call.
 var mistakes = map[string]string{
@@ -33,6 +36,8 @@ var mistakes = map[string]string{
 	"signal_operation":  "shmem_long_put_signal: PE 2: 55 is not a signal operation.* Called at @.",
 
 	"stack_target":    "shmem_long_atomic_add: PE 2: the target is 0x*, which is not a symmetric address.* Called at @.",
+	"stack_psync":     "shmem_barrier: PE 2: pSync is 0x*, which is not a symmetric address.* Called at @.",
+	"null_psync":      "shmem_long_max_to_all: PE 2: pSync is NULL, which is not a symmetric address.* Called at @.",
 	"null_source":     "shmem_long_put: PE 2: source is NULL, with 16 bytes to move.* Called at @.",
 	"null_target":     "shmem_long_p: PE 2: dest is NULL, which is not a symmetric address. Check that its allocation succeeded. Called at @.",
 	"constant_target": "shmem_long_p: PE 2: dest is 0x*, a constant,* Called at @.",
@@ -69,6 +74,13 @@ var mistakes = map[string]string{
 	"realloc_to_nothing":    "shmem_realloc: the call means one thing on PE 2 and another on the rest.* Called at @.",
 	"one_init_more":         "shmem_finalize: the call means one thing on PE 2 and another on the rest.*shmem_init equally often. Called at @.",
 	"finalize_under_a_wait": "shmem_finalize: PE 2: another thread is still in shmem_long_wait_until.* Called at @.",
+
+	"threads_in_barriers":              "shmem_barrier_all: " + twoThreads,
+	"threads_in_barrier_and_reduction": "shmem_long_sum_reduce: " + twoThreads,
+	"threads_in_reduction_and_sync":    "shmem_sync_all: " + twoThreads,
+	"uneven_thread_levels": "shmem_barrier: PE *: deadlock: PEs differ in their thread level,*\n" +
+		"  PE 2: in shmem_barrier (@): on the active set of PEs 0-3 with pSync at &psync, *\n" +
+		"  PEs 0-1,3: in shmem_barrier (@): *",
 
 	"teams_in_other_order": "shmem_team_sync: PE *: deadlock: PEs wait for each other in different collective calls.*\n" +
 		"  PE 2: in shmem_team_sync (@): on another team of PEs 0-3, where PEs 0-1,3 have not arrived\n" +
@@ -119,7 +131,7 @@ func TestMistakes(t *testing.T) {
 	}
 	for _, name := range []string{
 		"slow_pe", "chain_of_teams", "stall_in_destroy", "slow_holders", "use_of_exited_pe", "exit_after_unlock", "equivalent_calls", "nothing_to_move",
-		"interleaved_parts",
+		"interleaved_parts", "threads_after_nested_init",
 	} {
 		onEachRoute(t, "legal_"+name, func(t *testing.T, r route) { requireSilentSuccess(t, r.run(t, program, "legal_"+name)) })
 	}

@@ -15,18 +15,35 @@ import (
 	"goshmem/tests/harness"
 )
 
-const heading = "shmemrun: the state of the job:\n"
+const (
+	heading   = "shmemrun: the state of the job:\n"
+	inBarrier = "  PE 3: in shmem_barrier_all (cases.h:*): on SHMEM_TEAM_WORLD, where PEs 0-2 have not arrived"
+)
 
 var reports = map[string]string{
 	"everywhere": "  PE 0: in application code\n" +
 		"  PE 1: in shmem_set_lock (stuck.c:*): waiting for the lock at &lock, which PE 0 holds\n" +
-		"  PE 2: in shmem_long_wait_until (stuck.c:*): waiting for the value at byte 8 of flags to be >= 9; it is 5\n" +
-		"  PE 3: in shmem_barrier_all (cases.h:*): on SHMEM_TEAM_WORLD, where PEs 0-2 have not arrived",
+		"  PE 2: in shmem_long_wait_until (stuck.c:*): waiting for the value at byte 8 of flags to be >= 9; it is 5\n" + inBarrier,
 	"in_line": "  PE 0: in application code\n" +
 		"  PEs 1-3: in shmem_set_lock (stuck.c:*): waiting for the lock at &lock, which PE 0 holds",
 	"in_a_team": "  PE 0: in application code\n" +
 		"  PE 3: in shmem_long_wait_until_any (stuck.c:*): waiting for any of 3 elements at offset * of the heap; element 0 is to be != 0; it is 0\n" +
 		"  PEs 1-2: in shmem_long_sum_reduce (stuck.c:*): on the team of PEs 0-2, where PE 0 has not arrived",
+	"testing": "  PE 0: polling with shmem_long_test (stuck.c:*): waiting for the value at byte 8 of flags to be >= 9; it is 0\n" +
+		"  PE 1: polling with shmem_test_lock (stuck.c:*): waiting for the lock at &lock\n" +
+		"  PE 2: polling with shmem_long_test_any (stuck.c:*): waiting for any of 4 elements at &flags*\n" + inBarrier,
+	"fetching": "  PE 0: polling with shmem_long_atomic_fetch (stuck.c:*): the value at byte 8 of flags on PE 1 does not change\n" +
+		"  PE 1: polling with shmem_long_g (stuck.c:*): the value at byte 16 of flags on PE 2 does not change\n" +
+		"  PE 2: polling with shmem_signal_fetch (stuck.c:*): the value at &signal_word on PE 2 does not change\n" + inBarrier,
+	"working": "  PE 1: polling with shmem_long_atomic_compare_swap (stuck.c:*): the value at byte 8 of flags on PE 2 does not change\n" +
+		inBarrier + "\n  PEs 0,2: in application code",
+}
+
+// stoppedPeer holds how PE 1 waits for a PE that is stopped.
+var stoppedPeer = map[string]struct{ routine, wait string }{
+	"stopped":    {"shmem_long_g", "an answer from PE 3 over the network"},
+	"full_queue": {"shmem_putmem", "PE 3 to make room in its queue on the network"},
+	"large_put":  {"shmem_putmem", "PE 3 to take a put from the network"},
 }
 
 func TestStuckJobs(t *testing.T) {
@@ -41,11 +58,12 @@ func TestStuckJobs(t *testing.T) {
 		t.Parallel()
 		requireSilentSuccess(t, mapped.with("SHMEM_TIMEOUT=2").run(t, program, "legal_many_waits"))
 	})
-	t.Run("SHMEM_TIMEOUT/stopped", func(t *testing.T) {
-		t.Parallel()
-		requireMessage(t, tcp.with("SHMEM_TIMEOUT=1.5").run(t, program, "stopped"), "shmem_long_g: PE 1 has waited longer than SHMEM_TIMEOUT=1.5 seconds.\n"+
-			"  PE 1: in shmem_long_g (stuck.c:*): waiting for an answer from PE 3 over the network\n  PE 3: no answer\n  PEs 0,2: in application code")
-	})
+	for name, c := range stoppedPeer {
+		harness.Parallel(t, "SHMEM_TIMEOUT/"+name, func(t *testing.T) {
+			requireMessage(t, tcp.with("SHMEM_TIMEOUT=1.5").run(t, program, name), c.routine+": PE 1 has waited longer than SHMEM_TIMEOUT=1.5 seconds.\n"+
+				"  PE 1: in "+c.routine+" (stuck.c:*): waiting for "+c.wait+"\n  PE 3: no answer\n  PEs 0,2: in application code")
+		})
+	}
 	t.Run("--timeout", func(t *testing.T) {
 		t.Parallel()
 		requireMessage(t, mapped.run(t, "--timeout", "4", program, "everywhere"), heading+reports["everywhere"]+"\nshmemrun: *--timeout*")

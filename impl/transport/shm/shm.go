@@ -3,7 +3,6 @@ package shm
 
 import (
 	"fmt"
-	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -15,23 +14,20 @@ import (
 // Place tells where a process runs, from the widest circle to the narrowest.
 type Place struct {
 	Kernel  string // processes under one kernel compete for its cores and memory
-	Network string // those in one network namespace of it share a loopback interface
-	Host    string // those on one host can open each other's files
+	Network string // those in one network namespace of it share a loopback interface, and can pass descriptors
+	Host    string // the same, unless hosts are simulated
 }
 
 // Here returns this process's place. A label sets apart hosts that are only simulated.
 func Here(label string) Place {
-	name, _ := os.Hostname()
-	processes, _ := os.Readlink("/proc/self/ns/pid")
-	place := Place{Kernel: system.Kernel(), Network: system.Network()}
-	place.Host = fmt.Sprint(place.Network, processes, os.Geteuid(), name, label)
-	return place
+	network := system.Network()
+	return Place{Kernel: system.Kernel(), Network: network, Host: network + " " + label}
 }
 
 // Handle leads to a memory file of another process on this host.
 type Handle struct {
 	Thread, Descriptor int
-	Inode              uint64
+	Device, Inode      uint64
 }
 
 // Offer makes the handle of one of this process's files, which serves while the calling thread lives. The process's
@@ -39,23 +35,29 @@ type Handle struct {
 func Offer(descriptor int) Handle {
 	var stat unix.Stat_t
 	_ = unix.Fstat(descriptor, &stat) // a peer that finds another inode refuses the handle
-	return Handle{unix.Gettid(), descriptor, stat.Ino}
+	return Handle{unix.Gettid(), descriptor, stat.Dev, stat.Ino}
+}
+
+// Open opens a peer's file through /proc. The kernel allows that only to those who could debug the peer.
+func (h Handle) Open() (descriptor int, err error) {
+	path := fmt.Sprintf("/proc/%d/fd/%d", h.Thread, h.Descriptor)
+	// In another PID namespace the path may lead to any file, even a device, so it is examined first.
+	var stat unix.Stat_t
+	if err := unix.Stat(path, &stat); err != nil {
+		return -1, fmt.Errorf("%s: %w", path, err)
+	}
+	if stat.Dev != h.Device || stat.Ino != h.Inode {
+		return -1, fmt.Errorf("%s is another file", path)
+	}
+	return unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0)
 }
 
 // Mappings are the files of peers that one PE has mapped.
 type Mappings [][]byte
 
-// Map maps the start of a peer's file and returns its address. The kernel lets only the file's user open it.
-func (m *Mappings) Map(handle Handle, size uint64) (uintptr, error) {
-	path := fmt.Sprintf("/proc/%d/fd/%d", handle.Thread, handle.Descriptor)
-	descriptor, err := unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return 0, fmt.Errorf("%s: %w", path, err)
-	}
+// Map maps the start of a peer's file, closes the descriptor, and returns the address.
+func (m *Mappings) Map(descriptor int, size uint64) (uintptr, error) {
 	defer unix.Close(descriptor)
-	if Offer(descriptor).Inode != handle.Inode {
-		return 0, fmt.Errorf("%s is another file", path)
-	}
 	mapping, err := heap.MapShared(descriptor, 0, size)
 	if err != nil {
 		return 0, err

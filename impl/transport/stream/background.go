@@ -109,6 +109,9 @@ func (e *Engine) serve(attended, busy bool) (fd int, limit time.Duration, open b
 		return 0, 0, false
 	}
 	e.state.Store(watching)
+	if len(e.dirty) > 0 && !attended {
+		e.pacing.leftToBackground()
+	}
 	e.drive()
 	if e.Now() >= time.Duration(e.due.Load()) {
 		e.due.Store(int64(Never))

@@ -2,16 +2,14 @@ package stream
 
 import (
 	"slices"
+	"sync/atomic"
 	"unsafe"
 
 	"goshmem/impl/memory"
 	"goshmem/impl/transport"
 )
 
-const (
-	oneSidedPutBytes = 8 << 10 // smaller puts share packets instead
-	eagerSignals     = 8       // signals that leave at once before a run of them counts as a flood
-)
+const oneSidedPutBytes = 8 << 10 // smaller puts share packets instead
 
 // channel implements transport.Channel. The engine's lock guards it.
 type channel struct {
@@ -20,6 +18,8 @@ type channel struct {
 	recent *lane
 	active []*lane // those that may have unfinished operations
 	fences uint64
+
+	afterFence atomic.Bool // no small write has followed the last fence
 }
 
 // lane is a channel's traffic towards one peer.
@@ -169,7 +169,7 @@ func (c *channel) Put(pe int, to memory.Address, from unsafe.Pointer, shape memo
 		l.queued()
 	}
 	l.release(inUse, done)
-	c.leave(l, false)
+	c.leave(l, c.flagLeavesNow(to, shape.Bytes()))
 }
 
 func (c *channel) Get(pe int, from memory.Address, into unsafe.Pointer, shape memory.Shape, done *transport.Pending) {
@@ -222,7 +222,11 @@ func (c *channel) Atomic(pe int, at memory.Address, op memory.Atomic, fetched un
 		l.request(&h, request{into: fetched, shape: memory.Contiguous(uint64(op.Width)), done: done})
 	}
 	l.queued()
-	c.leave(l, op.Op == memory.Set && c.signalLeavesNow(at))
+	if op.Op == memory.Set {
+		c.leave(l, c.engine.pacing.signalLeavesNow(at))
+	} else {
+		c.leave(l, fetched == nil && c.flagLeavesNow(at, uint64(op.Width)))
+	}
 }
 
 func (c *channel) PutSignal(pe int, to memory.Address, from unsafe.Pointer, n uint64, at memory.Address, op memory.Atomic, done *transport.Pending) {
@@ -235,17 +239,24 @@ func (c *channel) PutSignal(pe int, to memory.Address, from unsafe.Pointer, n ui
 	l.out.frame(&h, 0)
 	l.queued()
 	l.release(inUse, done)
-	c.leave(l, c.signalLeavesNow(at))
+	c.leave(l, c.engine.pacing.signalLeavesNow(at))
 }
 
-// signalLeavesNow decides for a word that somebody probably waits for. The sender may not call again for long.
-func (c *channel) signalLeavesNow(at memory.Address) bool {
-	c.engine.signals++
-	return at.Segment == memory.Control || c.engine.signals <= eagerSignals
+// flagLeavesNow decides for a write of n bytes that may be a flag or may be data.
+func (c *channel) flagLeavesNow(at memory.Address, n uint64) bool {
+	if at.Segment == memory.Control || n > flagBytes {
+		return false
+	}
+	afterFence := c.afterFence.Load()
+	if afterFence {
+		c.afterFence.Store(false)
+	}
+	return c.engine.pacing.flagLeavesNow(afterFence)
 }
 
-// Fence matters only to one-sided transfers, since a stream keeps its order.
+// Fence has to order only one-sided transfers, since a stream keeps its order.
 func (c *channel) Fence() {
+	c.afterFence.Store(true)
 	if c.engine.oneSided != nil {
 		c.engine.Lock()
 		c.fences++

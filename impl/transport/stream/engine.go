@@ -43,6 +43,7 @@ type OneSided interface {
 type Engine struct {
 	Target   transport.Target
 	fail     func(error)
+	waitFor  func(done func() bool, describe func() string)
 	carrier  Carrier
 	oneSided OneSided // the carrier, if it is one
 	ordering atomic.Uint32
@@ -52,7 +53,7 @@ type Engine struct {
 	mu         sync.Mutex
 	peers      []*Peer // by rank, made on first use
 	dirty      []*Peer
-	signals    int // sent since the last poll
+	pacing     pacing
 	failed     bool
 	closing    bool
 	closed     bool
@@ -60,9 +61,10 @@ type Engine struct {
 
 // New returns an engine that does nothing until Start.
 func New(config transport.Config, carrier Carrier) *Engine {
-	e := &Engine{Target: config.Target, fail: config.Fail, carrier: carrier, peers: make([]*Peer, config.Size)}
+	e := &Engine{Target: config.Target, fail: config.Fail, waitFor: config.Wait, carrier: carrier, peers: make([]*Peer, config.Size)}
 	e.oneSided, _ = carrier.(OneSided)
 	e.born = time.Now()
+	e.pacing.credit = eagerCredit
 	e.due.Store(int64(Never))
 	return e
 }
@@ -123,6 +125,7 @@ func (e *Engine) Progress() bool {
 		return false
 	}
 	defer e.mu.Unlock()
+	e.pacing.threadPolls()
 	sending := len(e.dirty) > 0
 	arrived := e.drive()
 	if arrived || sending {
@@ -136,7 +139,7 @@ func (e *Engine) drive() bool {
 	if e.closed {
 		return false
 	}
-	e.signals = 0
+	e.pacing.restart()
 	e.flush()
 	if !e.carrier.Poll() {
 		return false
@@ -156,19 +159,17 @@ func (e *Engine) flush() {
 	e.dirty = e.dirty[:0]
 }
 
-// await drives the engine until a condition holds. The lock is held on entry, on return and while ready runs.
-func (e *Engine) await(ready func() bool) {
-	const spins, yields = 32, 2000
-	for idle := 0; !ready() && !e.closed; idle++ {
+// awaitUntil drives the engine until a peer has done something. The lock is held on entry, on return and while ready runs.
+func (p *Peer) awaitUntil(what string, ready func() bool) {
+	e := p.engine
+	done := func() bool {
+		e.Lock()
+		defer e.Unlock()
+		return ready() || e.closed
+	}
+	for !ready() && !e.closed { // another thread may come between
 		e.Unlock()
-		switch {
-		case e.Progress():
-			idle = 0
-		case idle > yields:
-			e.Sleep(20 * time.Millisecond)
-		case idle > spins:
-			system.Yield()
-		}
+		e.waitFor(done, func() string { return fmt.Sprintf("waiting for PE %d to %s", p.Rank, what) })
 		e.Lock()
 	}
 }
@@ -188,7 +189,7 @@ func (e *Engine) Close(barrier func() error) error {
 	}
 	for _, p := range e.peers {
 		if p != nil {
-			e.await(func() bool { return p.Settled() || p.gone || e.failed })
+			p.awaitUntil("take the last transfers", func() bool { return p.Settled() || p.gone || e.failed })
 		}
 	}
 	e.Unlock()

@@ -150,7 +150,7 @@ func (p *Peer) notify(m mark, done *transport.Pending) {
 // await drives the engine until a mark is reached.
 func (p *Peer) await(m mark) {
 	p.ask(m.position)
-	p.engine.await(func() bool { return p.reached(m) })
+	p.awaitUntil("take a put from the network", func() bool { return p.reached(m) })
 }
 
 func (p *Peer) full() bool {
@@ -163,7 +163,7 @@ func (p *Peer) admit() {
 	if !p.full() {
 		return
 	}
-	p.engine.await(func() bool {
+	p.awaitUntil("make room in its queue on the network", func() bool {
 		if p.full() && p.asked <= p.out.acked {
 			p.ask(p.out.end)
 		}

@@ -139,6 +139,7 @@ func StartJob(t testing.TB, open Open, size int) Job {
 		pe.Config = transport.Config{
 			Rank: rank, Size: size, Secret: secret, Reach: transport.ReachLoopback, Settings: config.Defaults().Network,
 			Target: pe.Memory, Fail: func(err error) { pe.Faults <- err },
+			Wait: func(done func() bool, _ func() string) { pe.Wait(done) },
 		}
 		var err error
 		pe.Transport, err = open(pe.Config)

@@ -43,6 +43,8 @@ ON_2(comparison, shmem_long_test_any(in, 4, NULL, 99, 0))
 ON_2(signal_operation, shmem_long_put_signal(out, in, 1, &signal_word, 1, 55, 0))
 
 ON_2(stack_target, long local = 0; shmem_long_atomic_add(&local, 1, 0))
+ON_2(stack_psync, long local[SHMEM_SYNC_SIZE] = {0}; shmem_barrier(0, 0, PES, local))
+ON_2(null_psync, shmem_long_max_to_all(out, in, 1, 1, 0, 2, work, NULL))
 ON_2(null_source, shmem_long_put(out, NULL, 2, 0))
 ON_2(null_target, shmem_long_p(NULL, 1, 0))
 ON_2(constant_target, static const long fixed = 1; shmem_long_p((long *)&fixed, 2, 0))
@@ -118,6 +120,22 @@ BARE_CASE(finalize_under_a_wait) {
     shmem_finalize();
 }
 
+static void allow_threads(void) { shmem_init_thread(SHMEM_THREAD_MULTIPLE, &(int){0}); }
+static void *meet(void *kind) { return kind ? shmem_barrier_all() : (void)shmem_long_sum_reduce(WORLD, out, in, 1), kind; }
+static void meet_beside(void *kind) {
+    allow_threads();
+    if (me != 2) for (;;) pause();
+    pthread_create(&(pthread_t){0}, NULL, meet, kind);
+    usleep(600000);
+}
+CASE(threads_in_barriers) { meet_beside("barrier"), shmem_barrier_all(); }
+CASE(threads_in_barrier_and_reduction) { meet_beside("barrier"), shmem_long_sum_reduce(WORLD, out, in, 1); }
+CASE(threads_in_reduction_and_sync) { meet_beside(NULL), shmem_sync_all(); }
+CASE(uneven_thread_levels) {
+    if (me == 2) allow_threads();
+    shmem_barrier(0, 0, PES, psync);
+}
+
 CASE(teams_in_other_order) {
     shmem_team_t first = split(0, 1, PES), second = split(0, 1, PES);
     shmem_team_sync(me == 2 ? second : first);
@@ -189,6 +207,19 @@ CASE(legal_equivalent_calls) {
     if (me == 2) shmem_sync_all(), shmem_int64_sum_reduce(WORLD, out, in, 2), shmem_broadcastmem(WORLD, out, in, 16, 0);
     else shmem_barrier_all(), shmem_long_sum_reduce(WORLD, out, in, 2), shmem_long_broadcast(WORLD, out, in, 2, 0);
     shmem_long_collect(WORLD, out, in, me);
+}
+static void *meet_often(void *own_psync) {
+    for (int i = 0; i < 100; i++) shmem_barrier(0, 0, PES, own_psync);
+    return NULL;
+}
+CASE(legal_threads_after_nested_init) {
+    pthread_t thread;
+    meet_often(psync);
+    allow_threads();
+    pthread_create(&thread, NULL, meet_often, work);
+    meet_often(psync);
+    pthread_join(thread, NULL);
+    shmem_finalize();
 }
 CASE(legal_nothing_to_move) {
     shmem_putmem(NULL, NULL, 0, right), shmem_free(NULL), shmem_ctx_quiet(SHMEM_CTX_INVALID), shmem_team_destroy(SHMEM_TEAM_INVALID);

@@ -36,6 +36,30 @@ CASE(in_a_team) {
     shmem_long_sum_reduce(team, flags, array, 1);
 }
 
+/* PE 3 is there to reach SHMEM_TIMEOUT. */
+CASE(testing) {
+    if (me == 0) shmem_set_lock(&lock);
+    shmem_barrier_all();
+    while (me == 0 && !shmem_long_test(&flags[1], SHMEM_CMP_GE, 9)) {}
+    while (me == 1 && shmem_test_lock(&lock)) usleep(20000);
+    while (me == 2 && shmem_long_test_any(flags, 4, NULL, SHMEM_CMP_NE, 0) == SIZE_MAX) {}
+}
+
+CASE(fetching) {
+    static uint64_t signal_word;
+    while (me == 0 && !shmem_long_atomic_fetch(&flags[1], 1)) {}
+    while (me == 1 && !shmem_long_g(&flags[2], 2)) {}
+    while (me == 2 && !shmem_signal_fetch(&signal_word)) {}
+}
+
+/* A PE that gets on with its work is not polling, nor is one that has stopped doing so. */
+CASE(working) {
+    while (me == 0) shmem_long_atomic_fetch_inc(&flags[0], 0);
+    while (me == 1 && shmem_long_atomic_compare_swap(&flags[1], 1, 2, 2) != 1) {}
+    for (int i = 0; me == 2 && i < 1000; i++) shmem_long_test(flags, SHMEM_CMP_EQ, 1);
+    if (me == 2) dawdle();
+}
+
 /* A stopped PE's kernel keeps its connections alive, so only SHMEM_TIMEOUT ends this. */
 CASE(stopped) {
     if (me == 3) shmem_long_wait_until(flags, SHMEM_CMP_EQ, 1), raise(SIGSTOP);
@@ -43,6 +67,16 @@ CASE(stopped) {
     while (me == 1) shmem_long_g(flags, 3);
     pause();
 }
+
+static void put_to_stopped_pe(size_t size) {
+    char *block = shmem_malloc(size);
+    if (me == 3) shmem_long_wait_until(flags, SHMEM_CMP_EQ, 1), raise(SIGSTOP);
+    if (me == 1) shmem_long_atomic_set(flags, 1, 3);
+    while (me == 1) shmem_putmem(block, block, size, 3);
+    pause();
+}
+CASE(full_queue) { put_to_stopped_pe(512); }
+CASE(large_put) { put_to_stopped_pe(16 << 20); }
 
 /* The whole takes longer than the limit, but no one wait does. */
 CASE(legal_many_waits) {
