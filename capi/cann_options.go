@@ -2,6 +2,7 @@ package main
 
 /*
 #include "entry/cann.h"
+#include "entry/early.h"
 
 static inline int decrypt(aclshmem_decrypt_handler handler, char *cipher, size_t length, char *plain, size_t *room) {
     return handler(cipher, length, plain, room);
@@ -50,23 +51,16 @@ func go_aclshmemx_set_attr_uniqueid_args(site *C.struct_gs_site, rank, pes C.int
 	return code(site, cann.CheckJob(int(rank), int(pes), uint64(size)))
 }
 
+// go_aclshmem_info_get_version and go_aclshmem_info_get_name get only the calls that C cannot answer.
+//
 //export go_aclshmem_info_get_version
 func go_aclshmem_info_get_version(site *C.struct_gs_site, major, minor unsafe.Pointer) {
-	if major == nil || minor == nil {
-		code(site, nullArgument("major or minor"))
-		return
-	}
-	*(*C.int)(major), *(*C.int)(minor) = C.ACLSHMEM_MAJOR_VERSION, C.ACLSHMEM_MINOR_VERSION
+	code(site, nullArgument("major or minor"))
 }
 
 //export go_aclshmem_info_get_name
-func go_aclshmem_info_get_name(site *C.struct_gs_site, name unsafe.Pointer) {
-	if name == nil {
-		code(site, nullArgument("name"))
-		return
-	}
-	text := fmt.Sprintf("ACLSHMEM v%d.%d.%d\x00", C.ACLSHMEM_VENDOR_MAJOR_VER, C.ACLSHMEM_VENDOR_MINOR_VER, C.ACLSHMEM_VENDOR_PATCH_VER)
-	copy(memory.Bytes(name, uint64(len(text))), text)
+func go_aclshmem_info_get_name(site *C.struct_gs_site, _ unsafe.Pointer) {
+	code(site, nullArgument("name"))
 }
 
 // copied keeps text that the program may free after the call.
@@ -105,6 +99,14 @@ func go_aclshmemx_set_config_store_tls_key(_ *C.struct_gs_site, key unsafe.Point
 		}
 	}
 	return 0
+}
+
+// adoptEarlyLog applies what the program chose before the runtime started.
+func adoptEarlyLog() {
+	go_aclshmemx_set_extern_logger(nil, C.gs_early_log.handler)
+	if C.gs_early_log.has_level {
+		_ = cannState.log.SetLevel(cann.Level(C.gs_early_log.level)) // C keeps only a valid one
+	}
 }
 
 //export go_aclshmemx_set_extern_logger

@@ -53,6 +53,7 @@ func init() {
 		settings, _ := config.Load(environment()) // initialising reports a bad value
 		return settings.Device
 	}
+	adoptEarlyLog()
 	s.device.Log = &s.log
 	s.device.Fail = func(err error) { fail(diag.Named("aclshmemx_*_on_stream"), err) }
 	s.device.Forget = func(pe *impl.PE, team *impl.Team) {

@@ -17,7 +17,6 @@ import (
 	"goshmem/impl/config"
 	"goshmem/impl/diag"
 	"goshmem/impl/memory"
-	"goshmem/impl/version"
 )
 
 // standardState counts the standard interface's nested initialisations.
@@ -189,7 +188,9 @@ func go_shmem_info_get_version(site *C.struct_gs_site, major, minor unsafe.Point
 	check(site, err)
 }
 
+// go_shmem_info_get_name gets only the calls that C cannot answer.
+//
 //export go_shmem_info_get_name
 func go_shmem_info_get_name(site *C.struct_gs_site, name unsafe.Pointer) {
-	copy(result[[C.SHMEM_MAX_NAME_LEN]byte](site, "name", name)[:], version.Name+" "+version.Release+"\x00")
+	result[byte](site, "name", name)
 }

@@ -30,6 +30,5 @@ void gs_fail_without_go(const char *message) {
     if (gs_table.initialized) snprintf(text, sizeof text, "shmem: PE %d: %s\n", gs_table.identity.rank, message);
     else snprintf(text, sizeof text, "shmem: %s\n", message);
     if (!tell_shmemrun(1, text)) (void)!write(STDERR_FILENO, text, strlen(text));
-    gs_exit_now(1);
-    __builtin_unreachable();
+    gs_exit_at_once(1);
 }

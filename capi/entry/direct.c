@@ -202,6 +202,7 @@ void gs_unlock(struct gs_site site, long *lock) {
 }
 
 int gs_collective(struct gs_collective *call) {
+    if (gs_skips_collective(call->kind)) return 0;
     int result;
     IN_GO(call->site, result = go_collective(call));
     return result;

@@ -69,6 +69,7 @@ static void start_runtime(void) {
 /* Go's threads inherit the full mask, so they never take the program's signals. A handler may still interrupt this
  * thread on its goroutine's stack, which go_prepare_thread therefore makes large first. */
 void gs_prepare_thread(struct gs_site site) {
+    gs_refuse_reentry();
     gs_refuse_forked_child(site);
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     sigset_t before;

@@ -2,6 +2,7 @@
 #include "../../include/shmem.h"
 #include "cann.h"
 #include "direct.h"
+#include "early.h"
 
 void aclshmem_float_p(float *dest, float value, int pe) { gs_quiet(GS_SITE("aclshmem_float_p"), (uintptr_t)SHMEM_CTX_DEFAULT); gs_put_value(GS_SITE("aclshmem_float_p"), (uintptr_t)SHMEM_CTX_DEFAULT, dest, &value, sizeof(float), pe); gs_quiet(GS_SITE("aclshmem_float_p"), (uintptr_t)SHMEM_CTX_DEFAULT);  }
 

@@ -2,10 +2,11 @@
 #include "../../include/shmem.h"
 #include "cann.h"
 #include "direct.h"
+#include "early.h"
 
 int aclshmemx_init_attr(aclshmemx_bootstrap_t bootstrap_flags, aclshmemx_init_attr_t *attributes) { struct gs_site site = GS_SITE("aclshmemx_init_attr"); gs_enter(site); int result = go_aclshmemx_init_attr(&site, (aclshmemx_bootstrap_t)bootstrap_flags, (void *)attributes); gs_leave(); return result; }
 
-int aclshmemx_init_status(void) { struct gs_site site = GS_SITE("aclshmemx_init_status"); gs_enter(site); int result = go_aclshmemx_init_status(&site); gs_leave(); return result; }
+int aclshmemx_init_status(void) { if (!gs_runtime_started()) { return ACLSHMEM_STATUS_NOT_INITIALIZED; } struct gs_site site = GS_SITE("aclshmemx_init_status"); gs_enter(site); int result = go_aclshmemx_init_status(&site); gs_leave(); return result; }
 
 int aclshmemx_get_uniqueid(aclshmemx_uniqueid_t *uid) { struct gs_site site = GS_SITE("aclshmemx_get_uniqueid"); gs_enter(site); int result = go_aclshmemx_get_uniqueid(&site, (void *)uid); gs_leave(); return result; }
 
@@ -17,21 +18,21 @@ int aclshmemx_finalize(uint64_t instance_id) { if (gs_departed()) { return 0; } 
 
 void aclshmem_global_exit(int status) { gs_global_exit(status); }
 
-void aclshmem_info_get_version(int *major, int *minor) { struct gs_site site = GS_SITE("aclshmem_info_get_version"); gs_enter(site); go_aclshmem_info_get_version(&site, (void *)major, (void *)minor); gs_leave(); }
+void aclshmem_info_get_version(int *major, int *minor) { if (gs_answer_cann_version(major, minor)) { return; } struct gs_site site = GS_SITE("aclshmem_info_get_version"); gs_enter(site); go_aclshmem_info_get_version(&site, (void *)major, (void *)minor); gs_leave(); }
 
-void aclshmem_info_get_name(char *name) { struct gs_site site = GS_SITE("aclshmem_info_get_name"); gs_enter(site); go_aclshmem_info_get_name(&site, (void *)name); gs_leave(); }
+void aclshmem_info_get_name(char *name) { if (gs_answer_cann_name(name)) { return; } struct gs_site site = GS_SITE("aclshmem_info_get_name"); gs_enter(site); go_aclshmem_info_get_name(&site, (void *)name); gs_leave(); }
 
 aclshmem_instance_ctx *aclshmemx_instance_ctx_get(void) { struct gs_site site = GS_SITE("aclshmemx_instance_ctx_get"); gs_enter(site); aclshmem_instance_ctx *result = go_aclshmemx_instance_ctx_get(&site); gs_leave(); return result; }
 
 int aclshmemx_instance_ctx_set(uint64_t instance_id) { struct gs_site site = GS_SITE("aclshmemx_instance_ctx_set"); gs_enter(site); int result = go_aclshmemx_instance_ctx_set(&site, (uint64_t)instance_id); gs_leave(); return result; }
 
-int32_t aclshmemx_set_conf_store_tls(aclshmem_bool_t enable, const char *tls_info, uint32_t tls_info_len) { struct gs_site site = GS_SITE("aclshmemx_set_conf_store_tls"); gs_enter(site); int32_t result = go_aclshmemx_set_conf_store_tls(&site, (aclshmem_bool_t)enable, (void *)tls_info, (uint32_t)tls_info_len); gs_leave(); return result; }
+int32_t aclshmemx_set_conf_store_tls(aclshmem_bool_t enable, const char *tls_info, uint32_t tls_info_len) { if (!enable && !gs_runtime_started()) { return 0; } struct gs_site site = GS_SITE("aclshmemx_set_conf_store_tls"); gs_enter(site); int32_t result = go_aclshmemx_set_conf_store_tls(&site, (aclshmem_bool_t)enable, (void *)tls_info, (uint32_t)tls_info_len); gs_leave(); return result; }
 
 int32_t aclshmemx_set_config_store_tls_key(const char *key, uint32_t key_len, const char *password, uint32_t password_len, aclshmem_decrypt_handler decrypt) { struct gs_site site = GS_SITE("aclshmemx_set_config_store_tls_key"); gs_enter(site); int32_t result = go_aclshmemx_set_config_store_tls_key(&site, (void *)key, (uint32_t)key_len, (void *)password, (uint32_t)password_len, (aclshmem_decrypt_handler)decrypt); gs_leave(); return result; }
 
-int32_t aclshmemx_set_extern_logger(aclshmem_log_handler logger) { struct gs_site site = GS_SITE("aclshmemx_set_extern_logger"); gs_enter(site); int32_t result = go_aclshmemx_set_extern_logger(&site, (aclshmem_log_handler)logger); gs_leave(); return result; }
+int32_t aclshmemx_set_extern_logger(aclshmem_log_handler logger) { if (gs_keep_logger(logger)) { return 0; } struct gs_site site = GS_SITE("aclshmemx_set_extern_logger"); gs_enter(site); int32_t result = go_aclshmemx_set_extern_logger(&site, (aclshmem_log_handler)logger); gs_leave(); return result; }
 
-int32_t aclshmemx_set_log_level(int level) { struct gs_site site = GS_SITE("aclshmemx_set_log_level"); gs_enter(site); int32_t result = go_aclshmemx_set_log_level(&site, (int)level); gs_leave(); return result; }
+int32_t aclshmemx_set_log_level(int level) { if (gs_keep_log_level(level)) { return 0; } struct gs_site site = GS_SITE("aclshmemx_set_log_level"); gs_enter(site); int32_t result = go_aclshmemx_set_log_level(&site, (int)level); gs_leave(); return result; }
 
 void *aclshmem_malloc(size_t size) { struct gs_site site = GS_SITE("aclshmem_malloc"); gs_enter(site); void *result = go_aclshmemx_malloc(&site, size, DEVICE_SIDE); gs_leave(); return result; }
 
@@ -53,13 +54,13 @@ void *aclshmemx_get_heap_base(aclshmem_mem_type_t mem_type) { struct gs_site sit
 
 void *aclshmem_ptr(void *ptr, int pe) { struct gs_site site = GS_SITE("aclshmem_ptr"); gs_enter(site); void *result = go_aclshmem_ptr(&site, (void *)ptr, (int)pe); gs_leave(); return result; }
 
-int aclshmem_my_pe(void) { struct gs_site site = GS_SITE("aclshmem_my_pe"); gs_enter(site); int result = go_aclshmem_team_my_pe(&site, ACLSHMEM_TEAM_WORLD); gs_leave(); return result; }
+int aclshmem_my_pe(void) { if (!gs_runtime_started()) { return -1; } struct gs_site site = GS_SITE("aclshmem_my_pe"); gs_enter(site); int result = go_aclshmem_team_my_pe(&site, ACLSHMEM_TEAM_WORLD); gs_leave(); return result; }
 
-int aclshmem_n_pes(void) { struct gs_site site = GS_SITE("aclshmem_n_pes"); gs_enter(site); int result = go_aclshmem_team_n_pes(&site, ACLSHMEM_TEAM_WORLD); gs_leave(); return result; }
+int aclshmem_n_pes(void) { if (!gs_runtime_started()) { return -1; } struct gs_site site = GS_SITE("aclshmem_n_pes"); gs_enter(site); int result = go_aclshmem_team_n_pes(&site, ACLSHMEM_TEAM_WORLD); gs_leave(); return result; }
 
-int aclshmem_team_my_pe(aclshmem_team_t team) { struct gs_site site = GS_SITE("aclshmem_team_my_pe"); gs_enter(site); int result = go_aclshmem_team_my_pe(&site, (aclshmem_team_t)team); gs_leave(); return result; }
+int aclshmem_team_my_pe(aclshmem_team_t team) { if (!gs_runtime_started()) { return -1; } struct gs_site site = GS_SITE("aclshmem_team_my_pe"); gs_enter(site); int result = go_aclshmem_team_my_pe(&site, (aclshmem_team_t)team); gs_leave(); return result; }
 
-int aclshmem_team_n_pes(aclshmem_team_t team) { struct gs_site site = GS_SITE("aclshmem_team_n_pes"); gs_enter(site); int result = go_aclshmem_team_n_pes(&site, (aclshmem_team_t)team); gs_leave(); return result; }
+int aclshmem_team_n_pes(aclshmem_team_t team) { if (!gs_runtime_started()) { return -1; } struct gs_site site = GS_SITE("aclshmem_team_n_pes"); gs_enter(site); int result = go_aclshmem_team_n_pes(&site, (aclshmem_team_t)team); gs_leave(); return result; }
 
 int aclshmem_team_translate_pe(aclshmem_team_t src_team, int src_pe, aclshmem_team_t dest_team) { struct gs_site site = GS_SITE("aclshmem_team_translate_pe"); gs_enter(site); int result = go_aclshmem_team_translate_pe(&site, (aclshmem_team_t)src_team, (int)src_pe, (aclshmem_team_t)dest_team); gs_leave(); return result; }
 

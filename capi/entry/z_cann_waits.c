@@ -2,6 +2,7 @@
 #include "../../include/shmem.h"
 #include "cann.h"
 #include "direct.h"
+#include "early.h"
 
 void aclshmem_signal_wait_until(int32_t *ivar, int cmp, int32_t cmp_value) { gs_quiet(GS_SITE("aclshmem_signal_wait_until"), (uintptr_t)SHMEM_CTX_DEFAULT); gs_watch(GS_SITE("aclshmem_signal_wait_until"), ivar, 1, GS_INT32, NULL, NULL, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
 

@@ -38,7 +38,7 @@ func (r routine) definition() string {
 		arguments = joinParams(r.params, func(p param) string { return "(" + strings.TrimSpace(forGo(p.c)) + ")" + p.name })
 	}
 	call := "go_" + target + strings.TrimSuffix("(&site, "+arguments, ", ")
-	start := "struct gs_site site = " + r.site() + "; gs_enter(site); "
+	start := earlyAnswers[target] + "struct gs_site site = " + r.site() + "; gs_enter(site); "
 	if cleans := slices.Contains(cleanUps, target); cleans && r.result == "void " {
 		start = "if (gs_departed()) { return; } " + start
 	} else if cleans {

@@ -70,6 +70,7 @@ func mapAt(address uintptr, flags, descriptor int, offset, size uint64) ([]byte,
 	}
 	mapping := memory.Bytes(p, size)
 	_ = unix.Madvise(mapping, unix.MADV_DONTDUMP)
+	_ = unix.Madvise(mapping, unix.MADV_DONTFORK) // a child must not write the job's memory
 	return mapping, nil
 }
 

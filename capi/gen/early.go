@@ -1,0 +1,15 @@
+package main
+
+// earlyAnswers holds, by Go function, the statement that serves a call without Go where it can. See capi/entry/early.h.
+var earlyAnswers = map[string]string{
+	"shmem_info_get_version":       "if (gs_answer_version(major, minor)) { return; } ",
+	"shmem_info_get_name":          "if (gs_answer_name(name)) { return; } ",
+	"aclshmem_info_get_version":    "if (gs_answer_cann_version(major, minor)) { return; } ",
+	"aclshmem_info_get_name":       "if (gs_answer_cann_name(name)) { return; } ",
+	"aclshmemx_init_status":        "if (!gs_runtime_started()) { return ACLSHMEM_STATUS_NOT_INITIALIZED; } ",
+	"aclshmem_team_my_pe":          "if (!gs_runtime_started()) { return -1; } ",
+	"aclshmem_team_n_pes":          "if (!gs_runtime_started()) { return -1; } ",
+	"aclshmemx_set_log_level":      "if (gs_keep_log_level(level)) { return 0; } ",
+	"aclshmemx_set_extern_logger":  "if (gs_keep_logger(logger)) { return 0; } ",
+	"aclshmemx_set_conf_store_tls": "if (!enable && !gs_runtime_started()) { return 0; } ",
+}
