@@ -98,7 +98,7 @@ func Complain(env config.Environment, status int, message string) {
 	}
 	show(message)
 	// A job of one has nobody waiting, and may be the user's shell.
-	if status != 0 && claim(env) != "" && !markOf(env).onAncestor() {
+	if status != 0 && claimant(env) != nil && !markOf(env).onAncestor() {
 		awaitReader(unix.Stderr, time.Second) // Hydra drops what it has not read when it hears of an abort
 		system.Within(2*time.Second, func() { abortLauncher(env, status) })
 	}

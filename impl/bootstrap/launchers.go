@@ -22,6 +22,7 @@ type launcher func(config.Environment, config.Settings) (session Session, releas
 // chooseLauncher returns nil if there is none. Launchers nest, so those that are usually innermost come first.
 func chooseLauncher(env config.Environment) launcher {
 	_, _, noPMI := pmiSocket(env)
+	other := claimant(env)
 	switch {
 	case env[control.ChannelVariable] != "":
 		return joinShmemrun
@@ -31,12 +32,14 @@ func chooseLauncher(env config.Environment) launcher {
 		return joinPMI
 	case env["PMIX_NAMESPACE"] != "" && env["PMIX_RANK"] != "":
 		return joinPMIx
-	case env["WORLD_SIZE"] != "":
+	case env["WORLD_SIZE"] != "" && number(env, "WORLD_SIZE") != 1:
 		return joinTorchrun
 	case env["PMI_FD"] != "" && env["PMI_SIZE"] != "1":
 		return joinPMI
-	case claim(env) != "" || env["PMI_PORT"] != "":
-		return refuseUnknown
+	case other != nil:
+		return other.join
+	case env["WORLD_SIZE"] != "": // a default of 1, as images and scripts set it, does not overrule a launcher
+		return joinTorchrun
 	}
 	return nil
 }
@@ -68,21 +71,6 @@ func abortLauncher(env config.Environment, status int) {
 			client.Abort(status)
 		}
 	}
-}
-
-// claim returns a variable, with its value, that says that the job has several processes.
-func claim(env config.Environment) string {
-	for _, name := range []string{"PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"} {
-		if size, _ := strconv.Atoi(strings.TrimSpace(env[name])); size > 1 {
-			return name + "=" + env[name]
-		}
-	}
-	return ""
-}
-
-func refuseUnknown(env config.Environment, _ config.Settings) (Session, func(), error) {
-	return nil, nil, fmt.Errorf("a launcher started this process (%s), but offers neither PMI_FD nor PMIx to find the others. "+
-		"Use srun --mpi=pmi2 or --mpi=pmix, mpiexec without -pmi-port, or shmemrun", cmp.Or(claim(env), "PMI_PORT="+env["PMI_PORT"]))
 }
 
 func pmiSocket(env config.Environment) (wire socket, inode uint64, err error) {
