@@ -188,5 +188,5 @@ func (h *heap) Zero(offset, n uint64) error {
 }
 
 func (h *heap) NewQueue() (device.Queue, error) {
-	return &queue{heap: h, lanes: make([]lane, min(h.runtime.settings.DeviceStreams, len(h.bases)))}, nil
+	return newQueue(h), nil
 }

@@ -3,7 +3,6 @@ package ascend
 import (
 	"cmp"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"unsafe"
 
@@ -14,13 +13,22 @@ import (
 // outnumber SHMEM_DEVICE_STREAMS.
 type queue struct {
 	heap  *heap
-	lanes []lane
+	lanes []laneUse
 }
 
-// lane holds a channel from its first transfer to the next drain, so idle contexts use up none of the device's streams.
-type lane struct {
-	mutex   sync.Mutex
-	channel atomic.Pointer[channel]
+// laneUse is a queue's part in a lane.
+type laneUse struct {
+	*lane
+	undrained atomic.Pointer[batch] // has the queue's transfers since its last drain, which another queue may have finished
+}
+
+func newQueue(h *heap) *queue {
+	assigned := h.runtime.lanes.assign(min(h.runtime.settings.DeviceStreams, len(h.bases)))
+	q := &queue{heap: h, lanes: make([]laneUse, len(assigned))}
+	for i, l := range assigned {
+		q.lanes[i].lane = l
+	}
+	return q
 }
 
 func (q *queue) Put(pe int, offset uint64, from unsafe.Pointer, shape memory.Shape) error {
@@ -47,7 +55,7 @@ func (q *queue) submit(pe int, offset uint64, local unsafe.Pointer, shape memory
 	l := &q.lanes[pe%len(q.lanes)]
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	return h.runtime.within(func() (err error) {
+	return h.runtime.within(func() error {
 		t := transfer{
 			local:    place{local, shape.LocalPitch, h.locate(local)},
 			remote:   place{remote, shape.RemotePitch, h.residence()},
@@ -55,17 +63,20 @@ func (q *queue) submit(pe int, offset uint64, local unsafe.Pointer, shape memory
 			rowBytes: shape.RowBytes,
 			own:      pe == h.rank,
 		}
-		c := l.channel.Load()
-		if c == nil && t.isImmediate() {
+		earlier := l.undrained.Load()
+		if earlier != nil && earlier.failure != nil {
+			return earlier.failure
+		}
+		if earlier == nil && t.isImmediate() {
 			to, from := way.ends(t)
 			return h.runtime.acl.Copy(to.start, from.start, t.rowBytes)
 		}
-		if c == nil {
-			if c, err = h.runtime.channels.take(h.runtime); err != nil {
-				return err
-			}
-			l.channel.Store(c)
+		b, err := l.join(h.runtime)
+		if err != nil {
+			return err
 		}
+		l.undrained.Store(b)
+		c := b.channel
 		if way == outward {
 			err = c.put(t)
 		} else {
@@ -88,21 +99,18 @@ func (q *queue) Drain(pes []int) (err error) {
 	return err
 }
 
-func (q *queue) drain(l *lane) error {
-	if l.channel.Load() == nil {
+func (q *queue) drain(l *laneUse) error {
+	if l.undrained.Load() == nil {
 		return nil
 	}
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	c := l.channel.Load()
-	if c == nil {
+	b := l.undrained.Load()
+	if b == nil {
 		return nil
 	}
-	r := q.heap.runtime
-	return r.tearDown(func() error {
-		defer l.channel.Store(nil)
-		return r.channels.finish(c)
-	})
+	defer l.undrained.Store(nil)
+	return l.finish(q.heap.runtime, b)
 }
 
 func (q *queue) Close() error { return q.Drain(nil) }

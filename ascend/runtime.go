@@ -41,6 +41,7 @@ type Runtime struct {
 	context  uintptr
 	held     cleanup // the references on ACL and on the device
 
+	lanes    lanePool
 	channels channelPool
 	gates    gates
 	page     statePage
@@ -59,6 +60,7 @@ func Open(settings config.Device, options Options) (*Runtime, error) {
 		return nil, err
 	}
 	r := &Runtime{acl: library, settings: settings, options: options, peerAccess: map[int]bool{}}
+	r.lanes.all = make([]lane, 2*settings.DeviceStreams)
 	r.gates.init(r)
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()

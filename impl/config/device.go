@@ -4,7 +4,7 @@ package config
 type Device struct {
 	RuntimeHome    string `env:"ASCEND_HOME_PATH" help:"The CANN installation, whose lib64 holds the runtime. Unset, the loader's path is searched."`
 	DeviceSharing  string `env:"SHMEM_DEVICE_SHARING" default:"auto" choices:"auto vmm ipc none" help:"How PEs map each other's device heaps: by the runtime's virtual memory calls, by its IPC keys, or not at all, so that data takes the network. With auto, the first that the runtime supports."`
-	DeviceStreams  int    `env:"SHMEM_DEVICE_STREAMS" default:"16" range:"1 256" help:"How many streams a context spreads its peers over."`
+	DeviceStreams  int    `env:"SHMEM_DEVICE_STREAMS" default:"16" range:"1 256" help:"How many streams a context spreads its peers over. All contexts of a PE share twice as many."`
 	DeviceChunk    Size   `env:"SHMEM_DEVICE_CHUNK" default:"2m" range:"4k 1g" help:"Size of each of the two pinned buffers through which a stream moves host data."`
 	CycleProfilePE int    `env:"SHMEM_CYCLE_PROF_PE" default:"-1" help:"The PE whose kernels get a buffer for cycle counts, which aclshmemx_get_prof reads back. With -1, none."`
 	InstancePorts  string `env:"SHMEM_INSTANCE_PORT_RANGE" help:"Ports as first:last. An aclshmem instance other than 0 whose ip_port has port 0 meets at first plus its id."`

@@ -2,13 +2,17 @@
  * itself without delay, which keeps the emulator quick where nobody could tell the difference. */
 #include "internal.h"
 
+#include <dlfcn.h>
+#include <malloc.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <time.h>
 
 #define MAX_STREAMS 1984  /* per device */
 #define MAX_PENDING 2048  /* tasks; submitting more blocks */
 #define SHORTEST_NAP 20000 /* ns between looks at a word that another process may write */
 #define LONGEST_NAP 2000000
+#define WORKER_STACK (1 << 20) /* bytes, for the program's host functions too */
 
 static pthread_cond_t progress;
 
@@ -91,13 +95,26 @@ static void *work(void *argument) {
     return NULL;
 }
 
+/* A real stream costs the host no thread, so a worker takes little of what ulimit -v allows: a small stack whatever
+ * ulimit -s is, and no malloc arena of 64 MiB. glibc takes thread-local storage out of the stack, and privately tells how much. */
+static void make_worker_cheap(pthread_attr_t *attributes) {
+    size_t (*least_stack)(const pthread_attr_t *) = dlsym(RTLD_DEFAULT, "__pthread_get_minstack");
+    if (least_stack) pthread_attr_setstacksize(attributes, least_stack(attributes) + WORKER_STACK);
+    struct rlimit addresses;
+    if (!getrlimit(RLIMIT_AS, &addresses) && addresses.rlim_cur != RLIM_INFINITY) mallopt(M_ARENA_MAX, 2);
+}
+
 static aclError start_worker(struct stream *stream) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    make_worker_cheap(&attributes);
     sigset_t all, previous;
     sigfillset(&all); /* the program's signals are for its own threads */
     pthread_sigmask(SIG_SETMASK, &all, &previous);
-    errno = pthread_create(&stream->worker, NULL, work, stream);
+    int error = pthread_create(&stream->worker, &attributes, work, stream);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    if (errno) return explain(ACL_ERROR_RT_NO_STREAM_RESOURCE, "the host cannot start a thread: %m");
+    pthread_attr_destroy(&attributes);
+    if (error) return explain(ACL_ERROR_RT_NO_STREAM_RESOURCE, "the emulator cannot start a stream's thread: %s; see ulimit -u, -v and -d", strerror(error));
     stream->has_worker = true;
     return 0;
 }
