@@ -1,4 +1,4 @@
-# make writes $(BUILD)/{bin,lib,include}, laid out like an installed prefix. To cross-build, set CC and GOARCH.
+# make writes $(BUILD)/{bin,lib,include,share}, laid out like an installed prefix. To cross-build, set CC and GOARCH.
 BUILD ?= build
 GO ?= go
 ifeq ($(origin CC),default)
@@ -22,10 +22,11 @@ LIBRARY_LDFLAGS := -X=runtime.godebugDefault=gcshrinkstackoff=1,asyncpreemptoff=
 	-extldflags \"'-Wl,-soname,$(SONAME),--version-script=$(CURDIR)/capi/exports.map,--unresolved-symbols=report-all,-z,defs'\"
 
 .PHONY: all commands demo test generate clean
-all: $(BUILD)/lib/libshmem.so $(HEADERS:%=$(BUILD)/%) commands emulator $(BUILD)/lib/goshmem/emulator
+all: $(BUILD)/lib/libshmem.so $(HEADERS:%=$(BUILD)/%) commands manual emulator $(BUILD)/lib/goshmem/emulator
 
 include ascend/emulator/emulator.mk
 include tests/bench/bench.mk
+include packaging/manual.mk
 include packaging/packaging.mk
 
 $(BUILD)/lib/$(SONAME): $(LIBRARY_SOURCES)

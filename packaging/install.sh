@@ -37,8 +37,6 @@ fill_in cmake/SHMEMConfigVersion.cmake.in lib/cmake/SHMEM/SHMEMConfigVersion.cma
 fill_in shmem.pc.in lib/pkgconfig/shmem.pc
 fill_in modulefile.in "share/modulefiles/goshmem/$release"
 copy 644 . share/doc/goshmem README.md docs examples
-copy 644 packaging/man share/man/man1 .
-find "$build/bin" -type l -printf '%f %l\n' | while read -r name command; do
-  ln -sfn "$command.1" "$root/share/man/man1/$name.1"
-done
+# The manual has thousands of links, too many to copy one by one.
+cp --recursive --no-dereference --remove-destination --no-preserve=mode "$build/share/man/." "$root/share/man/"
 echo "Installed goshmem $release in $root"

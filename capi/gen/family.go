@@ -39,13 +39,25 @@ func expand(families []family) []routine {
 	var routines []routine
 	for _, f := range families {
 		for _, t := range f.rows() {
-			routines = append(routines, f.instance(t, false))
-			if strings.Contains(f.declaration, "ctx_?") {
-				routines = append(routines, f.instance(t, true))
-			}
+			routines = append(routines, f.instances(t)...)
 		}
 	}
 	return routines
+}
+
+// instances returns the routine for a type, and its form with a context if it has one.
+func (f family) instances(t cType) []routine {
+	routines := []routine{f.instance(t, false)}
+	if strings.Contains(f.declaration, "ctx_?") {
+		routines = append(routines, f.instance(t, true))
+	}
+	return routines
+}
+
+// untypedName is the family's name without a context, type or size.
+func (f family) untypedName() string {
+	untyped := strings.NewReplacer("ctx_?", "", "T_", "", "_B", "").Replace(f.declaration)
+	return declarationPattern.FindStringSubmatch(untyped)[2]
 }
 
 func (f family) rows() []cType {
@@ -78,8 +90,7 @@ func (f family) instance(t cType, withContext bool) routine {
 	}
 	r.body = strings.NewReplacer(append(words, "(SITE, CTX", "("+r.site()+", (uintptr_t)"+context, "SITE", r.site())...).Replace(f.body)
 	if f.generic && t.c != "void" {
-		untyped := strings.NewReplacer("ctx_?", "", "T_", "", "_B", "").Replace(f.declaration)
-		r.generic = declarationPattern.FindStringSubmatch(untyped)[2]
+		r.generic = f.untypedName()
 	}
 	return r
 }

@@ -39,9 +39,7 @@ func TestEveryRowGivesRightAnswers(t *testing.T) {
 }
 
 func TestOtherModes(t *testing.T) {
-	if found, _ := filepath.Glob("/usr/lib/*/libucp.so.0"); found == nil {
-		harness.Skip(t, "the package libucx0")
-	}
+	harness.NeedUCX(t)
 	tables, _, err := briefly(t, "", "--no-peer", "--modes", "crowded, TCP,ucx", "--parts", "table", "--only", "fcollect_8")
 	require.NoError(t, err)
 	assert.Equal(t, 3, strings.Count(tables, "`fcollect_8`"), tables)
@@ -49,6 +47,8 @@ func TestOtherModes(t *testing.T) {
 
 func TestBesideOpenMPI(t *testing.T) {
 	harness.Need(t, "/usr/bin/oshmem_info", "openmpi-bin")
+	harness.Need(t, "/usr/bin/oshcc", "libopenmpi-dev")
+	harness.NeedUCX(t) // Open MPI's OpenSHMEM has no other transport
 	tables, _, err := briefly(t, "", "--peer", "/usr", "--modes", "host", "--parts", "table,training", "--only", "p_heap,reduce_scatter,alltoallv")
 	require.NoError(t, err)
 	assert.Regexp(t, `\| Row \| goshmem \| Open MPI \d[\w.]+ \| Ratio \|`, tables)

@@ -71,6 +71,9 @@ func TestWaysToLink(t *testing.T) {
 	t.Parallel()
 	for _, flags := range []string{"-fno-PIE -no-pie", "-O2 -Wl,-z,relro,-z,now", "-fsanitize=address"} {
 		harness.Parallel(t, flags, func(t *testing.T) {
+			if flags == "-fsanitize=address" {
+				harness.NeedPackage(t, "libasan")
+			}
 			passSilently(t, harness.Compile(t, "testdata/memory.c", strings.Fields(flags)...), 3, nil, "mapped", "writes_during_init")
 			// The sanitizer remarks on every child of a threaded process, so only the verdict counts here.
 			requirePass(t, job(t, harness.Compile(t, "testdata/process.c", strings.Fields(flags)...), 2, nil, "forks"), 2)

@@ -41,34 +41,6 @@ func Built(t testing.TB, name string) string {
 	return path
 }
 
-// Skip skips a test for want of something optional. CI provides everything, so there it fails the test.
-func Skip(t testing.TB, missing string) {
-	t.Helper()
-	if os.Getenv("CI") == "true" {
-		t.Fatalf("CI lacks %s", missing)
-	}
-	t.Skipf("needs %s", missing)
-}
-
-// Need returns the path of a command or file, and skips the test, naming the Debian package, if it is absent.
-func Need(t testing.TB, commandOrFile, debianPackage string) string {
-	t.Helper()
-	if _, err := os.Stat(commandOrFile); err == nil && filepath.IsAbs(commandOrFile) {
-		return commandOrFile
-	}
-	path, err := exec.LookPath(commandOrFile)
-	if err != nil {
-		Skip(t, "the package "+debianPackage)
-	}
-	return path
-}
-
-// NeedUCX skips a test whose jobs run over UCX if that is not installed.
-func NeedUCX(t testing.TB) {
-	t.Helper()
-	Need(t, "/usr/include/ucp/api/ucp.h", "libucx-dev")
-}
-
 // Parallel runs a subtest beside its siblings.
 func Parallel(t *testing.T, name string, test func(*testing.T)) {
 	t.Run(name, func(t *testing.T) {

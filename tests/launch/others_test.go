@@ -17,15 +17,16 @@ import (
 
 // mpi is an MPI installation, held to loopback.
 type mpi struct {
-	debianPackage, compiler, launcher string
-	flags, env                        []string
+	debianPackage, launcher   string
+	compilerPackage, compiler string
+	flags, env                []string
 }
 
 var (
 	// MPICH's own MPI_Finalize can hang over UCX's TCP transport, which the harness chooses.
-	mpich = mpi{"mpich", "mpicc.mpich", "mpiexec.hydra", strings.Fields("-launcher fork -localhost 127.0.0.1 -hosts 127.0.0.1"),
-		[]string{"UCX_TLS=self,posix"}}
-	openMPI = mpi{"openmpi-bin", "mpicc.openmpi", "mpirun.openmpi", strings.Fields(
+	mpich = mpi{"mpich", "mpiexec.hydra", "libmpich-dev", "mpicc.mpich",
+		strings.Fields("-launcher fork -localhost 127.0.0.1 -hosts 127.0.0.1"), []string{"UCX_TLS=self,posix"}}
+	openMPI = mpi{"openmpi-bin", "mpirun.openmpi", "libopenmpi-dev", "mpicc.openmpi", strings.Fields(
 		"--allow-run-as-root --oversubscribe --mca oob_tcp_if_include lo --mca pml ob1 --mca btl self,vader --mca odls_base_sigkill_timeout 0"), nil}
 )
 
@@ -42,7 +43,7 @@ func (m mpi) compile(t *testing.T, source string) string {
 	program := filepath.Join(t.TempDir(), "hybrid")
 	harness.Command{
 		Args: []string{harness.Built(t, "bin/shmemcc"), source, "-o", program},
-		Env:  []string{"SHMEM_CC=" + harness.Need(t, m.compiler, m.debianPackage)},
+		Env:  []string{"SHMEM_CC=" + harness.Need(t, m.compiler, m.compilerPackage)},
 	}.Run(t).RequireSuccess(t)
 	return program
 }

@@ -80,6 +80,7 @@ func (i installation) checkFiles(t *testing.T) {
 		assert.Subset(t, names, []string{"bin/" + command, "share/man/man1/" + command + ".1"})
 	}
 	assert.Subset(t, names, []string{"share/doc/goshmem/README.md", "share/doc/goshmem/docs/install.md"})
+	assert.Equal(t, files(t, harness.Built(t, "share/man")), files(t, i.path("share/man")))
 	assert.Equal(t, files(t, filepath.Join(harness.Root(), "include")), files(t, i.path("include")))
 
 	// Anything more on the loader's path could hide the real Ascend runtime.
@@ -139,9 +140,10 @@ func (i installation) checkCMake(t *testing.T) {
 func (i installation) checkModule(t *testing.T) {
 	modulecmd, folder := harness.Need(t, "modulecmd", "environment-modules"), t.TempDir()
 	require.NoError(t, os.Symlink(i.path("share/modulefiles/goshmem"), filepath.Join(folder, "goshmem")))
-	script := `eval "$("$0" sh load goshmem)" && echo "${PATH%%:*}" && echo "${PKG_CONFIG_PATH%%:*}" && echo "${CMAKE_PREFIX_PATH%%:*}"`
-	require.Equal(t, i.path("bin")+"\n"+i.path("lib/pkgconfig")+"\n"+string(i)+"\n",
-		run(t, []string{"MODULEPATH=" + folder, "PATH=" + os.Getenv("PATH") + ":" + i.path("bin")}, "sh", "-c", script, modulecmd))
+	script := `eval "$("$0" sh load goshmem)" && echo "${PATH%%:*}" && echo "${PKG_CONFIG_PATH%%:*}" && echo "${CMAKE_PREFIX_PATH%%:*}" &&
+		echo "$MANPATH"`
+	require.Equal(t, i.path("bin")+"\n"+i.path("lib/pkgconfig")+"\n"+string(i)+"\n"+i.path("share/man")+":\n",
+		run(t, []string{"MANPATH=", "MODULEPATH=" + folder, "PATH=" + os.Getenv("PATH") + ":" + i.path("bin")}, "sh", "-c", script, modulecmd))
 }
 
 func TestUninstallLeavesOtherFiles(t *testing.T) {

@@ -1,0 +1,120 @@
+- name: shmemx_init_uniqueid
+  summary: start a job without a launcher
+  routines: [shmemx_get_uniqueid, shmemx_init_uniqueid]
+  description: |
+    One process calls `shmemx_get_uniqueid`, and the program copies the id's 128 bytes to the others by any means. Then all of
+    them, the first included, call `shmemx_init_uniqueid` in place of `shmem_init_thread`. They meet at the process that made the id.
+
+    The id holds the job's secret, so keep it from other users. `SHMEM_UID_SOCK_IFNAME` chooses the network interface, and
+    `SHMEM_BOOTSTRAP_TIMEOUT` limits the wait for the others.
+  arguments:
+    id: The id, which the first routine writes and the second reads.
+    provided: Receives the thread level that is in force, unless it is NULL.
+  returns: |
+    0 on success. After a failure they print the cause and return 1, and the process goes on.
+  see: [shmem_init(3), shmem_finalize(3)]
+
+- name: shmemx_query_heap
+  summary: ask how large the symmetric heap can grow, and how much is in use
+  routines: [shmemx_query_heap]
+  description: |
+    Describes the caller's symmetric heap in host memory. No other PE takes part. The PEs of a host share its memory with each
+    other and with other programs, so an allocation can fail below the capacity.
+  arguments:
+    capacity: Receives the bytes that the heap can grow to, unless it is NULL.
+    allocated: Receives the bytes in its live blocks, unless it is NULL.
+  see: [shmem_malloc(3)]
+
+- name: shmemx_alltoallv
+  summary: exchange a different amount between every two members of a team
+  routines: [shmemx_alltoallv]
+  description: |
+    The caller sends member i the `source_counts`[i] elements at `source` + `source_offsets`[i], and receives `dest_counts`[i]
+    elements from it at `dest` + `dest_offsets`[i]. The `mem` form counts bytes. A count may be 0, and the parts may lie in any
+    order, with gaps.
+
+    The four arrays of numbers have an entry for each member. They are in host memory, and need not be symmetric. If receivers
+    do not know their counts, exchange those with `shmem_size_alltoall` first.
+
+    ${collective-rules}
+  arguments:
+    dest: The symmetric array that receives the parts.
+    dest_counts: How many elements come from each member.
+    dest_offsets: Where in `dest` they go, in elements.
+    source: The symmetric array that holds the parts to send.
+    source_counts: How many elements go to each member.
+    source_offsets: Where in `source` they start, in elements.
+  returns: &zero |
+    0. A failure ends the job.
+  diagnostics: |
+    ${collective-mistakes}
+    - A sender and its receiver give different counts.
+    - A part of `dest` overlaps a part of `source`, or an array of numbers is NULL.
+  see: [shmem_alltoall(3)]
+
+- name: shmemx_reduce_scatter
+  summary: combine the members' arrays, and give each member one block of the result
+  routines: [shmemx_*_reduce_scatter]
+  description: |
+    `source` has a block of `nelems` elements for each member. Member i receives the combination of everybody's block i, element
+    by element. The operations are those of `shmem_reduce`(3). To work in place, pass as `dest` either `source` or the caller's
+    own block in it.
+
+    The generic names take the 16-bit floating types for integers, so use the typed names for those.
+
+    ${collective-rules}
+  arguments:
+    dest: A symmetric array of `nelems` elements.
+    source: A symmetric array of `nelems` elements for each member.
+    nelems: The length of one block, the same on all members.
+  returns: *zero
+  diagnostics: |
+    ${collective-mistakes}
+    - `dest` and `source` overlap in another way than those two.
+  see: [shmem_reduce(3), shmem_fcollect(3), shmemx_float16_reduce(3)]
+
+- name: shmemx_float16_reduce
+  also: [shmemx_bfloat16_reduce]
+  summary: combine the members' arrays of 16-bit floating-point numbers
+  routines: [shmemx_*_reduce]
+  description: |
+    These are `shmem_reduce`(3) for IEEE binary16 and bfloat16. A sum is accumulated in `float` and rounded once, to nearest with
+    ties to even. `dest` and `source` may be the same array.
+
+    Both types are a `uint16_t` that holds the number's bits, so cast a pointer to your compiler's own type. For the same reason
+    there are no generic names: `shmem_sum_reduce` would add the bits as integers.
+
+    ${collective-rules}
+  arguments:
+    dest: A symmetric array of `nreduce` elements, for the result.
+    source: A symmetric array of `nreduce` elements, with the caller's share.
+    nreduce: The length of the arrays, the same on all members.
+  returns: *zero
+  diagnostics: |
+    ${collective-mistakes}
+    ${overlap-mistake}
+  see: [shmem_reduce(3), shmemx_reduce_scatter(3)]
+
+- name: shmemx_putmem_2d
+  summary: copy a rectangle of bytes into or out of a PE's memory
+  routines: [shmemx_putmem_2d*, shmemx_getmem_2d*]
+  description: |
+    These copy `rows` rows of `row_bytes` bytes, such as a tile of a matrix, and leave the bytes between the rows alone.
+
+    ${put-completion}
+
+    When a blocking get returns, the data is in `dest`. An `_nbi` form only starts the copy, and its local buffer is in use until
+    a quiet on the same context.
+  arguments:
+    dest: The start of the first row to write. For a put it is a symmetric address.
+    source: The start of the first row to read. For a get it is a symmetric address.
+    rows: How many rows.
+    row_bytes: How many bytes of each row.
+    dest_pitch: The bytes from the start of one row of `dest` to the start of the next.
+    source_pitch: The same for `source`.
+  diagnostics: |
+    These end the job with a message:
+
+    - A pitch is below `row_bytes`, and there is more than one row.
+    ${transfer-mistakes}
+  see: [shmem_put(3), shmem_get(3), shmem_ibput(3), shmem_quiet(3)]
