@@ -142,11 +142,10 @@ func conclude(portraits []portrait, rank int, settings *config.Settings) (jobFac
 	most := allowance{math.MaxUint64, math.MaxUint64, math.MaxUint64}
 	for pe, p := range portraits {
 		most.backing = min(most.backing, p.RAM/onKernel[p.Kernel])
-		most.addresses = min(most.addresses, p.AddressSpace/onHost[job.hosts[pe]])
 		most.file = min(most.file, p.FileLimit)
 		job.threaded = job.threaded || p.Threaded
 		job.useUCX = job.useUCX && p.RDMA
-		if settings.Globals != "none" && p.GlobalsSize > 0 && p.Globals.Inode == 0 && onHost[job.hosts[pe]] > 1 {
+		if settings.Globals != "none" && !p.canShareGlobals(onHost[job.hosts[pe]]-1) {
 			job.sharedGlobals = false
 		}
 		if p.Network != first.Network {
@@ -156,12 +155,25 @@ func conclude(portraits []portrait, rank int, settings *config.Settings) (jobFac
 	if settings.Globals != "none" {
 		job.globalsSize = mine.GlobalsSize
 	}
+	for pe, p := range portraits {
+		pes, addresses := onHost[job.hosts[pe]], p.AddressSpace
+		if job.sharedGlobals && settings.Globals != "none" {
+			addresses -= (pes - 1) * p.GlobalsSize / 2 // the other half comes out of the program's share
+		}
+		most.addresses = min(most.addresses, addresses/pes)
+	}
 	job.backing = most.backing
 	job.useUCX = job.useUCX || settings.Transport == "ucx"
 	job.crowded = len(job.machine) > countCPUs(portraits, job.machine)
 	var err error
 	job.sizes, err = chooseSizes(most, job.hosts, settings)
 	return job, err
+}
+
+// canShareGlobals reports whether some neighbours can map the PE's globals, and the PE has room for theirs.
+func (p portrait) canShareGlobals(neighbours uint64) bool {
+	mapped := neighbours * p.GlobalsSize
+	return mapped == 0 || p.Globals.Inode != 0 && mapped <= p.AddressSpace
 }
 
 // countCPUs returns how many CPUs some PEs of one machine may run on together.

@@ -47,6 +47,14 @@ static void not_symmetric(void) {
     CHECK(*cell == 5);
 }
 
+/* The variant says how the address space lets the neighbours' large globals be reached. */
+static void scarce_addresses(void) {
+    begin();
+    CHECK((shmem_ptr(&word, right) != NULL) == is("mapped"));
+    CHECK(shmem_long_g(&word, right) == 5);
+    CHECK(shmem_malloc(10 * MIB) && malloc(50 * MIB));
+}
+
 static void get(void) {
     begin();
     if (me == 1) shmem_long_g(&word, 0);
@@ -59,4 +67,4 @@ static void set_too_late(void) {
     CHECK(!shmem_addr_accessible(&word, right));
 }
 
-MAIN(CASE(through_their_owner), CASE(not_symmetric), CASE(get), CASE(set_too_late))
+MAIN(CASE(through_their_owner), CASE(not_symmetric), CASE(scarce_addresses), CASE(get), CASE(set_too_late))
