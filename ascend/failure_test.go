@@ -84,10 +84,10 @@ func TestFailingEachCallInTurn(t *testing.T) {
 			for nth := 1; ; nth++ {
 				rule, before := fmt.Sprintf("%s:%d", name, nth), p.count("injected")
 				if p.warnings, p.notes = nil, nil; p.rank == 1 {
-					p.set("ACLEMU_FAIL", rule)
+					p.failBy(rule)
 				}
 				err := p.exercise()
-				p.set("ACLEMU_FAIL", "")
+				p.failBy("")
 				injected, agreed := agree(p, p.count("injected") > before, nil)
 				require.NoError(p, agreed)
 				p.requireNoLeak(rule)

@@ -165,8 +165,8 @@ func cString(text string) unsafe.Pointer { return memory.Pointer(append([]byte(t
 
 func (p *pe) count(name string) int { return int(p.call("aclemuCount", uintptr(cString(name)))) }
 
-func (p *pe) set(name, value string) {
-	p.succeed("aclemuSet", uintptr(cString(name)), uintptr(cString(value)))
+func (p *pe) failBy(rule string) {
+	p.succeed("aclemuSet", uintptr(cString("ACLEMU_FAIL")), uintptr(cString(rule)))
 }
 
 // requireCounts checks by how much work raises some counters.

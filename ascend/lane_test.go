@@ -47,9 +47,9 @@ func TestAFailureReachesEachQueueThatSharedTheStream(t *testing.T) {
 			for _, queue := range []device.Queue{first, apart, second} {
 				require.NoError(p, put(queue))
 			}
-			p.set("ACLEMU_FAIL", "task:1")
+			p.failBy("task:1")
 			require.ErrorContains(p, first.Drain(nil), "failed on the stream")
-			p.set("ACLEMU_FAIL", "")
+			p.failBy("")
 
 			require.NoError(p, put(later))
 			require.ErrorContains(p, put(second), "failed on the stream")

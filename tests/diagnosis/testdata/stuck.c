@@ -56,7 +56,7 @@ CASE(fetching) {
 CASE(working) {
     while (me == 0) shmem_long_atomic_fetch_inc(&flags[0], 0);
     while (me == 1 && shmem_long_atomic_compare_swap(&flags[1], 1, 2, 2) != 1) {}
-    for (int i = 0; me == 2 && i < 1000; i++) shmem_long_test(flags, SHMEM_CMP_EQ, 1);
+    for (int i = 0; me == 2 && i < 5; i++) shmem_long_test(flags, SHMEM_CMP_EQ, 1);
     if (me == 2) dawdle();
 }
 
