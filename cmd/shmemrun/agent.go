@@ -17,6 +17,7 @@ import (
 
 	"goshmem/impl/bootstrap/control"
 	"goshmem/impl/bootstrap/link"
+	"goshmem/impl/system"
 	"goshmem/impl/version"
 )
 
@@ -145,7 +146,7 @@ func (a *agent) awaitRelays() {
 		}
 		go func() {
 			defer conn.Close()
-			if control.CheckUser(conn.(*net.UnixConn)) != nil {
+			if system.CheckPeer(conn.(*net.UnixConn)) != nil {
 				return
 			}
 			// Several logins may race, and the launcher speaks only to the one that it chose.
@@ -160,7 +161,7 @@ func (a *agent) awaitRelays() {
 func relay(name string) error {
 	conn, err := net.Dial("unix", agentSocket(name))
 	if err == nil {
-		err = control.CheckUser(conn.(*net.UnixConn))
+		err = system.CheckPeer(conn.(*net.UnixConn))
 	}
 	if err != nil {
 		return err

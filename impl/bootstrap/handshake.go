@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"goshmem/impl/bootstrap/control"
+	"goshmem/impl/system"
 )
 
 // A handshake is three Join messages. TLS, if it is on, starts after the first.
@@ -153,7 +154,7 @@ func (a abrupt) Close() error { return a.NetConn().Close() }
 // The peer's kernel answers the probes, so a PE that is stopped in a debugger does not count as dead.
 func (m meeting) watch(conn net.Conn) error {
 	if local, ok := conn.(*net.UnixConn); ok {
-		return control.CheckUser(local)
+		return system.CheckPeer(local)
 	}
 	raw, err := conn.(syscall.Conn).SyscallConn()
 	if err != nil {
