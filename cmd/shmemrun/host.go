@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -23,6 +22,7 @@ const (
 	kindPMI       = control.Private + iota // a line of PMI to or from a PE
 	kindExited                             // a PE has ended; Number is its wait status
 	kindSignal                             // send signal Number to a PE
+	kindDismiss                            // kill a PE once it has had Number milliseconds of grace
 	kindFinish                             // all PEs have ended: pass on the rest of their output
 	kindFinished                           // a host has done so
 	kindFault                              // the job cannot go on; Number is its status and Data the reason
@@ -47,15 +47,6 @@ type localHost struct {
 	streams sync.WaitGroup
 }
 
-// process is a running PE.
-type process struct {
-	pid            int
-	reaped         atomic.Bool
-	killGroup      func()
-	control, pmi   *control.Outbox
-	stdout, stderr *source
-}
-
 func (h *localHost) fault(status int, format string, values ...any) {
 	h.emit(control.Message{Kind: kindFault, Rank: h.first(), Number: status, Data: fmt.Appendf(nil, format, values...)})
 }
@@ -64,7 +55,7 @@ func (h *localHost) fault(status int, format string, values ...any) {
 func (h *localHost) start(c *children, stdin *os.File) {
 	if status, err := h.startAll(c, stdin); err != nil {
 		go func() {
-			h.fault(status, "%v", err)
+			h.fault(status, "%v", nameLimit(err))
 			for _, rank := range h.ranks()[len(h.pes):] {
 				h.emit(control.Message{Kind: kindExited, Rank: rank})
 			}
@@ -78,9 +69,8 @@ func (h *localHost) startAll(c *children, stdin *os.File) (status int, err error
 		return status, err
 	}
 	count := len(h.PEs)
-	var limit unix.Rlimit
-	if need := uint64(6*count + 16); unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) == nil && need > limit.Cur {
-		return statusFailure, fmt.Errorf("%d PEs on one host need %d open files, and the limit is %d. Use fewer PEs or raise ulimit -n", count, need, limit.Cur)
+	if err := requireDescriptors(descriptorsPerPE*count, fmt.Sprintf("%d PEs on one host", count)); err != nil {
+		return statusFailure, err
 	}
 	cores, err := readTopology()
 	if err != nil {
@@ -182,15 +172,24 @@ func (h *localHost) startPE(c *children, rank int, program *executable, stdin ui
 	}
 	pe.pid, pe.killGroup = pid, sync.OnceFunc(kill)
 	h.pes = append(h.pes, pe)
-	listeners.Go(func() { h.listenControl(rank, channel) })
+	listeners.Go(func() { h.listenControl(rank, pe, channel) })
 	listeners.Go(func() { h.listenPMI(rank, wire) })
 	for i, stream := range ours[:2] {
-		h.streams.Go(func() { forwardLines(stream, func(chunk []byte) { h.output(rank, 1+i, chunk) }) })
+		h.streams.Go(func() { h.forwardOutput(rank, pe, 1+i, stream) })
 	}
 	return nil
 }
 
-func (h *localHost) listenControl(rank int, channel io.Reader) {
+func (h *localHost) forwardOutput(rank int, pe *process, descriptor int, stream *source) {
+	forwardLines(stream, func(chunk []byte) {
+		pe.writing.Add(1)
+		h.output(rank, descriptor, chunk)
+		pe.written.Add(int64(len(chunk)))
+		pe.writing.Add(-1)
+	})
+}
+
+func (h *localHost) listenControl(rank int, pe *process, channel io.Reader) {
 	for {
 		m, err := control.Read(channel, control.MaxValue)
 		if errors.Is(err, control.ErrMalformed) || err == nil && (m.Kind < control.Join || m.Kind > control.Late) {
@@ -198,6 +197,9 @@ func (h *localHost) listenControl(rank int, channel io.Reader) {
 			return
 		} else if err != nil {
 			return
+		}
+		if m.Kind == control.Attend {
+			pe.attending.Store(m.Number != 0)
 		}
 		m.Rank = rank
 		h.emit(m)
@@ -228,9 +230,12 @@ func (h *localHost) deliver(m control.Message) {
 		switch {
 		case pe.reaped.Load():
 		case m.Kind == kindSignal:
-			if unix.Kill(-pe.pid, unix.Signal(m.Number)) != nil { // it has left its group
-				_ = unix.Kill(pe.pid, unix.Signal(m.Number))
-			}
+			pe.signal(unix.Signal(m.Number))
+		case m.Kind == kindDismiss:
+			go func() {
+				pe.awaitGrace(time.Duration(m.Number) * time.Millisecond)
+				pe.signal(unix.SIGKILL)
+			}()
 		case m.Kind == kindPMI:
 			pe.pmi.Send(m)
 		default:
@@ -240,14 +245,14 @@ func (h *localHost) deliver(m control.Message) {
 }
 
 func (h *localHost) finish() {
-	cutOff := time.AfterFunc(lingering, func() {
-		for _, pe := range h.pes {
+	for _, pe := range h.pes {
+		go func() {
+			pe.awaitGrace(lingering)
 			pe.killGroup()
 			pe.stdout.finish()
 			pe.stderr.finish()
-		}
-	})
+		}()
+	}
 	h.streams.Wait()
-	cutOff.Stop()
 	h.emit(control.Message{Kind: kindFinished, Rank: h.first()})
 }

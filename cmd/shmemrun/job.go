@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -15,13 +14,6 @@ import (
 
 	"goshmem/impl/bootstrap/control"
 	"goshmem/impl/bootstrap/pmi"
-)
-
-// How long PEs get before they are killed.
-const (
-	flushGrace   = 500 * time.Millisecond // to flush their output once the job ends
-	partingGrace = 250 * time.Millisecond // before that, to end by themselves after a PE failed outside the library
-	handlerGrace = 3 * time.Second        // to run exit or signal handlers
 )
 
 // host runs a block of PEs.
@@ -73,6 +65,7 @@ type job struct {
 	status      int
 	message     string // printed last, after what the PEs flush
 	interrupted bool
+	deadline    time.Time // of --timeout, if there is one
 }
 
 func runJob(o *options, l *layout) int {
@@ -81,7 +74,7 @@ func runJob(o *options, l *layout) int {
 		options: o, pes: make([]pe, size), running: size, gathering: control.NewGathering(size),
 		events: make(chan control.Message, 256), actions: make(chan func()),
 	}
-	j.console = newConsole(o.tag, func(err error) { j.actions <- func() { j.outputFailed(err) } })
+	j.console = newConsole(o.tag)
 	signals := make(chan os.Signal, 16)
 	signal.Notify(signals, unix.SIGINT, unix.SIGTERM, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGTSTP, unix.SIGCONT)
 	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE) // a write then fails instead
@@ -90,10 +83,11 @@ func runJob(o *options, l *layout) int {
 	}
 	j.console.say(strings.Join(o.warnings, "\n"))
 	if err := j.start(l); err != nil {
-		j.console.say("shmemrun: " + err.Error())
-		return statusUsage
+		j.console.say("shmemrun: " + nameLimit(err).Error())
+		return cmp.Or(j.status, statusUsage)
 	}
 	if o.timeout > 0 {
+		j.deadline = time.Now().Add(o.timeout)
 		j.after(o.timeout, j.timedOut)
 	}
 	// The main thread stays out of the loop: handing each event to a locked thread is slow.
@@ -116,15 +110,22 @@ func (j *job) loop(signals <-chan os.Signal) {
 			action()
 		case s := <-signals:
 			j.signalled(s.(syscall.Signal))
+		case err := <-j.console.failures:
+			j.outputFailed(err)
 		}
+	}
+	if len(j.console.failures) > 0 {
+		j.outputFailed(<-j.console.failures)
 	}
 }
 
-// sayLast prints the job's message. An interrupted job does not wait for a reader that has stopped reading.
+// sayLast prints the job's message. A job that is interrupted or out of time does not wait for a reader to take it.
 func (j *job) sayLast() {
 	signal.Reset(unix.SIGINT, unix.SIGTERM)
 	if j.interrupted {
 		time.AfterFunc(flushGrace, func() { os.Exit(j.status) })
+	} else if j.timeout > 0 {
+		time.AfterFunc(max(time.Until(j.deadline), 0)+handlerGrace, func() { os.Exit(j.status) })
 	}
 	j.inquiry.printing.Wait()
 	j.console.say(j.message)
@@ -212,7 +213,8 @@ func (j *job) exited(rank int, status syscall.WaitStatus) {
 	switch code := status.ExitStatus(); {
 	case status.Signaled():
 		s := status.Signal()
-		j.end(statusSignalled+int(s), fmt.Sprintf("shmemrun: %s was killed by signal %d (%s, %v)", j.name(rank), s, cmp.Or(unix.SignalName(s), "real-time"), s), 0)
+		message := fmt.Sprintf("shmemrun: %s was killed by signal %d (%s, %v)", j.name(rank), s, cmp.Or(unix.SignalName(s), "real-time"), s)
+		j.end(statusSignalled+int(s), message+limitOfSignal(s), 0)
 	case code != 0:
 		delay := partingGrace
 		if stage == attending {
@@ -245,78 +247,5 @@ func (j *job) forget(rank int) {
 		if j.running--; j.running == 0 {
 			j.send(control.Message{Kind: kindFinish, Rank: control.Everyone})
 		}
-	}
-}
-
-// settle fixes the job's status and message, unless something has already.
-func (j *job) settle(status int, message string) (first bool) {
-	if j.ending {
-		return false
-	}
-	j.ending, j.status, j.message = true, status&0xff, message
-	j.after(handlerGrace, func() { j.signal(unix.SIGKILL) })
-	return true
-}
-
-// end ends the job. After the delay the PEs are told to exit, and soon after that they are killed.
-func (j *job) end(status int, message string, delay time.Duration) {
-	if !j.settle(status, message) {
-		return
-	}
-	j.after(delay, func() { j.send(control.Message{Kind: control.Exit, Rank: control.Everyone, Number: status}) })
-	j.after(delay+flushGrace, func() {
-		for rank, p := range j.pes {
-			if !p.aborted {
-				j.send(control.Message{Kind: kindSignal, Rank: rank, Number: int(unix.SIGKILL)})
-			}
-		}
-	})
-}
-
-func (j *job) signal(s syscall.Signal) {
-	j.send(control.Message{Kind: kindSignal, Rank: control.Everyone, Number: int(s)})
-}
-
-func (j *job) signalled(s syscall.Signal) {
-	switch s {
-	case unix.SIGUSR1:
-		j.inquire(func() {})
-	case unix.SIGUSR2, unix.SIGCONT:
-		j.signal(s)
-	case unix.SIGTSTP:
-		j.signal(s)
-		j.after(promptDelay, func() { _ = unix.Kill(os.Getpid(), unix.SIGSTOP) }) // once other hosts have been told
-	default:
-		grace := handlerGrace
-		if !j.settle(statusSignalled+int(s), fmt.Sprintf("shmemrun: the job was ended by %s", unix.SignalName(s))) {
-			s, grace = unix.SIGKILL, 0
-		}
-		j.signal(s)
-		j.abandonAfter(grace + time.Second)
-	}
-}
-
-// abandonAfter bounds the wait for hosts and for readers of the output.
-func (j *job) abandonAfter(delay time.Duration) {
-	j.interrupted = true
-	j.after(delay, func() { j.open = 0 })
-}
-
-func (j *job) timedOut() {
-	message := fmt.Sprintf("shmemrun: the job was ended after its --timeout of %v", j.timeout)
-	if j.ending || j.running == 0 {
-		return
-	}
-	j.inquire(func() {
-		j.end(statusTimeout, message, 0)
-		j.abandonAfter(handlerGrace + time.Second)
-	})
-}
-
-func (j *job) outputFailed(err error) {
-	if errors.Is(err, unix.EPIPE) { // as quietly as any other command before "| head"
-		j.end(statusSignalled+int(unix.SIGPIPE), "", 0)
-	} else {
-		j.fail(fmt.Errorf("cannot write the job's output: %w", err))
 	}
 }

@@ -24,9 +24,10 @@ const (
 func main() {
 	// Children inherit this thread's affinity, and their parent-death signal is tied to its life.
 	runtime.LockOSThread()
+	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), mostRunningThreads))
 	if len(os.Args) > 1 && (os.Args[1] == agentFlag || os.Args[1] == relayFlag) {
 		if err := serveLauncher(os.Args[1:]); err != nil {
-			fmt.Fprintln(os.Stderr, "shmemrun:", err)
+			fmt.Fprintln(os.Stderr, "shmemrun:", nameLimit(err))
 			os.Exit(statusFailure)
 		}
 		return
@@ -48,7 +49,7 @@ func main() {
 func launch(o *options) (status int) {
 	cores, err := readTopology()
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "shmemrun:", err)
+		fmt.Fprintln(os.Stderr, "shmemrun:", nameLimit(err))
 		return statusFailure
 	}
 	l, err := o.layOut(cores, config.NewEnvironment(os.Environ()))

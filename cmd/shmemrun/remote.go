@@ -68,7 +68,7 @@ func startRemote(c *children, shell []string, name string, p plan, emit func(con
 			err = first.awaitAgent()
 		}
 		if err != nil {
-			h.end(fmt.Errorf("cannot start on %s: %w", name, err))
+			h.end(fmt.Errorf("cannot start on %s: %w", name, nameLimit(err)))
 			return
 		}
 		h.carry(first)

@@ -114,6 +114,9 @@ func (s *shell) awaitAgent() error {
 			return errors.New("its shmemrun is from another release. Install the same one on all hosts")
 		case err != nil && !errors.Is(err, bufio.ErrBufferFull):
 			err := s.failure()
+			if strings.HasPrefix(s.lastWord, "shmemrun: ") { // the login worked, and the agent has given the remedy
+				return err
+			}
 			if s.status.ExitStatus() == statusNotFound {
 				return fmt.Errorf("%w. Install the library at the same path on all hosts", err)
 			}

@@ -66,7 +66,7 @@ type source struct {
 
 func newSource(descriptor int) *source {
 	_ = unix.SetNonblock(descriptor, true) // cannot fail on an open descriptor
-	return &source{file: os.NewFile(uintptr(descriptor), "PE"), descriptor: descriptor, allowance: 4 << 20}
+	return &source{file: os.NewFile(uintptr(descriptor), "PE"), descriptor: descriptor, allowance: maxLateOutput}
 }
 
 // finish makes Read return what has been written so far, and then io.EOF.
@@ -95,6 +95,8 @@ func (s *source) Read(buffer []byte) (int, error) {
 const (
 	stdioBlock = 4096
 	maxChunk   = 64 << 10
+	// maxLateOutput bounds what is taken from a process that goes on writing when it should end.
+	maxLateOutput = 4 << 20
 	// An unfinished line is held this long. One that ends with a full stdio buffer is no prompt, and waits longer.
 	promptDelay = 100 * time.Millisecond
 	blockDelay  = time.Minute

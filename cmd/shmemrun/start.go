@@ -30,6 +30,12 @@ func (j *job) start(l *layout) error {
 		}
 	}
 	here := slices.Index(names, thisHost)
+	if shell != nil {
+		if err := requireDescriptorsForHosts(plans, here); err != nil {
+			j.status = statusFailure
+			return err
+		}
+	}
 	stdin, input, err := openInput(here >= 0 && plans[here].indexOf(j.reader) >= 0)
 	if err != nil {
 		return err
@@ -64,6 +70,14 @@ func (j *job) start(l *layout) error {
 		go forwardInput(input)
 	}
 	return nil
+}
+
+func requireDescriptorsForHosts(plans []plan, here int) error {
+	hosts, pes := len(plans), 0
+	if here >= 0 {
+		hosts, pes = hosts-1, len(plans[here].PEs)
+	}
+	return requireDescriptors(descriptorsPerHost*hosts+descriptorsPerPE*pes, fmt.Sprintf("%d other hosts and %d PEs on this one", hosts, pes))
 }
 
 // plans returns the machines of the job, and what each runs.

@@ -1,0 +1,123 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"goshmem/impl/bootstrap/control"
+)
+
+// How long PEs get before they are killed. Waiting for a slow reader counts only after a signal or --timeout.
+const (
+	flushGrace   = 500 * time.Millisecond // to flush their output once the job ends
+	partingGrace = 250 * time.Millisecond // before that, to end by themselves after a PE failed outside the library
+	handlerGrace = 3 * time.Second        // to run exit or signal handlers
+)
+
+// settle fixes the job's status and message, unless something has already.
+func (j *job) settle(status int, message string) (first bool) {
+	if j.ending {
+		return false
+	}
+	j.ending, j.status, j.message = true, status&0xff, message
+	return true
+}
+
+// overrule reports a second cause that cuts the ending short. Output may be lost, so the job cannot count as a success.
+func (j *job) overrule(status int, message string) {
+	j.ending = true
+	if j.status == 0 {
+		j.status = status
+	}
+	j.message = strings.TrimSpace(strings.TrimSpace(j.message) + "\n" + message)
+}
+
+// end ends the job. After the delay the PEs are told to exit, and soon after that they are killed.
+func (j *job) end(status int, message string, delay time.Duration) {
+	if !j.settle(status, message) {
+		return
+	}
+	j.after(delay, func() { j.send(control.Message{Kind: control.Exit, Rank: control.Everyone, Number: status}) })
+	// By then it is known which PEs are ending the job themselves, and those get longer.
+	j.after(delay+flushGrace/2, func() {
+		for rank, p := range j.pes {
+			grace := flushGrace
+			if p.aborted {
+				grace = handlerGrace
+			}
+			j.send(control.Message{Kind: kindDismiss, Rank: rank, Number: int((grace - flushGrace/2).Milliseconds())})
+		}
+	})
+}
+
+func (j *job) signal(s syscall.Signal) {
+	j.send(control.Message{Kind: kindSignal, Rank: control.Everyone, Number: int(s)})
+}
+
+func (j *job) signalled(s syscall.Signal) {
+	switch s {
+	case unix.SIGUSR1:
+		j.inquire(func() {})
+	case unix.SIGUSR2, unix.SIGCONT:
+		j.signal(s)
+	case unix.SIGTSTP:
+		j.signal(s)
+		j.after(promptDelay, func() { _ = unix.Kill(os.Getpid(), unix.SIGSTOP) }) // once other hosts have been told
+	default:
+		status, message := statusSignalled+int(s), "shmemrun: the job was ended by "+unix.SignalName(s)
+		if j.settle(status, message) {
+			j.signal(s)
+			j.interrupt(handlerGrace)
+			return
+		}
+		if j.status == 0 {
+			j.overrule(status, message)
+		}
+		j.interrupt(0)
+	}
+}
+
+// interrupt kills the PEs after the grace, whatever they wait for, and soon stops waiting for hosts and readers.
+func (j *job) interrupt(grace time.Duration) {
+	j.interrupted = true
+	j.after(grace, func() { j.signal(unix.SIGKILL) })
+	j.after(grace+time.Second, func() { j.open = 0 })
+}
+
+func (j *job) timedOut() {
+	message := fmt.Sprintf("shmemrun: the job was ended after its --timeout of %v", j.timeout)
+	if j.ending || j.running == 0 {
+		// Only a reader can hold such a job up for long.
+		j.after(handlerGrace+time.Second, func() {
+			j.overrule(statusTimeout, message+", with output still unread")
+			j.interrupt(0)
+		})
+		return
+	}
+	j.inquire(func() {
+		if j.ending && j.status == 0 {
+			j.timedOut()
+			return
+		}
+		j.end(statusTimeout, message, 0)
+		j.interrupt(handlerGrace)
+	})
+}
+
+func (j *job) outputFailed(err error) {
+	if errors.Is(err, unix.EPIPE) { // as quietly as any other command before "| head"
+		j.end(statusSignalled+int(unix.SIGPIPE), "", 0)
+		return
+	}
+	message := fmt.Sprintf("shmemrun: cannot write the job's output: %v", nameLimit(err))
+	if j.ending {
+		j.overrule(statusFailure, message)
+	}
+	j.end(statusFailure, message, 0)
+}
