@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -17,8 +18,9 @@ import (
 // executable is a program as its host has found it.
 type executable struct {
 	program
-	path string
-	env  config.Environment
+	path, searchPath string
+	foreign          func() *foreignError // foreignByCommand, once
+	env              config.Environment
 }
 
 // findPrograms finds those that this host runs, by their positions in the job.
@@ -47,9 +49,14 @@ func (p *plan) findPrograms() (found map[int]*executable, status int, err error)
 			e.env["PWD"] = folder
 		}
 		delete(e.env, "PMI_PORT") // an outer launcher's, which MPICH would prefer
-		if e.path, status, err = findProgram(e.Command[0], cmp.Or(e.env["PATH"], searchPath), e.Folder); err != nil {
+		e.searchPath = cmp.Or(e.env["PATH"], searchPath)
+		if e.path, status, err = findProgram(e.Command[0], e.searchPath, e.Folder); err != nil {
 			return nil, status, err
 		}
+		if f := e.foreignByFile(); f != nil && p.Size > 1 {
+			return nil, statusNotExecutable, f
+		}
+		e.foreign = sync.OnceValue(e.foreignByCommand)
 		found[pe.Program] = e
 	}
 	return found, 0, nil

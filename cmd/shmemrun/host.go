@@ -43,8 +43,9 @@ type localHost struct {
 	emit   func(control.Message)
 	output func(rank, descriptor int, chunk []byte) // returns once the chunk is written
 
-	pes     []*process
-	streams sync.WaitGroup
+	pes           []*process
+	streams       sync.WaitGroup
+	foreignReport sync.Once
 }
 
 func (h *localHost) fault(status int, format string, values ...any) {
@@ -60,7 +61,9 @@ func (h *localHost) start(c *children, stdin *os.File) {
 				h.emit(control.Message{Kind: kindExited, Rank: rank})
 			}
 		}()
+		return
 	}
+	go h.watchLibraries()
 }
 
 func (h *localHost) startAll(c *children, stdin *os.File) (status int, err error) {
@@ -165,6 +168,9 @@ func (h *localHost) startPE(c *children, rank int, program *executable, stdin ui
 		channel.finish()
 		wire.finish()
 		listeners.Wait()
+		if !pe.joined.Load() && program.foreign() != nil {
+			h.reportForeign(program.foreign())
+		}
 		h.emit(control.Message{Kind: kindExited, Rank: rank, Number: int(status)})
 	})
 	if err != nil {
@@ -198,6 +204,7 @@ func (h *localHost) listenControl(rank int, pe *process, channel io.Reader) {
 		} else if err != nil {
 			return
 		}
+		pe.joined.Store(true)
 		if m.Kind == control.Attend {
 			pe.attending.Store(m.Number != 0)
 		}

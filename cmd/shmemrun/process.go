@@ -16,6 +16,7 @@ type process struct {
 	killGroup      func()
 	control, pmi   *control.Outbox
 	stdout, stderr *source
+	joined         atomic.Bool  // it runs this library
 	attending      atomic.Bool  // its library hears of the job's end
 	writing        atomic.Int32 // streams whose output waits to be written
 	written        atomic.Int64 // bytes

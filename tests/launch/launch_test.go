@@ -131,8 +131,13 @@ func (r *running) result(t testing.TB) harness.Result {
 // holding returns the process ids by PE, once count have printed "holding PE PID".
 func (r *running) holding(t testing.TB, count int) map[int]int {
 	t.Helper()
+	return r.stdout.pids(t, count)
+}
+
+func (tr *transcript) pids(t testing.TB, count int) map[int]int {
+	t.Helper()
 	pids := map[int]int{}
-	for _, match := range r.stdout.await(t, `holding (\d+) (\d+)\r?\n`, count) {
+	for _, match := range tr.await(t, `holding (\d+) (\d+)\r?\n`, count) {
 		pe, _ := strconv.Atoi(match[1])
 		pids[pe], _ = strconv.Atoi(match[2])
 	}
