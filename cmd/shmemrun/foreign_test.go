@@ -25,11 +25,15 @@ func followInShell(code string, parameters ...string) []string {
 func TestProgramsBehindWrappers(t *testing.T) {
 	for _, code := range []string{
 		"./p ./input", `cd x && exec "./p" >log 2>&1`, "A=1 env -u B C=2 numactl -N 0 ./p ./input", `"$@"`, `exec "$1"`,
-		"P=${HERE}/p\r\nif true; then $P; fi", "# ./other; ./other\n./p | cat", "ls ./other; bash -ec ./p",
+		"P=${HERE}/p\r\n$P\r\nexit 0", "# ./other; ./other\n./p | cat", "ls ./other; bash -ec ./p",
 	} {
 		assert.Equal(t, []string{"absent/p"}, followInShell(code, "sh", "./p", "./input"), code)
 	}
-	assert.Empty(t, followInShell(`cp ./p "$1"`, "sh", "./q"))
+	for _, code := range []string{
+		`cp ./p "$1"`, "if false; then\n./p\nfi", "true || ./p", "exit\n./p", "f() {\n\"$@\"\n}", "cat <<END\n./p\nEND",
+	} {
+		assert.Empty(t, followInShell(code, "sh", "./q"), code)
+	}
 }
 
 func FuzzWrappers(f *testing.F) {

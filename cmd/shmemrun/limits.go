@@ -19,7 +19,7 @@ const mostRunningThreads = 4
 
 // nameLimit adds the remedy to an error that a resource limit may have caused.
 func nameLimit(err error) error {
-	remedy := ""
+	var remedy string
 	switch errno, _ := errors.AsType[syscall.Errno](err); errno {
 	case unix.EMFILE:
 		remedy = "Raise ulimit -n"

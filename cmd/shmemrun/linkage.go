@@ -21,6 +21,7 @@ type linkage struct {
 
 const (
 	ourFile    = "libshmem.so"
+	ourSoname  = ourFile + ".1"
 	ourRoutine = "shmemx_init_uniqueid"
 )
 
@@ -48,10 +49,10 @@ func parseLinkage(content io.ReaderAt, isProgram bool) (l linkage) {
 	}
 	needed, _ := file.ImportedLibraries()
 	for _, name := range needed {
-		switch stem, _, _ := strings.Cut(name, "."); stem {
-		case "libshmem":
+		stem, _, _ := strings.Cut(name, ".")
+		if name == ourFile || name == ourSoname {
 			l.needsOurs = true
-		case "liboshmem", "libsma", "libopenshmem":
+		} else if slices.Contains([]string{"libshmem", "liboshmem", "libsma", "libopenshmem"}, stem) {
 			l.needs = name
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -16,6 +17,9 @@ var passThrough = strings.Fields("env numactl taskset hwloc-bind nice ionice chr
 
 var shells = strings.Fields("sh bash dash ksh zsh")
 
+// branching matches a line of shell from which on it is not certain what runs.
+var branching = regexp.MustCompile(`(^|[\s;&|])(if|case|for|while|until|select|function|exit|return)(\s|;|$)|\(\s*\)|\|\||<<`)
+
 // Bounds on a search, since scripts may run each other.
 const (
 	maxScript   = 64 << 10
@@ -23,7 +27,7 @@ const (
 	maxWords    = 1000 // of a command
 )
 
-// wrapperSearch finds the programs that a command line seems to run, through wrappers and plain lines of shell.
+// wrapperSearch finds the programs that a command line runs, through wrappers and plain lines of shell.
 type wrapperSearch struct {
 	find     func(name string) (path string) // empty if there is no such program
 	env      map[string]string
@@ -73,11 +77,14 @@ func (s *wrapperSearch) followShell(arguments []string) {
 	}
 }
 
-// followText follows each simple command. The parameters begin with $0.
+// followText follows the commands before the first branch. The parameters begin with $0.
 func (s *wrapperSearch) followText(text string, parameters []string) {
 	for line := range strings.Lines(text) {
 		if strings.HasPrefix(strings.TrimSpace(line), "#") {
 			continue
+		}
+		if branching.MatchString(line) {
+			return
 		}
 		for command := range strings.FieldsFuncSeq(line, func(letter rune) bool { return strings.ContainsRune(";&|", letter) }) {
 			if s.commands > maxCommands {
@@ -105,14 +112,13 @@ func (s *wrapperSearch) expand(command string, parameters []string) (words []str
 	return words[:min(len(words), maxWords)]
 }
 
-// skipPrefixes drops keywords and assignments, and remembers the latter.
+// skipPrefixes drops exec, export and assignments, and remembers the latter.
 func (s *wrapperSearch) skipPrefixes(words []string) []string {
-	keywords := []string{"exec", "export", "if", "then", "else", "do", "{", "!"}
 	for ; len(words) > 0; words = words[1:] {
 		name, value, assigns := strings.Cut(words[0], "=")
 		if assigns {
 			s.env[name] = value
-		} else if !slices.Contains(keywords, name) {
+		} else if name != "exec" && name != "export" {
 			break
 		}
 	}
