@@ -74,16 +74,24 @@ func beginsProgram(words []string) bool {
 		return false
 	}
 	return slices.ContainsFunc(flags, func(used usedFlag) bool {
+		// Many programs have a -c or an -H of their own.
+		if slices.Contains([]string{"-c", "-H"}, used.spelling) && !isProgram(command[0]) {
+			return false
+		}
 		switch used.name() {
 		case "np", "N", "ppn":
 			_, err := parseCount(used.values[0])
-			return err == nil && used.spelling != "-c"
+			return err == nil
 		case "host", "hostfile":
-			_, _, err := findProgram(command[0], os.Getenv("PATH"), "")
-			return err == nil && used.spelling != "-f"
+			return used.spelling != "-f"
 		}
 		return false
 	})
+}
+
+func isProgram(name string) bool {
+	_, _, err := findProgram(name, os.Getenv("PATH"), "")
+	return err == nil
 }
 
 // skimFlags returns the known options at the start of words without acting on them, and what follows the options.
@@ -92,6 +100,10 @@ func skimFlags(words []string) (flags []usedFlag, rest []string) {
 		used, after, err := nextFlag(words)
 		if err == nil {
 			flags = append(flags, used)
+		}
+		// Nothing says whether an unknown or a refused option has a value, but a word between two options is likely one.
+		if (err != nil || used.refused) && len(after) > 1 && !isFlag(after[0]) && isFlag(after[1]) {
+			after = after[1:]
 		}
 		words = after
 	}
@@ -104,10 +116,8 @@ func programAfterColon(command []string) string {
 		if word != ":" {
 			continue
 		}
-		if _, rest := skimFlags(command[i+1:]); len(rest) > 0 {
-			if _, _, err := findProgram(rest[0], "", ""); err == nil {
-				return rest[0]
-			}
+		if _, rest := skimFlags(command[i+1:]); len(rest) > 0 && isProgram(rest[0]) {
+			return rest[0]
 		}
 	}
 	return ""

@@ -125,7 +125,7 @@ func (b binding) placeByObjects(cores []core, count int) ([][]int, error) {
 	for i, home := range homes {
 		choices, err := b.choices(cores, home, len(members[i]))
 		if err != nil {
-			return nil, fmt.Errorf("%w in one %v. Use fewer PEs or a smaller depth, or --oversubscribe", err, mapped)
+			return nil, fmt.Errorf("%w in one %v. Use fewer PEs on each host (-N) or a smaller depth, or --oversubscribe", err, mapped)
 		}
 		for turn, pe := range members[i] {
 			sets[pe] = choices[turn%len(choices)]

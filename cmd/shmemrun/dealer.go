@@ -15,6 +15,10 @@ type dealer struct {
 	objects int            // that the policy maps to, on a host like the launcher's
 	taken   map[string]int // PEs, by host
 	total   int
+
+	// A program with the same turns as the one before it goes on where that one has stopped.
+	lastTurns                          []turn
+	withinSlotsRound, beyondSlotsRound round
 }
 
 func newDealer(p *policy, cores []core) *dealer {
@@ -27,6 +31,12 @@ type turn struct {
 	name        string
 	share       int // PEs that it takes in each round
 	slots, most int // PEs of the whole job that it takes before any host is oversubscribed, and at all
+}
+
+// round is the turns of the hosts that have room, from the one that is next.
+type round struct {
+	turns []turn
+	dealt int // of the first turn's share
 }
 
 // deal returns the host of each PE of a program.
@@ -50,9 +60,14 @@ func (d *dealer) deal(p, first *program, hosts []hostSlots) ([]string, error) {
 	if count == 0 {
 		return nil, fmt.Errorf("no slot is left for %s. Give its -np", p.Command[0])
 	}
-	names := d.rounds(turns, count, func(t turn) int { return min(t.slots, t.most) })
+	if !slices.Equal(turns, d.lastTurns) {
+		d.lastTurns = turns
+		d.withinSlotsRound = round{turns: slices.Clone(turns)}
+		d.beyondSlotsRound = round{turns: slices.Clone(turns)}
+	}
+	names := d.rounds(&d.withinSlotsRound, count, func(t turn) int { return min(t.slots, t.most) })
 	if quota.count == 0 || quota.repeats {
-		names = append(names, d.rounds(turns, count-len(names), func(t turn) int { return t.most })...)
+		names = append(names, d.rounds(&d.beyondSlotsRound, count-len(names), func(t turn) int { return t.most })...)
 	}
 	if len(names) < count {
 		return nil, d.shortage(count, len(names), quota, turns)
@@ -108,25 +123,26 @@ func (d *dealer) turns(hosts []hostSlots, quota perHost, apart bool) (turns []tu
 		slices.SortStableFunc(turns, func(a, b turn) int { return min(d.taken[hostKey(a.name)], 1) - min(d.taken[hostKey(b.name)], 1) })
 	}
 	if d.spread == byEntry && quota.count == 0 {
-		next := d.total % len(turns)
-		return slices.Concat(turns[next:], turns[:next]), len(turns) - next
+		return turns, len(turns) - d.total%len(turns)
 	}
 	return turns, room
 }
 
 // rounds deals up to count PEs, until every host has reached its limit.
-func (d *dealer) rounds(turns []turn, count int, limit func(turn) int) (names []string) {
-	for len(turns) > 0 && len(names) < count {
-		var open []turn
-		for _, t := range turns {
-			key := hostKey(t.name)
-			if share := min(t.share, limit(t)-d.taken[key], count-len(names)); share > 0 {
-				names = append(names, slices.Repeat([]string{t.name}, share)...)
-				d.taken[key] += share
-				open = append(open, t)
-			}
+func (d *dealer) rounds(r *round, count int, limit func(turn) int) (names []string) {
+	for len(r.turns) > 0 && len(names) < count {
+		t := r.turns[0]
+		key := hostKey(t.name)
+		room := max(limit(t)-d.taken[key], 0)
+		share := min(t.share-r.dealt, room, count-len(names))
+		names = append(names, slices.Repeat([]string{t.name}, share)...)
+		d.taken[key] += share
+		r.dealt += share
+		if share == room {
+			*r = round{turns: r.turns[1:]}
+		} else if r.dealt == t.share {
+			*r = round{turns: append(r.turns[1:], t)}
 		}
-		turns = open
 	}
 	return names
 }

@@ -36,10 +36,11 @@ func (a arity) missing(values []string) error {
 
 // flagSpec is an option with its spellings.
 type flagSpec struct {
-	names  string // without dashes, separated by spaces
-	values arity
-	set    func(o *options, p *program, value string) error
-	places bool // it is part of the job's one policy for placing PEs
+	names   string // without dashes, separated by spaces
+	values  arity
+	set     func(o *options, p *program, value string) error
+	places  bool // it is part of the job's one policy for placing PEs
+	refused bool
 }
 
 func (f *flagSpec) name() string {
@@ -90,7 +91,9 @@ func ignoredFlag(names string, values arity) *flagSpec {
 }
 
 func refusedFlag(names, remedy string) *flagSpec {
-	return jobFlag(names, noValue, func(*options, string) error { return errors.New("shmemrun cannot honour this option. " + remedy) })
+	spec := jobFlag(names, noValue, func(*options, string) error { return errors.New("shmemrun cannot honour this option. " + remedy) })
+	spec.refused = true
+	return spec
 }
 
 var flagSpecs = []*flagSpec{
@@ -98,8 +101,8 @@ var flagSpecs = []*flagSpec{
 	programFlag("N npernode pes-per-node", oneValue, (*program).setPerHost),
 	programFlag("pernode", noValue, func(p *program, _ string) error { return p.setPerHost("1") }),
 	programFlag("ppn perhost", oneValue, (*program).setPerTurn),
-	programFlag("host hosts hostlist H", oneValue, func(p *program, list string) error { return p.addHosts(parseHostList(list)) }),
-	programFlag("hostfile machinefile f", oneValue, func(p *program, path string) error { return p.addHosts(readHostfile(path)) }),
+	programFlag("host hosts hostlist H", oneValue, (*program).addHostList),
+	programFlag("hostfile machinefile f", oneValue, (*program).addHostfile),
 	programFlag("wdir wd", oneValue, (*program).setFolder),
 	programFlag("x", oneValue, func(p *program, text string) error { return p.Variables.export(text) }),
 	programFlag("env", assignment, func(p *program, text string) error { return p.Variables.export(text) }),
@@ -184,8 +187,17 @@ func (p *program) setPerTurn(text string) (err error) {
 	return err
 }
 
-func (p *program) addHosts(hosts []hostSlots, err error) error {
+func (p *program) addHostList(list string) error {
+	hosts, err := parseHostList(list)
 	p.hosts = append(p.hosts, hosts...)
+	p.hasHostList = true
+	return err
+}
+
+func (p *program) addHostfile(path string) error {
+	hosts, err := readHostfile(path)
+	p.hosts = append(p.hosts, hosts...)
+	p.hasHostfile = true
 	return err
 }
 

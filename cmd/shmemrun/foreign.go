@@ -48,7 +48,7 @@ func (h *localHost) reportForeign(f *foreignError) {
 // foreignByFile leaves doubtful cases to the later checks. A preloaded library takes the place of the linked one.
 func (e *executable) foreignByFile() *foreignError {
 	l := readLinkage(e.path, true)
-	if !l.needsOurs && e.env["LD_PRELOAD"] == "" && (l.defines || l.imports && l.needs != "") {
+	if l.needsOurs == "" && e.env["LD_PRELOAD"] == "" && (l.defines || l.imports && l.needs != "") {
 		return &foreignError{e.path, l.needs}
 	}
 	return nil
@@ -59,12 +59,43 @@ func (e *executable) foreignByCommand() *foreignError {
 	if strings.Contains(e.env["LD_PRELOAD"], ourFile) {
 		return nil
 	}
+	if library := e.namesake(); library != "" {
+		return &foreignError{e.path, library}
+	}
 	for _, path := range programsBehind(e) {
-		if l := readLinkage(path, true); !l.needsOurs && (l.defines || l.imports || l.stripped) {
+		if l := readLinkage(path, true); l.needsOurs == "" && (l.defines || l.imports || l.stripped) {
 			return &foreignError{path, l.needs}
 		}
 	}
 	return nil
+}
+
+// namesake returns the path of another library that the loader finds under this one's name, or nothing.
+func (e *executable) namesake() string {
+	l := readLinkage(e.path, true)
+	program, err := filepath.EvalSymlinks(e.path)
+	if err != nil || l.needsOurs == "" || !l.imports {
+		return ""
+	}
+	if len(l.runpath) > 0 {
+		l.rpath = nil
+	}
+	program, _ = filepath.Abs(program)
+	origin := strings.NewReplacer("$ORIGIN", filepath.Dir(program), "${ORIGIN}", filepath.Dir(program))
+	for _, list := range slices.Concat(l.rpath, []string{e.env["LD_LIBRARY_PATH"]}, l.runpath) {
+		for _, folder := range filepath.SplitList(origin.Replace(list)) {
+			if !filepath.IsAbs(folder) {
+				folder = filepath.Join(e.Folder, folder)
+			}
+			path := filepath.Join(folder, l.needsOurs)
+			if library := readLinkage(path, false); library.isOurs {
+				return ""
+			} else if library.defines {
+				return path
+			}
+		}
+	}
+	return ""
 }
 
 // watchLibraries looks at one PE after another, ever more rarely, until all have joined or ended.

@@ -26,11 +26,13 @@ func TestProgramsBehindWrappers(t *testing.T) {
 	for _, code := range []string{
 		"./p ./input", `cd x && exec "./p" >log 2>&1`, "A=1 env -u B C=2 numactl -N 0 ./p ./input", `"$@"`, `exec "$1"`,
 		"P=${HERE}/p\r\n$P\r\nexit 0", "# ./other; ./other\n./p | cat", "ls ./other; bash -ec ./p",
+		"env A=1 \\\n  ./p # isn't ./other", "./p && ./other",
 	} {
 		assert.Equal(t, []string{"absent/p"}, followInShell(code, "sh", "./p", "./input"), code)
 	}
 	for _, code := range []string{
 		`cp ./p "$1"`, "if false; then\n./p\nfi", "true || ./p", "exit\n./p", "f() {\n\"$@\"\n}", "cat <<END\n./p\nEND",
+		`test -n "$A" && ./p`, "[ -f x ] && exec true\n./p", "cp \\\n./p x", "echo ready # now; ./p", `echo "now; ./p"`, "echo '\n./p\n'",
 	} {
 		assert.Empty(t, followInShell(code, "sh", "./q"), code)
 	}

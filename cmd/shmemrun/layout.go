@@ -15,7 +15,7 @@ import (
 type layout struct {
 	hostOf, programOf []int    // by rank
 	hosts             []string // in the order of their first PEs
-	allocated         bool     // a batch system has chosen the hosts
+	allocated         bool     // the hosts are a batch job's
 }
 
 // layOut places the job's PEs, from a host with these cores and variables.
@@ -61,11 +61,11 @@ func (o *options) defaultHosts(l *layout, cores []core, env config.Environment) 
 	if o.simulated > 0 {
 		return o.simulatedHosts(cores)
 	}
-	if first.hosts != nil {
-		return markOwn(first.hosts), nil
-	}
 	allocation, err := readAllocation(env)
 	switch {
+	case first.hosts != nil:
+		l.allocated = allAmong(first.hosts, allocation)
+		return markOwn(first.hosts), nil
 	case errors.Is(err, fs.ErrNotExist) && first.count > 0: // as in a container that does not see the file
 		o.warn("%v. The job runs on this host", err)
 	case err != nil:
@@ -75,6 +75,15 @@ func (o *options) defaultHosts(l *layout, cores []core, env config.Environment) 
 		return markOwnInAllocation(allocation), nil
 	}
 	return []hostSlots{{name: thisHost, slots: o.localSlots(cores)}}, nil
+}
+
+// allAmong says whether the user has named only allocated hosts, as with -machinefile $PBS_NODEFILE.
+func allAmong(hosts, allocation []hostSlots) bool {
+	allocated := map[string]bool{}
+	for _, h := range markOwnInAllocation(allocation) {
+		allocated[hostKey(h.name)] = true
+	}
+	return !slices.ContainsFunc(markOwnInAllocation(hosts), func(h hostSlots) bool { return !allocated[hostKey(h.name)] })
 }
 
 func (o *options) localSlots(cores []core) int {

@@ -71,6 +71,14 @@ func TestLayouts(t *testing.T) {
 		"-hosts a,b -ppn 2 -n 1 p : -n 3 q":        "a : a b b",
 		"-H a,b,c -n 1 -N 1 p : -n 4 -N 2 q":       "a : b b c c",
 		"-np 1 cut -d : -f 1":                      "localhost",
+		"-np 1 cut -d : -c 3 absent":               "localhost",
+		"-np 1 p : -c 2 true":                      "localhost : localhost localhost",
+		"-np 1 p : -wdir sub -host a ./absent":     "localhost : a",
+
+		"-hosts a,b -n 3 p : -n 1 q : -n 1 r : -n 1 s": "a a b : b : a : b",
+		"-hosts a,b -ppn 2 -n 5 p : -n 3 q":            "a a b b a : a b b",
+		"-H a:2,b:2 --map-by node -n 1 p : -n 2 q":     "a : b a",
+		"-H a,b --map-by seq -n 1 p : -n 2 q : -n 1 r": "a : b a : b",
 	} {
 		_, l, err := layOutWords(cores, line)
 		if assert.NoError(t, err, line) {
@@ -92,10 +100,24 @@ func TestLayoutsThatCannotBeHonoured(t *testing.T) {
 		"-np 1 p : -np 1 --bind-to core q":              "before the first",
 		"-np 2 --stdin 2 p":                             "last PE is 1",
 		"--rankfile ranks p":                            "--rankfile: shmemrun cannot honour",
+		"-n 1 p : -j 1 -n 3 q":                          "-j: shmemrun cannot honour",
+		"-n 1 p : --absent x -np 3 q":                   "no such option",
 		"-launcher slurm p":                             "ssh only",
 	} {
 		_, _, err := layOutWords(cores, line)
 		assert.ErrorContains(t, err, message, line)
+	}
+}
+
+func TestDoubtfulLinesGetAWarning(t *testing.T) {
+	for line, warning := range map[string]string{
+		"-np 1 p : true": "is passed to p as arguments",
+		"-f " + fileWith(t, "a\nb\n") + " -H b -np 1 p": "are added to those of --hostfile",
+	} {
+		o, _, err := layOutWords(twoSockets(t), line)
+		require.NoError(t, err, line)
+		require.Len(t, o.warnings, 1, line)
+		assert.Contains(t, o.warnings[0], warning)
 	}
 }
 
@@ -125,6 +147,11 @@ func TestAllocations(t *testing.T) {
 		_, l, err := layOutWords(cores, flags+" p", "LSB_MCPU_HOSTS=a 2 b 2")
 		require.NoError(t, err)
 		assert.Equal(t, expected, hostsByRank(l), flags)
+	}
+	for hosts, allocated := range map[string]bool{"B": true, "a,b": true, "a,c": false, "localhost": false} {
+		_, l, err := layOutWords(cores, "-H "+hosts+" p", "LSB_MCPU_HOSTS=a 2 b 2")
+		require.NoError(t, err)
+		assert.Equal(t, allocated, l.allocated, hosts)
 	}
 	for env, message := range map[string]string{
 		"SLURM_JOB_NODELIST=a,b;SLURM_TASKS_PER_NODE=2":           "each of 2 hosts",

@@ -12,11 +12,13 @@ import (
 // linkage is what one program or shared library has to do with OpenSHMEM.
 type linkage struct {
 	isOurs    bool   // it is this library
-	needsOurs bool   // it needs a library of the same name
+	needsOurs string // the name, if it needs a library that has one of this library's
 	defines   bool   // it holds an OpenSHMEM library
 	imports   bool   // it calls one
 	stripped  bool   // it has no symbols to tell by, but holds the texts that such libraries have
 	needs     string // another OpenSHMEM library that is known by its name
+
+	rpath, runpath []string // where the loader searches before LD_LIBRARY_PATH, and after it
 }
 
 const (
@@ -51,18 +53,20 @@ func parseLinkage(content io.ReaderAt, isProgram bool) (l linkage) {
 	for _, name := range needed {
 		stem, _, _ := strings.Cut(name, ".")
 		if name == ourFile || name == ourSoname {
-			l.needsOurs = true
+			l.needsOurs = name
 		} else if slices.Contains([]string{"libshmem", "liboshmem", "libsma", "libopenshmem"}, stem) {
 			l.needs = name
 		}
 	}
+	l.rpath, _ = file.DynString(elf.DT_RPATH)
+	l.runpath, _ = file.DynString(elf.DT_RUNPATH)
 	if sectionContains(file, ".dynstr", "shmem_") {
 		symbols, _ := file.DynamicSymbols()
 		l.isOurs = hasSymbol(symbols, true, ourRoutine)
 		l.defines = hasSymbol(symbols, true, queryRoutine)
 		l.imports = hasSymbol(symbols, false, queryRoutine, "shmem_n_pes", "shmem_init", "shmem_init_thread", "start_pes")
 	}
-	if !isProgram || l.needsOurs || l.defines || l.imports {
+	if !isProgram || l.needsOurs != "" || l.defines || l.imports {
 		return l
 	}
 	if sectionContains(file, ".strtab", queryRoutine) {

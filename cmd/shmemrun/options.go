@@ -73,6 +73,8 @@ type program struct {
 	count   int // of PEs; 0 if not given
 	perHost perHost
 	hosts   []hostSlots
+
+	hasHostList, hasHostfile bool
 }
 
 // perHost is the number of PEs that each host takes, whatever its slots.
@@ -92,6 +94,9 @@ func parseOptions(words []string) (*options, error) {
 		}
 		if len(rest) == 0 || rest[0] == ":" {
 			return nil, errors.New("no program to run. Try shmemrun -np 2 ./program, or see shmemrun --help")
+		}
+		if p.hasHostList && p.hasHostfile { // Open MPI uses only the hosts that are in both
+			o.warn("the hosts of --host are added to those of --hostfile. To use only some hosts, give --host alone")
 		}
 		p.Command, words = splitCommand(rest)
 		if name := programAfterColon(p.Command); name != "" {

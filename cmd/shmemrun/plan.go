@@ -18,7 +18,7 @@ type plan struct {
 	Reader    int         // the PE that gets the input
 	Binding   binding
 	Terminal  bool // the job's output goes to a terminal
-	Allocated bool // the job fills a batch system's allocation
+	Allocated bool // the job runs in a batch system's allocation
 
 	// Only for an agent.
 	Folder      string

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"io"
+	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -19,6 +20,9 @@ const (
 	// maxBacklog is how much output may wait so without slowing its PEs.
 	maxBacklog = 4 << 20
 )
+
+// redrawing matches what moves a terminal's cursor or erases text. Colours do neither.
+var redrawing = regexp.MustCompile(`[\r\x08]|\x1b(8|\[[0-9;]*[A-HJKfu])`)
 
 // sink is one file that many streams write to. A stream that has begun a line holds the file until it ends the line.
 type sink struct {
@@ -151,7 +155,7 @@ func (s *sink) hold(p piece, continues bool) {
 		delete(s.open, p.from)
 	}
 	long := len(unfinished) == maxChunk // and not paused: the rest is on its way
-	if !long && bytes.ContainsAny(unfinished, "\r\b") {
+	if !long && redrawing.Match(unfinished) {
 		s.open[p.from] = true
 	}
 	switch {

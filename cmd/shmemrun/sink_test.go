@@ -49,12 +49,18 @@ func TestUnfinishedLines(t *testing.T) {
 		assert.Zero(t, time.Since(s.began))
 	})
 	onScreen(t, "a redrawn line delays nothing", func(t *testing.T, s *screen) {
-		for _, text := range []string{"\r1%", "2%\r", "-\b"} {
+		for _, text := range []string{"\r1%", "2%\r", "-\b", "\x1b[2K\x1b[1G3%", "\x1b[u4%", "\x1b85%"} {
 			s.put(0, text)
 			s.put(1, "log\n")
 			assert.True(t, strings.HasSuffix(s.shown(), text+"\nlog\n"), "%q", s.shown())
 			s.put(0, "\n")
 		}
+	})
+	onScreen(t, "a coloured line is not redrawn", func(t *testing.T, s *screen) {
+		s.put(0, "\x1b[1;32mtesting...")
+		s.put(1, "log\n")
+		assert.NotContains(t, s.shown(), "log")
+		s.put(0, "\n")
 	})
 	onScreen(t, "a line that never ends is waited for once", func(t *testing.T, s *screen) {
 		flood := strings.Repeat("x", maxChunk-1) + "\n"

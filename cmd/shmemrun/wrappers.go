@@ -20,6 +20,14 @@ var shells = strings.Fields("sh bash dash ksh zsh")
 // branching matches a line of shell from which on it is not certain what runs.
 var branching = regexp.MustCompile(`(^|[\s;&|])(if|case|for|while|until|select|function|exit|return)(\s|;|$)|\(\s*\)|\|\||<<`)
 
+var (
+	shellComment = regexp.MustCompile(`(^|\s)#.*`)
+	// plainQuotes matches a line whose quotes all end in it, and hold nothing that would end a command.
+	plainQuotes = regexp.MustCompile(`^([^"']|"[^";&|]*"|'[^';&|]*')*$`)
+	// changesFolder matches the one condition that is taken to hold.
+	changesFolder = regexp.MustCompile(`(^|;)\s*cd\s[^;&|]*$`)
+)
+
 // Bounds on a search, since scripts may run each other.
 const (
 	maxScript   = 64 << 10
@@ -79,19 +87,28 @@ func (s *wrapperSearch) followShell(arguments []string) {
 
 // followText follows the commands before the first branch. The parameters begin with $0.
 func (s *wrapperSearch) followText(text string, parameters []string) {
-	for line := range strings.Lines(text) {
-		if strings.HasPrefix(strings.TrimSpace(line), "#") {
-			continue
-		}
-		if branching.MatchString(line) {
+	for line := range strings.Lines(strings.ReplaceAll(text, "\\\n", "")) {
+		line = shellComment.ReplaceAllString(line, "")
+		if s.commands > maxCommands || branching.MatchString(line) || !plainQuotes.MatchString(line) {
 			return
 		}
-		for command := range strings.FieldsFuncSeq(line, func(letter rune) bool { return strings.ContainsRune(";&|", letter) }) {
-			if s.commands > maxCommands {
+		conditions := strings.Split(line, "&&")
+		for i, commands := range conditions {
+			if i > 0 && !changesFolder.MatchString(conditions[i-1]) {
 				return
 			}
-			s.follow(s.skipPrefixes(s.expand(command, parameters)))
+			s.followList(commands, parameters)
 		}
+	}
+}
+
+// followList follows commands that all run.
+func (s *wrapperSearch) followList(commands string, parameters []string) {
+	for command := range strings.FieldsFuncSeq(commands, func(letter rune) bool { return strings.ContainsRune(";&|", letter) }) {
+		if s.commands > maxCommands {
+			return
+		}
+		s.follow(s.skipPrefixes(s.expand(command, parameters)))
 	}
 }
 

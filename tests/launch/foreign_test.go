@@ -37,8 +37,12 @@ func TestProgramOfAnotherLibrary(t *testing.T) {
 		}
 	})
 	harness.Parallel(t, "a library of the same name", func(t *testing.T) {
-		program := build("same", hello, build("libshmem.so.0", "-shared", "-fPIC", "-Wl,-soname,libshmem.so.0", other), "-Wl,-rpath,"+folder)
-		requireOneLine(t, harness.Job(t, 2, nil, program).Run(t), 126, foreignMessage)
+		for _, name := range []string{"libshmem.so.0", "libshmem.so.1", "libshmem.so"} {
+			program := build("same", hello, build(name, "-shared", "-fPIC", "-Wl,-soname,"+name, other), "-Wl,-rpath,$ORIGIN")
+			requireOneLine(t, harness.Job(t, 2, nil, program).Run(t), 126, foreignMessage)
+		}
+		environment := []string{"LD_LIBRARY_PATH=" + harness.Built(t, "lib")}
+		requireJob(t, 2, harness.Job(t, 2, environment, filepath.Join(folder, "same")).Run(t))
 	})
 	harness.Parallel(t, "on another host", func(t *testing.T) {
 		job := shmemrun(t, "-H", "n01:2", "env", shared)
