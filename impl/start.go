@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sys/unix"
+
 	"goshmem/impl/bootstrap"
 	"goshmem/impl/collective"
 	"goshmem/impl/diag"
@@ -150,6 +152,8 @@ func (pe *PE) connect() error {
 	var card []byte
 	if err == nil {
 		card = engine.Card()
+	} else if errors.Is(err, unix.EMFILE) {
+		err = fmt.Errorf("cannot start the network: %w. Raise ulimit -n", unix.EMFILE)
 	}
 	opened := err == nil
 	cards, err := pe.agree(card, err)

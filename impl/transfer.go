@@ -2,6 +2,7 @@ package impl
 
 import (
 	"fmt"
+	"hash/maphash"
 	"unsafe"
 
 	"goshmem/impl/diag"
@@ -143,22 +144,28 @@ func (c *Context) Get(call diag.Call, t *Transfer) error {
 	if c.pe.recorder != nil {
 		defer endTransfer(c.pe.recorder.Begin(call), p, t, true)
 	}
-	if err == nil && p.shape.Rows > 0 {
+	switch {
+	case err != nil || p.shape.Rows == 0:
+	case c.pe.monitor.Sampling() && p.shape.Rows == 1 && p.shape.RowBytes <= mostPolledBytes:
+		c.sampleGet(call, p)
+	default:
 		c.laneFor(call).Get(p.pe, p.remote, p.local, p.shape, t.Completion)
-		if c.pe.monitor.Sampling() && t.Completion == route.Blocking {
-			c.pe.sampleGet(call, p)
-		}
 	}
 	return err
 }
 
-// sampleGet shows the monitor a get of one word, by which a program may poll.
-func (pe *PE) sampleGet(call diag.Call, p passage) {
-	if value := new(uint64); p.shape.Rows == 1 && p.shape.RowBytes <= 8 {
-		pe.router.Copy(unsafe.Pointer(value), p.local, p.shape.RowBytes)
-		pe.monitor.Fetched(call, p.pe, p.remote, *value)
-	}
+// mostPolledBytes is the longest get by which a program is taken to poll.
+const mostPolledBytes = 64
+
+// sampleGet completes a get at once, so that the monitor can see its bytes.
+func (c *Context) sampleGet(call diag.Call, p passage) {
+	c.laneFor(call).Get(p.pe, p.remote, p.local, p.shape, route.Blocking)
+	value := new([mostPolledBytes]byte)
+	c.pe.router.Copy(unsafe.Pointer(value), p.local, p.shape.RowBytes)
+	c.pe.monitor.Fetched(call, p.pe, p.remote, maphash.Comparable(polledSeed, *value))
 }
+
+var polledSeed = maphash.MakeSeed()
 
 // PutSignal is a Put of one run, which may be empty, and then a signal that is not seen before the data.
 func (c *Context) PutSignal(call diag.Call, t *Transfer, signal Signal) error {
@@ -200,7 +207,7 @@ func (c *Context) Atomic(call diag.Call, word unsafe.Pointer, op memory.Atomic, 
 	at, err := c.pe.resolveWords("the target", word, 1, uint64(op.Width), pe)
 	switch {
 	case err != nil:
-	case fetched != nil && completion == route.Blocking:
+	case fetched != nil && (completion == route.Blocking || c.pe.monitor.Sampling() && !c.pe.router.OnDevice(fetched)):
 		old := c.lane.Fetch(pe, at, op)
 		op.StoreResult(fetched, old)
 		if c.pe.monitor.Sampling() {

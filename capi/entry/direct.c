@@ -202,8 +202,8 @@ void gs_unlock(struct gs_site site, long *lock) {
 }
 
 int gs_collective(struct gs_collective *call) {
-    if (gs_skips_collective(call->kind)) return 0;
     int result;
+    if (gs_skips_collective(call, &result)) return result;
     IN_GO(call->site, result = go_collective(call));
     return result;
 }

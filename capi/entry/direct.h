@@ -95,7 +95,7 @@ GS_INLINE void gs_atomic(struct gs_site site, uintptr_t context, int op, const v
     uint64_t old, value = gs_bits(operand, width), condition = gs_bits(compare, width);
     void *word = gs_mapped_word(context, target, width, pe);
     bool later = completion == GS_NONBLOCKING, fetches = later || fetched;
-    if (GS_LIKELY(word && (later ? fetched && gs_table.host_buffers : !fetches || !gs_sampling()))) {
+    if (GS_LIKELY(word && (!later || (fetched && gs_table.host_buffers)) && (!fetches || !gs_sampling()))) {
         if (!fetches && op != GS_SET) gs_prefetch_for_update(word);
         old = gs_apply(word, width, op, value, condition, fetches);
     } else {

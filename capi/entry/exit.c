@@ -5,8 +5,10 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <setjmp.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -92,11 +94,18 @@ NORETURN static void give_up(void) {
     stay_stopped();
 }
 
+/* Avoids stdio's streams, whose locks a stopped thread may hold. */
+__attribute__((format(printf, 1, 2))) static void report(const char *format, ...) {
+    char line[256];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(line, sizeof line, format, values);
+    va_end(values);
+    syscall(SYS_write, STDERR_FILENO, line, strlen(line));
+}
+
 static void report_skipped(const char *reason) {
-    char line[160];
-    int length = snprintf(line, sizeof line, "shmem: PE %d: an exit handler or destructor %s while the job was ending, and was cut short.\n",
-                          gs_table.identity.rank, reason);
-    syscall(SYS_write, STDERR_FILENO, line, length);
+    report("shmem: PE %d: an exit handler or destructor %s while the job was ending, and was cut short.\n", gs_table.identity.rank, reason);
 }
 
 static void on_stop_signal(int number, siginfo_t *info, void *context) {
@@ -209,9 +218,16 @@ bool gs_departed(void) {
     return true;
 }
 
-bool gs_skips_collective(int kind) {
+bool gs_skips_collective(const struct gs_collective *call, int *result) {
+    static bool reported;
     if (!is_ending()) return false;
-    if (!is_finisher() || (kind != GS_BARRIER && kind != GS_SYNC)) give_up();
+    if (!is_finisher()) give_up();
+    *result = call->kind == GS_BARRIER || call->kind == GS_SYNC ? 0 : -1;
+    if (*result && !reported) {
+        reported = true;
+        report("%s: PE %d: the job is ending, so this call in an exit handler or destructor gives no result.\n", call->site.routine,
+               gs_table.identity.rank);
+    }
     return true;
 }
 

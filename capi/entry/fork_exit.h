@@ -16,8 +16,10 @@ __attribute__((noreturn)) void gs_exit_at_once(int status); /* flushes, but runs
  * clean up do nothing, since no other PE would join in. */
 bool gs_departed(void);
 
-/* True for a barrier in an exit handler of a job that is ending. No other collective call returns in such a job. */
-bool gs_skips_collective(int kind);
+/* True, with the call's result, in an exit handler of a job that is ending. It returns so that a destructor goes on to
+ * flush its members. On other threads it does not return in such a job. */
+struct gs_collective;
+bool gs_skips_collective(const struct gs_collective *call, int *result);
 
 /* Ends an exit handler that would enter Go on a thread whose last call never returned. */
 void gs_refuse_reentry(void);

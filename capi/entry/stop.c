@@ -165,5 +165,6 @@ enum gs_activity gs_activity_of(pid_t thread) {
     if (!read_thread_file(thread, "syscall", text, sizeof text)) return is_output_full() ? GS_WRITING : GS_BLOCKED;
     if (!strncmp(text, "running", strlen("running"))) return GS_RUNNING;
     long call = atol(text);
+    if (call == SYS_wait4 || call == SYS_waitid) return GS_WRITING; /* pclose, while a pager or a compressor takes the rest */
     return is_write(call) || call == SYS_pwrite64 || call == SYS_close || call == SYS_fsync || call == SYS_fdatasync ? GS_WRITING : GS_BLOCKED;
 }

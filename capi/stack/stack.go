@@ -29,29 +29,37 @@ const smallest = 256 << 10
 // growers make the stack of the smallest size, of twice that, and so on.
 var growers = []func(){growTo256K, growTo512K, growTo1M, growTo2M, growTo4M, growTo8M, growTo16M, growTo32M, growTo64M}
 
-// growing makes threads that arrive together see what the others have taken.
-var growing sync.Mutex
+var (
+	growing sync.Mutex // so that threads that arrive together see what the others have taken
+	taken   uint64     // by the stacks that have grown beyond the smallest size
+)
 
 // Grow makes the calling goroutine's stack hold what one of threadStack bytes does, as far as the limits allow.
 func Grow(threadStack uint64) {
 	growing.Lock()
 	defer growing.Unlock()
-	growers[doublings(threadStack, roomUnderLimits())]()
+	count := doublings(threadStack, roomUnderLimits(), taken)
+	growers[count]()
+	taken += smallest<<count - smallest
 }
 
-// doublings chooses among the growers.
-func doublings(threadStack, room uint64) int {
+// doublings chooses among the growers. Where room is scarce, all stacks together get a share of it.
+func doublings(threadStack, room, taken uint64) int {
 	const (
 		ownFrames = 64 << 10 // what a call may have used when the handler starts
 		ample     = 64 << 30
 		share     = 8 // of the room
 	)
 	var reserve uint64
+	allowed := room / share
 	if room >= ample {
 		reserve = ownFrames // this doubles most stacks, for the sake of handlers that all but fill one
+	} else {
+		budget := (room + taken) / share
+		allowed = budget - min(budget, taken)
 	}
 	count := 0
-	for size := uint64(smallest); count < len(growers)-1 && size-reserve < threadStack && 2*size <= room/share; size *= 2 {
+	for size := uint64(smallest); count < len(growers)-1 && size-reserve < threadStack && 2*size <= allowed; size *= 2 {
 		count++
 	}
 	return count

@@ -19,6 +19,16 @@ func TestSize(t *testing.T) {
 		{8 * mib, 20 * mib, 2 * mib},
 		{8 * mib, 0, 256 * kib},
 	} {
-		require.Equal(t, c.want, uint64(smallest)<<doublings(c.thread, c.room), "%+v", c)
+		require.Equal(t, c.want, uint64(smallest)<<doublings(c.thread, c.room, 0), "%+v", c)
 	}
+}
+
+func TestThreadsShareOneBudget(t *testing.T) {
+	const mib, room = 1 << 20, 160 << 20
+	var taken uint64
+	for range 16 {
+		taken += smallest<<doublings(8*mib, room-taken, taken) - smallest
+	}
+	require.Greater(t, taken, uint64(16*mib))
+	require.LessOrEqual(t, taken, uint64(room/8))
 }

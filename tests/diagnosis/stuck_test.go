@@ -35,6 +35,9 @@ var reports = map[string]string{
 	"fetching": "  PE 0: polling with shmem_long_atomic_fetch (stuck.c:*): the value at byte 8 of flags on PE 1 does not change\n" +
 		"  PE 1: polling with shmem_long_g (stuck.c:*): the value at byte 16 of flags on PE 2 does not change\n" +
 		"  PE 2: polling with shmem_signal_fetch (stuck.c:*): the value at &signal_word on PE 2 does not change\n" + inBarrier,
+	"fetching_otherwise": "  PE 0: polling with shmem_long_atomic_fetch_nbi (stuck.c:*): the value at byte 8 of flags on PE 1 does not change\n" +
+		"  PE 1: polling with shmem_long_get_nbi (stuck.c:*): the value at byte 16 of flags on PE 2 does not change\n" +
+		"  PE 2: polling with shmem_long_get (stuck.c:*): the value at &flags on PE 0 does not change\n" + inBarrier,
 	"working": "  PE 1: polling with shmem_long_atomic_compare_swap (stuck.c:*): the value at byte 8 of flags on PE 2 does not change\n" +
 		inBarrier + "\n  PEs 0,2: in application code",
 }

@@ -100,6 +100,13 @@ func TestEarlyEnd(t *testing.T) {
 			require.Regexp(t, `^shmem: PE 0: an exit handler or destructor `+complaint+`.*\n$`, stderr)
 		})
 	}
+	harness.Parallel(t, "with a handler that reduces", func(t *testing.T) {
+		stderr := earlyEnd{2, "3", "waits", "reduces", 1}.underShmemrun(t, program, nil)
+		require.Regexp(t, `^(shmem_long_sum_reduce: PE [01]: the job is ending, .*\n){2}$`, stderr)
+	})
+	harness.Parallel(t, "with a handler that waits for a slow child", func(t *testing.T) {
+		require.Empty(t, earlyEnd{1, "3", "waits", "closes_a_pipe", 1}.alone(t, program))
+	})
 	harness.Parallel(t, "behind a reader that is slower than a handler may be", func(t *testing.T) {
 		require.Empty(t, earlyEnd{1, "3", "waits", "returns", 100_000}.alone(t, program, behind("sleep 3; cat")...))
 	})

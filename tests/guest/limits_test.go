@@ -60,6 +60,18 @@ func TestLowLimits(t *testing.T) {
 	}
 }
 
+// The limit is the PEs' alone, so that the launcher is not the first to meet it.
+func TestFewDescriptorsOverTCP(t *testing.T) {
+	t.Parallel()
+	program := harness.Compile(t, "testdata/limits.c")
+	for _, limit := range []string{"12", "13", "14", "15", "16", "17"} {
+		harness.Parallel(t, limit, func(t *testing.T) {
+			limited := inShell("ulimit -n "+limit, program, "3", "small_job").Args
+			requireNamed(t, harness.Job(t, 3, []string{overTCP[0], "SHMEM_PEER_TIMEOUT=1"}, limited...).Run(t), "-n")
+		})
+	}
+}
+
 func TestNoThreadCanStart(t *testing.T) {
 	t.Parallel()
 	limited := []string{harness.Need(t, "prlimit", "util-linux"), "--nproc=1"}

@@ -16,11 +16,13 @@ const (
 // as that is not seen to be wasted on a thread that goes on to drive the network anyway.
 type pacing struct {
 	// These count from the last time that the engine was driven.
-	signals, flags, fenced int
-	eager, held            int // flags that left at once, and those that stayed for want of credit
+	signals, flags    int
+	fenced, following int // the first writes behind fences, and the next few
+	eager, held       int // flags that left at once, and those that stayed for want of credit
 
-	flooded bool // the run before was too long
-	credit  int
+	followersLeft int  // of the latest fence
+	flooded       bool // the run before was too long
+	credit        int
 }
 
 func (p *pacing) signalLeavesNow(at memory.Address) bool {
@@ -28,18 +30,26 @@ func (p *pacing) signalLeavesNow(at memory.Address) bool {
 	return at.Segment == memory.Control || p.signals <= eagerRun
 }
 
-// flagLeavesNow favours a write behind a fence, which is what ends a flood of data.
-func (p *pacing) flagLeavesNow(afterFence bool) bool {
-	var likely bool
+// likelyFlag favours the writes behind a fence, which is what ends a flood of data.
+func (p *pacing) likelyFlag(afterFence bool) bool {
+	const mostFenced = 2 * eagerRun // a fence may stand before each flag's data too
 	if afterFence {
 		p.fenced++
-		likely = p.fenced <= eagerRun
-	} else {
-		p.flags++
-		likely = p.flags <= eagerRun && !p.flooded
+		p.followersLeft = eagerRun - 1
+		return p.fenced <= mostFenced
 	}
+	p.flags++
+	if p.followersLeft > 0 && p.following < mostFenced {
+		p.followersLeft--
+		p.following++
+		return true
+	}
+	return p.flags <= eagerRun && !p.flooded
+}
+
+func (p *pacing) flagLeavesNow(afterFence bool) bool {
 	switch {
-	case !likely:
+	case !p.likelyFlag(afterFence):
 		return false
 	case p.credit <= 0:
 		p.held++

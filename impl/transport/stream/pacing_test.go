@@ -69,7 +69,20 @@ func TestAFloodSharesPacketsAndItsFlagLeavesAtOnce(t *testing.T) {
 	}
 	assert.LessOrEqual(t, s.carrier.packets, puts*(headerBytes+8)/batchBytes+eagerRun)
 	s.Fence()
-	assert.True(t, s.put(8))
+	for range eagerRun {
+		assert.True(t, s.put(8))
+	}
+	assert.False(t, s.put(8))
+}
+
+func TestFlagsLeaveAtOnceBetweenFencedData(t *testing.T) {
+	s := newSender()
+	for range eagerRun {
+		s.Fence()
+		s.put(8)
+		s.Fence()
+		assert.True(t, s.put(8))
+	}
 }
 
 func TestPutsShareTheQuietsPacketUntilOneIsLeftBehind(t *testing.T) {

@@ -251,6 +251,8 @@ func (c *carrier) judge(l *link) {
 	switch limit := c.config.Settings.PeerLimit(); {
 	case l.refused >= stream.DeathGrace:
 		l.Fail("has ended without finalizing, or a firewall rejects it (%s). Look for that PE's own message", l.attempts())
+	case l.unreachable >= limit && slices.ContainsFunc(l.routes, func(r *route) bool { return errors.Is(r.err, unix.EMFILE) }):
+		l.Fail("cannot be reached, since this PE has too many open files. Raise ulimit -n")
 	case l.unreachable >= limit && l.refused == 0:
 		l.Fail("has been unreachable for %v (%s). Check its host and the network; "+
 			"SHMEM_INTERFACES chooses the network and SHMEM_PEER_TIMEOUT sets this limit", limit, l.attempts())

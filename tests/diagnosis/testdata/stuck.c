@@ -52,6 +52,13 @@ CASE(fetching) {
     while (me == 2 && !shmem_signal_fetch(&signal_word)) {}
 }
 
+CASE(fetching_otherwise) {
+    long seen[2] = {0};
+    while (me == 0 && !seen[0]) shmem_long_atomic_fetch_nbi(seen, &flags[1], 1), shmem_quiet();
+    while (me == 1 && !seen[0]) shmem_long_get_nbi(seen, &flags[2], 1, 2), shmem_quiet();
+    while (me == 2 && !seen[0]) shmem_long_get(seen, flags, 2, 0);
+}
+
 /* A PE that gets on with its work is not polling, nor is one that has stopped doing so. */
 CASE(working) {
     while (me == 0) shmem_long_atomic_fetch_inc(&flags[0], 0);
