@@ -228,10 +228,13 @@ func (pe *PE) resize(id memory.Segment, block *heap.Block, size uint64) (ok bool
 
 // cover extends the host heap's part in use over a block.
 func (pe *PE) cover(id memory.Segment, block heap.Block) {
+	a := pe.arenas[id]
+	if block.End() <= a.touched {
+		return
+	}
 	pe.arenasMu.Lock()
 	defer pe.arenasMu.Unlock()
-	a := pe.arenas[id]
-	if a.touched = max(a.touched, block.End()); a.touched > pe.router.Extent(id) {
+	if a.touched = block.End(); a.touched > pe.router.Extent(id) {
 		extent := memory.AlignUp(a.touched, heap.Step)
 		pe.file.Use(extent)
 		pe.router.Grow(id, extent)

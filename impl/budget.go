@@ -10,7 +10,8 @@ import (
 )
 
 // budget keeps the host heap within the machine's memory. A page is committed when it is first touched, and a process
-// that then finds none is killed, so every page that the program may touch counts as spent.
+// that then finds none is killed, so every page that the program may touch counts as spent. Only the thread that
+// allocates uses it, so it needs no lock.
 type budget struct {
 	host    heap.Host
 	charged heap.Pages // those of blocks, and of freed blocks that have not gone back to the system
@@ -22,8 +23,6 @@ const mostCredit = 8 << 20
 
 // charge accounts for a block's pages, and reports false if they exceed the credit.
 func (pe *PE) charge(block heap.Block) bool {
-	pe.arenasMu.Lock()
-	defer pe.arenasMu.Unlock()
 	b := &pe.budget
 	missing := b.charged.Missing(block)
 	if missing > b.credit {
