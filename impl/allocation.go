@@ -59,11 +59,11 @@ func (pe *PE) Allocate(call diag.Call, request Request) (unsafe.Pointer, error) 
 		return nil, fmt.Errorf("this job has no %v. Initialise it first", id)
 	}
 	block, shortage := pe.reserve(request, 0)
-	granted, err := pe.settle(request.meeting(call), claim{id, block, shortage, func() {
+	granted, err := pe.settle(request.meeting(call), claim{id, block, shortage}, func() {
 		if request.Zeroed && id == memory.Heap {
 			pe.zero(block)
 		}
-	}})
+	})
 	if !granted {
 		if shortage == nil {
 			pe.giveBack(id, block)
@@ -102,11 +102,11 @@ func (pe *PE) Reallocate(call diag.Call, p unsafe.Pointer, size uint64) (unsafe.
 	if moved {
 		block, shortage = pe.reserve(Request{Segment: id, Size: size}, old.Size)
 	}
-	granted, err := pe.settle(meeting, claim{id, block, shortage, func() {
+	granted, err := pe.settle(meeting, claim{id, block, shortage}, func() {
 		if moved {
 			pe.router.Copy(pe.router.Local(memory.Address{Segment: id, Offset: block.Offset}), p, old.Size)
 		}
-	}})
+	})
 	switch {
 	case granted && moved:
 		pe.giveBack(id, old)

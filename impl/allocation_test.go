@@ -4,8 +4,22 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+
 	"goshmem/impl/memory"
 )
+
+// Garbage would have the collector take processors from PEs that spin.
+func TestAllocationMakesNoGarbage(t *testing.T) {
+	runJob(t, []int{0}, nil, func(pe *PE) (err error) {
+		objects := testing.AllocsPerRun(100, func() {
+			block, failure := pe.Allocate(testCall, Request{Segment: memory.Heap, Size: 4096, Zeroed: true})
+			err = errors.Join(err, failure, pe.Free(testCall, block))
+		})
+		assert.Zero(t, objects)
+		return err
+	})
+}
 
 func TestMovingABlockNeedsMemoryForBothCopies(t *testing.T) {
 	runJob(t, []int{0, 0}, nil, func(pe *PE) error {

@@ -13,8 +13,7 @@ import (
 type claim struct {
 	segment  memory.Segment
 	block    heap.Block
-	shortage error  // why the PE has no block
-	fill     func() // gives the block its content, once there is memory for it
+	shortage error // why the PE has no block
 }
 
 // A PE with a shortage votes with its rank, and the least vote decides.
@@ -23,9 +22,10 @@ const (
 	hasBlock    = math.MaxInt64
 )
 
-// settle is the barrier that ends an allocation. It reports whether every PE has its block.
-func (pe *PE) settle(meeting *collective.Call, c claim) (bool, error) {
-	mine := pe.take(&c)
+// settle is the barrier that ends an allocation. It reports whether every PE has its block. Once there is memory for
+// the block, fill gives it its content.
+func (pe *PE) settle(meeting *collective.Call, c claim, fill func()) (bool, error) {
+	mine := pe.take(&c, fill)
 	pe.defaultContext.lane.Quiet(nil)
 	least, err := pe.world.group.Least(meeting, mine)
 	for _, lastResort := range [...]bool{false, true} {
@@ -43,7 +43,7 @@ func (pe *PE) settle(meeting *collective.Call, c claim) (bool, error) {
 			c.shortage = shortage
 		}
 		if mine == needsCredit {
-			mine = pe.take(&c)
+			mine = pe.take(&c, fill)
 		}
 		least, err = pe.world.group.Least(meeting, mine)
 	}
@@ -57,14 +57,14 @@ func (pe *PE) settle(meeting *collective.Call, c claim) (bool, error) {
 }
 
 // take makes a block ready for use if it can, and returns the PE's vote.
-func (pe *PE) take(c *claim) int64 {
+func (pe *PE) take(c *claim, fill func()) int64 {
 	if c.shortage != nil {
 		return int64(pe.rank)
 	}
 	if c.segment == memory.Heap && !pe.charge(c.block) {
 		return needsCredit
 	}
-	c.fill()
+	fill()
 	pe.cover(c.segment, c.block)
 	return hasBlock
 }
