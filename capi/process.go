@@ -19,6 +19,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -60,7 +61,29 @@ func announceGlobalExit() {
 	if job := process.job.Load(); job != nil {
 		(*job).Abort(status, "")
 	}
+	holdExit()
 	C.gs_confirm_global_exit()
+}
+
+// holdExit keeps a process whose job is ending alive until all PEs have run their exit handlers. It polls, since
+// waiting in C would take another thread.
+func holdExit() {
+	job := process.job.Load()
+	if job == nil {
+		return
+	}
+	barrier := (*job).ExitBarrier()
+	if barrier == nil {
+		return
+	}
+	C.gs_hold_exit(true)
+	go func() {
+		for !C.gs_handlers_have_run() {
+			time.Sleep(time.Millisecond)
+		}
+		barrier()
+		C.gs_hold_exit(false)
+	}()
 }
 
 // go_exit ends the job's membership in good order when the program succeeds. After a failure it waits for nobody.
@@ -117,7 +140,10 @@ func startPE(session bootstrap.Session, env config.Environment, settings config.
 
 func say(text string) { _, _ = unix.Write(unix.Stderr, []byte(strings.TrimSuffix(text, "\n")+"\n")) }
 
-func exitNow(status int) { C.gs_exit_now(C.int(status)) }
+func exitNow(status int) {
+	holdExit()
+	C.gs_exit_now(C.int(status))
+}
 
 func callOf(site *C.struct_gs_site) diag.Call {
 	return diag.Call{Name: (*byte)(unsafe.Pointer(site.routine)), Caller: uintptr(site.caller)}

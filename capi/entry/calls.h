@@ -134,6 +134,8 @@ void gs_shed_startup_pages(void);
 void gs_exit_now(int status);
 int gs_await_global_exit(void);
 void gs_confirm_global_exit(void);
+void gs_hold_exit(bool held); /* while held, a process whose job is ending waits a few seconds after its exit handlers */
+bool gs_handlers_have_run(void);
 
 void go_prepare_thread(size_t thread_stack);
 void go_exit(int status);

@@ -23,6 +23,7 @@ static pid_t ending_process; /* not a flag, which a child would inherit */
 static int job_status;
 static sem_t exit_asked;
 static _Atomic bool supervised, threads_stopped;
+static _Atomic bool handlers_have_run, exit_held;
 
 /* The first thread to call exit, of its own accord or because the job ends. */
 static struct {
@@ -140,6 +141,7 @@ static void await_stall(void) {
     enum gs_activity activity;
     do {
         gs_nap(INTERVAL_MS);
+        while (handlers_have_run && exit_held) gs_nap(INTERVAL_MS);
         activity = gs_activity_of(finisher.id);
         if (activity != GS_WRITING && __atomic_load_n(&finisher.state->depth, __ATOMIC_SEQ_CST)) activity = GS_IN_LIBRARY;
         spent_ms[activity] += INTERVAL_MS;
@@ -211,6 +213,19 @@ int gs_await_global_exit(void) {
 
 void gs_confirm_global_exit(void) { supervise(NULL); }
 
+void gs_hold_exit(bool held) { exit_held = held; }
+
+bool gs_handlers_have_run(void) { return handlers_have_run; }
+
+static void await_other_pes(void) {
+    enum { PATIENCE_MS = 3000 };
+    if (!exit_held) return;
+    gs_flush_streams();
+    handlers_have_run = true;
+    for (unsigned waited_ms = 0; exit_held && waited_ms < PATIENCE_MS; waited_ms++) gs_nap(1);
+    exit_held = false;
+}
+
 bool gs_departed(void) {
     if (!is_ending()) return gs_is_forked_child();
     /* The main thread would take the return of shmem_finalize for success. Others may be joined by a destructor. */
@@ -272,4 +287,5 @@ __attribute__((destructor)) static void at_exit(void) {
     }
     /* The program called exit itself, and the job's status is to replace its own. */
     if (is_ending() && !(is_finisher() && finisher.starts)) give_up();
+    if (is_ending()) await_other_pes();
 }

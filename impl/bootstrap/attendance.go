@@ -70,6 +70,7 @@ func (alone) Rank() int                   { return 0 }
 func (alone) Size() int                   { return 1 }
 func (alone) Attend(*Handlers)            {}
 func (alone) Abort(_ int, message string) { show(message) }
+func (alone) ExitBarrier() func()         { return nil }
 func (alone) Close() error                { return nil }
 
 func (alone) Allgather(value []byte) ([][]byte, error) {

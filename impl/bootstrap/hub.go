@@ -23,6 +23,8 @@ type hub struct {
 	door      io.Closer // where PEs come in, if anywhere
 	gathering *control.Gathering
 	ended     bool
+	unflushed int  // PEs that attend and have not yet run their exit handlers
+	awaited   bool // some PE waits for that to reach 0
 }
 
 // seat is the hub's end of one PE's connection.
@@ -76,6 +78,11 @@ func (h *hub) closeDoor() {
 func (h *hub) listen(rank int, conn io.ReadWriteCloser) {
 	defer conn.Close()
 	attends := false
+	setAttends := func(now bool) {
+		h.countUnflushed(attends, now)
+		attends = now
+	}
+	defer setAttends(false)
 	for {
 		message, err := control.Read(conn, control.MaxValue)
 		if err != nil && attends {
@@ -90,10 +97,35 @@ func (h *hub) listen(rank int, conn io.ReadWriteCloser) {
 		case message.Kind == control.Late:
 			h.answer(func() []control.Message { return h.gathering.Late(rank, message.Number) })
 		case message.Kind == control.Attend:
-			attends = message.Number != 0
+			setAttends(message.Number != 0)
+		case message.Kind == control.Flushed:
+			h.awaitFlushed()
+			setAttends(false)
 		case message.Kind == control.Abort:
 			h.abort(message.Number, string(message.Data))
 		}
+	}
+}
+
+func (h *hub) awaitFlushed() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.awaited = true
+}
+
+// countUnflushed notes a change in whether one PE has exit handlers to run, and lets all exit once none has.
+func (h *hub) countUnflushed(before, now bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if before {
+		h.unflushed--
+	}
+	if now {
+		h.unflushed++
+	}
+	if h.awaited && h.unflushed == 0 {
+		h.awaited = false
+		h.tellAll(control.Message{Kind: control.Flushed})
 	}
 }
 
@@ -138,6 +170,12 @@ func (h *hub) tellOthers(message control.Message, deadline time.Time) {
 	}
 }
 
+// tellAll tells the hub's own PE last, since the hub goes when that exits.
+func (h *hub) tellAll(message control.Message) {
+	h.tellOthers(message, time.Now().Add(parting))
+	h.seats[h.own].out.Send(message)
+}
+
 // abort ends the job.
 func (h *hub) abort(status int, message string) {
 	h.end(control.Message{Kind: control.Exit, Number: status}, message)
@@ -148,7 +186,7 @@ func (h *hub) refuse(reason string) {
 	h.end(control.Message{Kind: control.Failed, Data: []byte(reason)}, "")
 }
 
-// end says the hub's last word. Its own PE hears last, since the hub goes when that exits.
+// end says the hub's last word on the job.
 func (h *hub) end(last control.Message, shown string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -157,8 +195,7 @@ func (h *hub) end(last control.Message, shown string) {
 	}
 	h.ended = true
 	show(shown)
-	h.tellOthers(last, time.Now().Add(parting))
-	h.seats[h.own].out.Send(last)
+	h.tellAll(last)
 }
 
 func (h *hub) close() {

@@ -82,7 +82,7 @@ func joinShmemrun(env config.Environment, _ config.Settings) (Session, func(), e
 	if err := unix.SetNonblock(channel, true); err != nil {
 		return nil, nil, fmt.Errorf("shmemrun's socket: %w", err)
 	}
-	m := (&member{rank: rank, size: size, server: "shmemrun"}).start(os.NewFile(uintptr(channel), "shmemrun"))
+	m := (&member{rank: rank, size: size, server: "shmemrun", toShmemrun: true}).start(os.NewFile(uintptr(channel), "shmemrun"))
 	m.out.Send(control.Message{Kind: control.Join, Number: control.Version})
 	return m, func() {}, nil
 }

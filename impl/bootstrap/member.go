@@ -26,6 +26,7 @@ type member struct {
 	server     string        // names the other end in messages
 	timeout    time.Duration // of one Allgather; 0 means none
 	hub        *hub          // set in the PE that serves
+	toShmemrun bool
 
 	conn       io.ReadWriteCloser
 	out        *control.Outbox
@@ -37,12 +38,15 @@ type member struct {
 	once  sync.Once
 	over  chan struct{} // closed when no answer can come any more
 	cause error
+
+	allFlushed chan struct{} // closed also when the other end has gone
 }
 
 func (m *member) start(conn io.ReadWriteCloser) *member {
 	m.conn = conn
 	m.out = control.NewOutbox(func(message control.Message) error { return control.Write(conn, message) })
 	m.answers, m.over = make(chan control.Message, 1), make(chan struct{})
+	m.allFlushed = make(chan struct{})
 	go m.listen()
 	return m
 }
@@ -52,6 +56,8 @@ func (m *member) Size() int { return m.size }
 
 func (m *member) listen() {
 	serverAttends := true
+	endExitBarrier := sync.OnceFunc(func() { close(m.allFlushed) })
+	defer endExitBarrier()
 	for {
 		message, err := control.Read(m.conn, control.MaxResult)
 		if err != nil {
@@ -76,6 +82,9 @@ func (m *member) listen() {
 			serverAttends = message.Number != 0
 		case control.Leave:
 			m.stop(fmt.Errorf("%s has left the job", m.server))
+			endExitBarrier()
+		case control.Flushed:
+			endExitBarrier()
 		case control.Exit:
 			m.attendance.end(message.Number)
 			m.stop(fmt.Errorf("the job is ending with status %d", message.Number))
@@ -182,6 +191,16 @@ func (m *member) Abort(status int, message string) {
 	m.out.Flush(time.Now().Add(parting))
 	if m.hub != nil {
 		m.hub.abort(status, message)
+	}
+}
+
+func (m *member) ExitBarrier() func() {
+	if m.toShmemrun {
+		return nil
+	}
+	return func() {
+		m.out.Send(control.Message{Kind: control.Flushed})
+		<-m.allFlushed
 	}
 }
 

@@ -13,6 +13,9 @@ type Session interface {
 	// Abort ends the whole job with a status, which may be 0, and shows the message, if any, to the user. It returns
 	// once the job has been told, within a second, and the caller then exits. It is safe beside any other call.
 	Abort(status int, message string)
+	// ExitBarrier returns what a PE of an ending job calls after its exit handlers, to wait for those of the others.
+	// Most launchers kill them as soon as one PE has exited. It is nil where nothing does so.
+	ExitBarrier() func()
 	// Close leaves the job in good order. It is not collective.
 	Close() error
 }

@@ -85,3 +85,4 @@ type watched struct {
 
 func (w watched) Attend(handlers *Handlers)        { w.watcher.Attend(handlers) }
 func (w watched) Abort(status int, message string) { w.watcher.Abort(status, message) }
+func (w watched) ExitBarrier() func()              { return w.watcher.ExitBarrier() }

@@ -116,10 +116,12 @@ func TestEarlyEnd(t *testing.T) {
 	} {
 		harness.Parallel(t, "under "+launcher[0], func(t *testing.T) {
 			harness.Need(t, launcher[0], debianPackage)
-			for _, ending := range []string{"0", "3"} {
-				end := earlyEnd{3, ending, "computes", "returns", 1}
+			for _, end := range []earlyEnd{
+				{3, "0", "computes", "returns", 1}, {3, "3", "computes", "returns", 1},
+				{3, "3", "waits", "is_slow_elsewhere", 1}, {3, "mistake", "waits", "is_slow_elsewhere", 1},
+			} {
 				result := end.requireAllOutput(t, harness.Command{Args: slices.Concat(launcher, end.arguments(program))})
-				require.Equal(t, endingStatus[ending], result.Status)
+				require.Equal(t, endingStatus[end.ending], result.Status)
 			}
 		})
 	}

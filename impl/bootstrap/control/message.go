@@ -46,6 +46,7 @@ const (
 	Report                   // what every PE is doing; Number is the request's
 	Leave                    // the sender leaves in good order
 	Late                     // a PE has waited Number milliseconds for a gathering; the answer says for whom
+	Flushed                  // a PE of an ending job has run its exit handlers; from a hub, all have
 	Private  Kind = 64       // shmemrun's own kinds start here
 )
 

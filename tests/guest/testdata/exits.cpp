@@ -54,6 +54,7 @@ public:
 static void at_exit() {
     static long sum;
     if (handler == "reduces" && !shmem_long_sum_reduce(SHMEM_TEAM_WORLD, &sum, &word, 1)) abort();
+    if (handler == "is_slow_elsewhere" && shmem_my_pe()) usleep(1500000);
     if (handler == "closes_a_pipe") pclose(popen("sleep 3", "w"));
     if (handler == "cleans_up") {
         shmem_barrier_all();
