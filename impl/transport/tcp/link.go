@@ -194,6 +194,7 @@ func (c *carrier) broken(s *socket, err error) {
 	wasUp := chosen && s.stage == streaming
 	if wasUp {
 		l.unreachable = min(silence(s.fd), c.config.Settings.PeerLimit()/2)
+		l.checked = c.Now() // it may still be listed from its last search, and has been up since
 	}
 	c.discard(s)
 	// A reset shows that the path works, so it is no reason to prefer a worse address.

@@ -76,6 +76,20 @@ func TestResetsLoseAndDoubleNothing(t *testing.T) {
 	}
 }
 
+// A PE that is stopped just after it has connected finds its link still listed as sought when it goes on.
+func TestTimeWithAConnectionIsNotCountedAsUnreachable(t *testing.T) {
+	job := transporttest.NewJob(t, Open, 2)
+	job[0].Fetch(1, transporttest.Heap(0), transporttest.Add(1))
+	c := job[0].Transport.(*carrier)
+	c.Lock()
+	defer c.Unlock()
+	l, before := c.link(1), c.Now()
+	l.sought, l.checked = true, 0
+	c.down = append(c.down, l)
+	c.broken(l.socket, io.EOF)
+	assert.GreaterOrEqual(t, l.checked, before)
+}
+
 func dial(t *testing.T, network string, pe *transporttest.PE) net.Conn {
 	conn, err := net.Dial(network, string(pe.Card()))
 	require.NoError(t, err)
