@@ -18,7 +18,6 @@ bool gs_departed(void);
 
 /* True, with the call's result, in an exit handler of a job that is ending. It returns so that a destructor goes on to
  * flush its members. On other threads it does not return in such a job. */
-struct gs_collective;
 bool gs_skips_collective(const struct gs_collective *call, int *result);
 
 /* Ends an exit handler that would enter Go on a thread whose last call never returned. */

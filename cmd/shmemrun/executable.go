@@ -19,6 +19,7 @@ import (
 type executable struct {
 	program
 	path, searchPath string
+	linkage          linkage
 	foreign          func() *foreignError // foreignByCommand, once
 	env              config.Environment
 }
@@ -53,6 +54,7 @@ func (p *plan) findPrograms() (found map[int]*executable, status int, err error)
 		if e.path, status, err = findProgram(e.Command[0], e.searchPath, e.Folder); err != nil {
 			return nil, status, err
 		}
+		e.linkage = readLinkage(e.path, true)
 		if f := e.foreignByFile(); f != nil && p.Size > 1 {
 			return nil, statusNotExecutable, f
 		}

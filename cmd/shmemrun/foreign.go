@@ -47,7 +47,7 @@ func (h *localHost) reportForeign(f *foreignError) {
 
 // foreignByFile leaves doubtful cases to the later checks. A preloaded library takes the place of the linked one.
 func (e *executable) foreignByFile() *foreignError {
-	l := readLinkage(e.path, true)
+	l := e.linkage
 	if l.needsOurs == "" && e.env["LD_PRELOAD"] == "" && (l.defines || l.imports && l.needs != "") {
 		return &foreignError{e.path, l.needs}
 	}
@@ -72,7 +72,7 @@ func (e *executable) foreignByCommand() *foreignError {
 
 // namesake returns the path of another library that the loader finds under this one's name, or nothing.
 func (e *executable) namesake() string {
-	l := readLinkage(e.path, true)
+	l := e.linkage
 	program, err := filepath.EvalSymlinks(e.path)
 	if err != nil || l.needsOurs == "" || !l.imports {
 		return ""

@@ -32,15 +32,21 @@ const queryRoutine = "shmem_my_pe"
 
 // readLinkage knows nothing of a file that it cannot read. Only a program's own symbols and texts are searched.
 func readLinkage(path string, isProgram bool) linkage {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return linkage{}
-	}
-	file, err := os.Open(path)
-	if err != nil {
+	file := openRegular(path)
+	if file == nil {
 		return linkage{}
 	}
 	defer file.Close()
 	return parseLinkage(file, isProgram)
+}
+
+// openRegular returns nil for anything but a readable regular file, since opening a pipe or a device may block.
+func openRegular(path string) *os.File {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	file, _ := os.Open(path)
+	return file
 }
 
 func parseLinkage(content io.ReaderAt, isProgram bool) (l linkage) {

@@ -144,11 +144,8 @@ func (s *wrapperSearch) skipPrefixes(words []string) []string {
 
 // readScript returns the start of a text file, or nothing.
 func readScript(path string) string {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	file, err := os.Open(path)
-	if err != nil {
+	file := openRegular(path)
+	if file == nil {
 		return ""
 	}
 	defer file.Close()
