@@ -60,16 +60,24 @@ func TestLowLimits(t *testing.T) {
 	}
 }
 
-// The limit is the PEs' alone, so that the launcher is not the first to meet it.
+// The limit is the PEs' alone, so that the launcher is not the first to meet it. It rises until it is enough, which
+// differs between machines: the Go runtime keeps up to two files of the control group open.
 func TestFewDescriptorsOverTCP(t *testing.T) {
 	t.Parallel()
 	program := harness.Compile(t, "testdata/limits.c")
-	for _, limit := range []string{"12", "13", "14", "15", "16", "17"} {
-		harness.Parallel(t, limit, func(t *testing.T) {
-			limited := inShell("ulimit -n "+limit, program, "3", "small_job").Args
-			requireNamed(t, harness.Job(t, 3, []string{overTCP[0], "SHMEM_PEER_TIMEOUT=1"}, limited...).Run(t), "-n")
-		})
+	var lastMessage string
+	for limit := 10; limit <= 20; limit++ {
+		limited := inShell(fmt.Sprint("ulimit -n ", limit), program, "3", "small_job").Args
+		result := harness.Job(t, 3, []string{overTCP[0], "SHMEM_PEER_TIMEOUT=1"}, limited...).Run(t)
+		if result.Status == 0 {
+			requireLines(t, result, 3, "passed")
+			require.Regexp(t, "cannot be reached|cannot accept connections", lastMessage, "connections open last")
+			return
+		}
+		requireNamed(t, result, "-n")
+		lastMessage = result.Stderr
 	}
+	require.Fail(t, "no limit was enough", lastMessage)
 }
 
 func TestNoThreadCanStart(t *testing.T) {
