@@ -31,7 +31,7 @@ include packaging/packaging.mk
 
 $(BUILD)/lib/$(SONAME): $(LIBRARY_SOURCES)
 	CGO_ENABLED=1 $(GO_BUILD) -buildmode=c-shared -ldflags="$(LIBRARY_LDFLAGS)" -o $(BUILD)/tmp/libshmem.so ./capi
-	$(GO_HOST) run ./capi/sigtable $(BUILD)/tmp/libshmem.so
+	$(GO_HOST) run ./capi/guest/sigtable $(BUILD)/tmp/libshmem.so
 	@mkdir -p $(@D)
 	mv $(BUILD)/tmp/libshmem.so $@
 	@rm -r $(BUILD)/tmp

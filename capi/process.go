@@ -5,7 +5,7 @@ package main
 /*
 #cgo CFLAGS: -Wall -Wextra -Werror -Wno-unused-parameter
 #include "entry/forwarded.h"
-#include "entry/guest.h"
+#include "guest/guest.h"
 extern char **environ;
 static inline struct gs_site threads_site(void) { return gs_thread.depth ? gs_thread.site : (struct gs_site){0}; }
 */
@@ -25,7 +25,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	_ "goshmem/capi/entry"
-	"goshmem/capi/stack"
+	_ "goshmem/capi/guest"
+	"goshmem/capi/guest/stack"
 	"goshmem/impl"
 	"goshmem/impl/bootstrap"
 	"goshmem/impl/config"

@@ -3,7 +3,7 @@
 #pragma once
 #include <string.h>
 
-#include "guest.h"
+#include "../guest/guest.h"
 
 #pragma GCC visibility push(hidden)
 

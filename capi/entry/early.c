@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "../../include/shmem.h"
-#include "guest.h"
+#include "../guest/guest.h"
 
 struct gs_early_log gs_early_log;
 

@@ -1,11 +1,11 @@
-// Package entry is the C side of the library: the generated entry points, their direct path, and what keeps the Go
-// runtime from disturbing the program. It imports nothing, so its long compilation stays cached while the Go changes.
+// Package entry holds the generated entry points and their direct path. It imports nothing, so its long compilation
+// stays cached while the Go changes.
 package entry
 
 /*
 #cgo CFLAGS: -std=gnu11 -g1 -D_GNU_SOURCE -fno-plt -Wall -Wextra -Werror -Wno-unused-parameter -Wframe-larger-than=5120
 // Generic tuning clears the structs of arguments with a string instruction, which takes 20 ns to start.
 #cgo amd64 CFLAGS: -mtune=skylake
-#cgo LDFLAGS: -Wl,--wrap=x_cgo_sys_thread_create -Wl,--wrap=x_cgo_getstackbound -Wl,--unresolved-symbols=ignore-in-object-files
+#cgo LDFLAGS: -Wl,--unresolved-symbols=ignore-in-object-files
 */
 import "C"

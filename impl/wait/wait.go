@@ -83,49 +83,26 @@ func (w *Waiter) ForNetwork(done func() bool, describe func() string) {
 
 // Until returns when done does. Describe is called only once the wait has become long.
 func (w *Waiter) Until(done func() bool, describe func() diag.Wait) {
-	engine := w.engine.Load()
-	polls := 1
-	if engine == nil && !w.Crowded {
-		polls = quickPolls
+	b := backoff{polls: 1, yieldFor: yieldFor, napShare: napShare, longestNap: longestNap}
+	var arrivals source
+	if engine := w.engine.Load(); engine != nil {
+		arrivals = *engine
 	}
-	var (
-		start        time.Time
-		active, next = time.Duration(0), diag.Notice
-		watch        diag.Watch
-	)
-	for {
-		for range polls {
-			if done() {
-				w.Monitor.Finish(&watch)
-				return
-			}
-		}
-		if start.IsZero() {
-			start = time.Now()
-		}
-		elapsed := time.Since(start)
+	switch {
+	case w.Crowded:
+	case arrivals != nil:
+		b.spinFor = pollFor
+	default:
+		b.polls, b.spinFor = quickPolls, spinFor
+	}
+	var watch diag.Watch
+	next := diag.Notice
+	_ = b.until(done, arrivals, func(elapsed time.Duration) error {
 		if elapsed >= next {
 			w.Monitor.Observe(&watch, describe(), elapsed)
 			next = elapsed + diag.Refresh
 		}
-		switch idle := elapsed - active; {
-		case engine != nil && (*engine).Progress():
-			active = elapsed
-		case !w.Crowded && (idle < spinFor || engine != nil && idle < pollFor):
-		case idle < yieldFor:
-			polls = 1
-			system.Yield()
-		case engine != nil:
-			nap, before := napAfter(elapsed), time.Now()
-			if (*engine).Sleep(nap); time.Since(before) < nap {
-				active = time.Since(start)
-			}
-		default:
-			system.Nap(napAfter(elapsed))
-		}
-	}
+		return nil
+	})
+	w.Monitor.Finish(&watch)
 }
-
-// napAfter does not start over when something arrives: an arrival ends a nap anyway, and the monitors' inquiries
-// would keep the naps short.
-func napAfter(waited time.Duration) time.Duration { return min(waited/napShare, longestNap) }

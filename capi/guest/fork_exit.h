@@ -2,7 +2,7 @@
 #pragma once
 #include <sys/types.h>
 
-#include "calls.h"
+#include "../entry/calls.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -3,7 +3,7 @@
 #include <signal.h>
 
 #include "../../impl/limits/rlimits.h"
-#include "calls.h"
+#include "../entry/calls.h"
 #include "fork_exit.h"
 
 #pragma GCC visibility push(hidden)

@@ -1,0 +1,9 @@
+// Package guest lets the Go runtime live in another program's process without disturbing its signals, stacks, forks
+// and exits. Everything that depends on the runtime's insides belongs here or in the folders below.
+package guest
+
+/*
+#cgo CFLAGS: -std=gnu11 -g1 -D_GNU_SOURCE -fno-plt -Wall -Wextra -Werror -Wno-unused-parameter -Wframe-larger-than=5120
+#cgo LDFLAGS: -Wl,--wrap=x_cgo_sys_thread_create -Wl,--wrap=x_cgo_getstackbound -Wl,--unresolved-symbols=ignore-in-object-files
+*/
+import "C"

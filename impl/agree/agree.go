@@ -1,0 +1,123 @@
+// Package agree is the one way in which PEs agree on the outcome of a step: either all get every PE's value, or all get
+// the same failure. It works over anything that can allgather, which is the bootstrap session or a team.
+package agree
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"goshmem/impl/diag"
+)
+
+// Peers is the PEs that take a step together.
+type Peers interface {
+	// Rank is this PE's number in the job.
+	Rank() int
+	// Allgather returns every peer's value, in the peers' order. All call it together.
+	Allgather(value []byte) ([][]byte, error)
+}
+
+// The first byte of a PE's contribution. A bare barrier has none.
+const (
+	tagValue byte = iota
+	tagFailure
+)
+
+// Bytes returns every peer's value. If any peer passes a failure, all get the first one instead, as a *Failure.
+func Bytes(peers Peers, value []byte, failure error) ([][]byte, error) {
+	mine := append([]byte{tagValue}, value...)
+	if failure != nil {
+		encoded, _ := json.Marshal(newFailure(peers.Rank(), failure)) // it holds only numbers and text
+		mine = append([]byte{tagFailure}, encoded...)
+	}
+	all, err := peers.Allgather(mine)
+	if err != nil {
+		return nil, cmp.Or(failure, err)
+	}
+	for peer, contribution := range all {
+		if len(contribution) == 0 {
+			return nil, diag.Mismatch.Errorf("PE %d is leaving the job while this one starts. Every PE must initialise as often as the others", peer)
+		}
+		if contribution[0] == tagValue {
+			all[peer] = contribution[1:]
+			continue
+		}
+		agreed := new(Failure)
+		if json.Unmarshal(contribution[1:], agreed) != nil {
+			return nil, unintelligible(peer)
+		}
+		return nil, agreed
+	}
+	return all, nil
+}
+
+// Values is Bytes for any value that JSON can carry.
+func Values[T any](peers Peers, value T, failure error) ([]T, error) {
+	encoded, err := json.Marshal(value)
+	all, err := Bytes(peers, encoded, cmp.Or(failure, err))
+	if err != nil {
+		return nil, err
+	}
+	values := make([]T, len(all))
+	for peer, encoded := range all {
+		if json.Unmarshal(encoded, &values[peer]) != nil {
+			return nil, unintelligible(peer)
+		}
+	}
+	return values, nil
+}
+
+// Outcome is Bytes without values.
+func Outcome(peers Peers, failure error) error {
+	_, err := Bytes(peers, nil, failure)
+	return err
+}
+
+func unintelligible(peer int) error {
+	return diag.Mismatch.Errorf("PE %d runs another library or version, or is in another call. Use the same on all hosts", peer)
+}
+
+// Failure is one PE's error as all PEs get it. It keeps the error's code and sentinels.
+type Failure struct {
+	PE        int // at fault
+	Text      string
+	Code      diag.Code
+	Sentinels []diag.Sentinel `json:",omitempty"`
+}
+
+func newFailure(pe int, err error) *Failure {
+	if agreed, ok := errors.AsType[*Failure](err); ok && agreed.Error() == err.Error() {
+		return agreed
+	}
+	return &Failure{PE: pe, Text: err.Error(), Code: diag.CodeOf(err), Sentinels: sentinelsOf(err)}
+}
+
+func sentinelsOf(err error) (found []diag.Sentinel) {
+	switch err := err.(type) { //nolint:errorlint // this is the walk through the chain
+	case diag.Sentinel:
+		return []diag.Sentinel{err}
+	case interface{ Unwrap() error }:
+		return sentinelsOf(err.Unwrap())
+	case interface{ Unwrap() []error }:
+		for _, inner := range err.Unwrap() {
+			found = append(found, sentinelsOf(inner)...)
+		}
+	}
+	return found
+}
+
+func (f *Failure) Error() string { return fmt.Sprintf("on PE %d: %s", f.PE, f.Text) }
+
+// Cause is the error as the PE at fault had it, without that PE's number.
+func (f *Failure) Cause() error { return f.Code.Errorf("%s", f.Text) }
+
+// Unwrap gives errors.Is the sentinels, and diag.CodeOf the code.
+func (f *Failure) Unwrap() []error {
+	chain := []error{f.Cause()}
+	for _, sentinel := range f.Sentinels {
+		chain = append(chain, sentinel)
+	}
+	return chain
+}

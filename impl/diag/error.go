@@ -1,0 +1,68 @@
+package diag
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Code classifies an error by what it leaves usable. The values are those of the C interface.
+type Code int
+
+// The codes.
+const (
+	// Argument is a mistake in the call itself. Nothing has happened.
+	Argument Code = iota + 1
+	// Mismatch means that the members of a team made different collective calls. All have the error, and the team works on.
+	Mismatch
+	// Timeout ends a wait that has outlasted its limit, or that can never end.
+	Timeout
+	// Cancelled ends a wait at the program's request.
+	Cancelled
+	// PEFailed means that a PE has died or cannot be reached.
+	PEFailed
+	// System is a shortage of some resource, or a failure of the kernel, the network or a device.
+	System
+)
+
+// coded is an error that has a Code.
+type coded interface {
+	error
+	errorCode() Code
+}
+
+// CodeOf returns the outermost code in an error's chain, or System if there is none. It is 0 for nil.
+func CodeOf(err error) Code {
+	if err == nil {
+		return 0
+	}
+	if found, ok := errors.AsType[coded](err); ok {
+		return found.errorCode()
+	}
+	return System
+}
+
+type codedError struct {
+	error
+	code Code
+}
+
+func (e codedError) errorCode() Code { return e.code }
+func (e codedError) Unwrap() error   { return e.error }
+
+// Errorf makes an error with this code. Its text gives the value at fault and the remedy; Call.Explain adds the rest.
+func (c Code) Errorf(format string, arguments ...any) error {
+	return codedError{fmt.Errorf(format, arguments...), c}
+}
+
+// Sentinel is a kind of failure that callers tell apart with errors.Is. It is a plain value, so it keeps its identity
+// when package agree passes it to other PEs.
+type Sentinel struct {
+	Code Code
+	Text string
+}
+
+// Sentinel makes one with this code.
+func (c Code) Sentinel(text string) error { return Sentinel{c, text} }
+
+func (s Sentinel) Error() string   { return s.Text }
+func (s Sentinel) errorCode() Code { return s.Code }
