@@ -4,67 +4,85 @@ import (
 	"unsafe"
 
 	"goshmem/impl/check"
+	"goshmem/impl/device"
 	"goshmem/impl/diag"
-	"goshmem/impl/heap"
 	"goshmem/impl/memory"
 	"goshmem/impl/route"
+	"goshmem/impl/symaddr"
+	"goshmem/impl/symheap"
 )
 
-// startChecking turns the checking mode on, if the settings ask for it.
-func (pe *PE) startChecking() {
-	if settings := &pe.options.Settings; settings.Check {
-		pe.courier = check.NewCourier(pe.router, settings.CheckSeed)
-		pe.router.Bounds = pe.verify
-	}
+// checked is the checking mode: it holds every argument to its object, and has a scheduler delay the transfers.
+type checked struct {
+	Operations
+	pe        *PE
+	scheduler *check.Scheduler
 }
 
-func (pe *PE) newArena(start, limit, spare uint64) *arena {
-	if pe.courier != nil {
-		return &arena{allocator: check.NewHeap(start, limit, spare), touched: start}
+// addChecking comes before the PE has a context or a heap.
+func addChecking(pe *PE) {
+	failed := func(err error) { pe.options.Process.Failed(pe.threads.Calling(), err) }
+	c := &checked{Operations: pe.Operations, pe: pe, scheduler: check.NewScheduler(pe.router, pe.options.Settings.CheckSeed, failed)}
+	pe.Operations = c
+	pe.Addresses.Bounds = c.verify
+	pe.strategy = strategy{
+		newContext:   func() route.Context { return c.scheduler.NewContext(pe.router.NewContext()) },
+		newAllocator: func(start, limit, spare uint64) symheap.Allocator { return check.NewHeap(start, limit, spare) },
 	}
-	return &arena{allocator: heap.NewAllocator(start, limit), touched: start}
-}
-
-// resynchronise follows an allocation that failed, and that some PEs may not have tried.
-func (pe *PE) resynchronise(id memory.Segment) {
-	pe.arenasMu.Lock()
-	defer pe.arenasMu.Unlock()
-	if checked, ok := pe.arenas[id].allocator.(*check.Heap); ok {
-		checked.Reclaim()
-	}
-}
-
-func (pe *PE) newContextLane() route.Lane {
-	if pe.courier != nil {
-		return pe.courier.NewLane(pe.router.NewLane())
-	}
-	return pe.router.NewLane()
-}
-
-// laneFor returns the lane for one call's operation.
-func (c *Context) laneFor(call diag.Call) route.Lane {
-	if c.pe.courier != nil {
-		return c.lane.(check.Lane).From(call.Caller)
-	}
-	return c.lane
 }
 
 // verify explains why an argument that covers n bytes does not lie within one symmetric object.
-func (pe *PE) verify(argument string, at memory.Address, n uint64) error {
+func (c *checked) verify(argument string, at memory.Address, n uint64) error {
 	if at.Segment == memory.Globals {
-		return check.VerifyGlobal(pe.variables(), argument, uint64(uintptr(pe.router.Local(at))), n)
+		return check.VerifyGlobal(symaddr.Variables(), argument, uint64(uintptr(c.pe.router.Local(at))), n)
 	}
-	pe.arenasMu.Lock()
-	defer pe.arenasMu.Unlock()
-	return pe.arenas[at.Segment].allocator.(*check.Heap).Verify(argument, at, n)
+	return c.pe.Heap.Inspect(at.Segment, func(allocator symheap.Allocator) error { return allocator.(*check.Heap).Verify(argument, at, n) })
 }
 
 // verifyLocal is verify for the local buffer of a transfer, which need not be symmetric.
-func (pe *PE) verifyLocal(argument string, p unsafe.Pointer, shape memory.Shape) error {
-	at, symmetric := pe.Locate(p)
+func (c *checked) verifyLocal(context *Context, t *Transfer) error {
+	var p plan
+	if err := p.check(context, t); err != nil {
+		return err
+	}
+	at, symmetric := c.pe.Addresses.Locate(p.local)
 	if !symmetric {
 		return nil
 	}
-	span, _ := shape.Span(shape.LocalPitch)
-	return pe.verify(argument, at, span)
+	_, local := t.buffers()
+	span, _ := p.shape.Span(p.shape.LocalPitch)
+	return c.verify(local.name, at, span)
+}
+
+// calledFrom returns a context that tells the scheduler where in the program its operations come from.
+func calledFrom(call diag.Call, context *Context) *Context {
+	marked := *context
+	marked.route = context.route.(check.Context).From(call.Caller)
+	return &marked
+}
+
+func (c *checked) Transfer(call diag.Call, context *Context, t Transfer) error {
+	if err := c.verifyLocal(context, &t); err != nil {
+		return err
+	}
+	return c.Operations.Transfer(call, calledFrom(call, context), t)
+}
+
+func (c *checked) TransferOnStream(call diag.Call, stream device.Stream, t Transfer) (bool, error) {
+	if err := c.verifyLocal(c.pe.defaultContext, &t); err != nil {
+		return false, err
+	}
+	return c.Operations.TransferOnStream(call, stream, t)
+}
+
+func (c *checked) Atomic(call diag.Call, context *Context, a Atomic) error {
+	return c.Operations.Atomic(call, calledFrom(call, context), a)
+}
+
+func (c *checked) Pointer(team *Team, p unsafe.Pointer, member int) unsafe.Pointer {
+	mapped := c.Operations.Pointer(team, p, member)
+	if _, symmetric := c.pe.Addresses.Locate(p); symmetric && mapped != nil {
+		c.scheduler.Expose(team.Members()[member])
+	}
+	return mapped
 }

@@ -1,86 +1,97 @@
 package impl
 
 import (
-	"fmt"
+	"cmp"
+	"context"
+	"time"
 
 	"goshmem/impl/collective"
 	"goshmem/impl/diag"
-	"goshmem/impl/profile"
+	"goshmem/impl/wait"
 )
 
-// Close completes all operations and releases everything, on all PEs together. The session stays open.
-func (pe *PE) Close(call diag.Call) error {
-	if err := pe.meetLast(call); err != nil {
+func (o core) Finalize(call diag.Call) error {
+	if err := quietAll(o.pe); err != nil {
+		o.pe.members.Fail(err) // the other PEs cannot count on this one's transfers, and it will not come
 		return err
 	}
-	if routine := pe.monitor.Waiting(); routine != "" { // that thread would crash when its memory goes
-		pe.Fail(call, fmt.Errorf("another thread is still in %s. Let the other threads leave the library first", routine))
+	return o.pe.world.group.Run(&collective.Call{Call: call, Kind: collective.Finalize})
+}
+
+// Close follows Finalize and releases everything, on all PEs together or, if they do not come, alone. The session stays open.
+func (pe *PE) Close(call diag.Call) error {
+	if pe.world.group.Revoked() != nil {
+		pe.members.LimitWaits(pe.options.Settings.Timeout)
 	}
-	pe.offerProfile()
-	pe.writeProfile()
+	evicted := evictThreads(pe, call)
+	pe.profile.offer()
+	pe.profile.write()
 	pe.debug("ends")
-	err := pe.DetachHeaps(call)
-	if closing := pe.disconnect(); err == nil {
-		err = closing
+	err := cmp.Or(evicted, pe.Accelerator.close(), disconnect(pe))
+	pe.members.Leave()
+	if evicted == nil { // else those threads may still be on their way out
+		pe.job.Close()
 	}
-	pe.options.Session.Attend(nil)
-	pe.release()
 	return err
 }
 
-func (pe *PE) meetLast(call diag.Call) error {
-	if pe.recorder != nil {
-		defer pe.recorder.Begin(call).End(profile.Barrier)
-	}
-	pe.quietAll()
-	return pe.world.group.Run(&collective.Call{Call: call, Kind: collective.Finalize})
-}
-
-// Linger is for a process that exits without Close. It returns when all PEs have come to do the same, and ends the
-// job if one waits for this PE instead.
-func (pe *PE) Linger() {
-	pe.quietAll()
-	pe.fabric.Release()
-	pe.offerProfile()
-	pe.monitor.Linger(func() { _ = pe.barrier() }) // a PE that has gone is the launcher's to report
-	pe.writeProfile()
-	_ = pe.disconnect()
-	pe.options.Session.Attend(nil)
-}
-
-func (pe *PE) quietAll() {
-	for context := range pe.contexts.all {
-		context.lane.Quiet(nil)
-	}
-}
-
-// releaseLanes makes every lane give up its channel and queues.
-func (pe *PE) releaseLanes() {
-	for context := range pe.contexts.all {
-		context.lane.Release()
-	}
-	pe.fabric.Release()
-	pe.service.Release()
-}
-
-func (pe *PE) disconnect() error {
-	pe.monitor.Close()
-	pe.releaseLanes()
-	engine := pe.router.Engine()
-	if engine == nil {
+// evictThreads ends the waits of threads that are still in the library, and returns an error if there were any.
+func evictThreads(pe *PE, call diag.Call) error {
+	routine := pe.monitor.Waiting()
+	if routine == "" {
 		return nil
 	}
-	defer pe.waiter.Drive(nil)
-	return engine.Close(pe.barrier)
+	err := diag.Argument.Errorf("another thread is still in %s. Let the other threads leave the library first", routine)
+	pe.options.Process.Failed(call, err)
+	pe.threads.eviction.Store(new(diag.Cancelled.Errorf("another thread has called %s. Let this call end first", call.Routine())))
+	defer pe.threads.eviction.Store(nil)
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	_ = wait.Poll(ctx, func() (bool, error) { return pe.monitor.Waiting() == "", nil }) // their memory stays either way
+	return err
 }
 
-func (pe *PE) release() {
-	pe.mappings.Close()
-	pe.file.Close()
+// Linger is for a process that exits without Finalize. It returns nil when all PEs have come to do the same, and an
+// error if one waits for this PE instead.
+func (pe *PE) Linger() error {
+	if err := cmp.Or(quietAll(pe), pe.workspace.Release()); err != nil {
+		return err
+	}
+	pe.profile.offer()
+	barrier := func() { _ = pe.members.Barrier() } // a PE that has gone is the launcher's to report
+	if err := pe.monitor.Linger(barrier); err != nil {
+		return err
+	}
+	pe.profile.write()
+	_ = disconnect(pe) // likewise
+	pe.members.Leave()
+	return nil
 }
 
-// barrier meets the other PEs through the session, which needs neither memory nor network.
-func (pe *PE) barrier() error {
-	_, err := pe.options.Session.Allgather(nil)
+func quietAll(pe *PE) error {
+	for context := range pe.contexts.all {
+		if err := context.route.Quiet(nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// releaseContexts makes every context give up its channel and queues.
+func releaseContexts(pe *PE) (err error) {
+	for context := range pe.contexts.all {
+		err = cmp.Or(err, context.route.Release())
+	}
+	return cmp.Or(err, pe.workspace.Release(), pe.service.Release())
+}
+
+func disconnect(pe *PE) error {
+	pe.locks.Close()
+	pe.monitor.Close()
+	err := releaseContexts(pe)
+	if network := pe.router.Network(); network != nil {
+		err = cmp.Or(err, network.Close(pe.members.Barrier))
+		pe.router.Waiter.Drive(nil)
+	}
 	return err
 }

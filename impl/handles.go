@@ -55,11 +55,14 @@ func (h *handles[T]) add(create func(Handle) *T) *T {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	var handle Handle
-	if last := len(h.spare) - 1; last >= 0 {
-		handle, h.spare = h.spare[last]+1<<indexBits, h.spare[:last]
-	} else if h.issued++; h.issued < 1<<indexBits {
+	switch last := len(h.spare) - 1; {
+	case last >= 0:
+		handle = h.spare[last] + 1<<indexBits
+		h.spare = h.spare[:last]
+	case h.issued+1 < 1<<indexBits:
+		h.issued++
 		handle = Handle(h.issued)
-	} else {
+	default:
 		return nil
 	}
 	if old := h.table(); handle.Index() >= len(old) {

@@ -11,10 +11,10 @@ import (
 )
 
 // announce prints what SHMEM_VERSION, SHMEM_INFO and SHMEM_DEBUG ask for.
-func (pe *PE) announce() {
+func announce(pe *PE) {
 	settings := &pe.options.Settings
-	pe.debug("starts, of %d, with a heap of %v at %p", pe.size, config.Size(pe.job.heapSize), memory.Pointer(pe.file.Heap))
-	if asked := settings.Version || settings.Info; pe.rank != 0 || !asked {
+	pe.debug("starts, of %d, with a heap of %v at %p", pe.Size(), config.Size(pe.job.HeapSize), memory.Pointer(pe.job.File.Heap))
+	if asked := settings.Version || settings.Info; pe.Rank() != 0 || !asked {
 		return
 	}
 	lines := []string{fmt.Sprintf("%s %s, OpenSHMEM %s", version.Name, version.Release, settings.ReportVersion)}
@@ -22,26 +22,29 @@ func (pe *PE) announce() {
 		for _, setting := range settings.List() {
 			lines = append(lines, fmt.Sprintf("  %s=%s\n      %s", setting.Name, setting.Value(), setting.Help))
 		}
-		lines = append(lines, pe.Routes())
+		lines = append(lines, describeRoutes(pe))
 	}
-	pe.options.Print(strings.Join(lines, "\n"))
+	pe.options.Process.Print(strings.Join(lines, "\n"))
 }
 
-// Routes describes how this PE reaches each of the job's.
-func (pe *PE) Routes() string {
+// describeRoutes says how a PE reaches each of the job's.
+func describeRoutes(pe *PE) string {
 	var routes diag.Tally
-	for rank := range pe.size {
-		way := pe.network
+	network := pe.job.Transport().Name
+	for rank := range pe.Size() {
+		way := network
+		sameProgram := pe.Addresses.SameProgram(rank)
 		if pe.router.Mapped(rank, memory.Address{}) != nil {
-			if way = "mapped memory"; !pe.job.sharedGlobals && rank != pe.rank && pe.SameProgram(rank) {
-				way += "; global variables over " + pe.network
+			way = "mapped memory"
+			if !pe.job.SharedGlobals && rank != pe.Rank() && sameProgram {
+				way += "; global variables over " + network
 			}
 		}
-		if !pe.SameProgram(rank) {
+		if !sameProgram {
 			way += "; another executable, so no global variables"
 		}
 		routes.Add(rank, way)
 	}
 	return fmt.Sprintf("Routes from PE %d, in a job of %d with heaps of %v:\n  %s",
-		pe.rank, pe.size, config.Size(pe.job.heapSize), routes.Join(": ", "\n  "))
+		pe.Rank(), pe.Size(), config.Size(pe.job.HeapSize), routes.Join(": ", "\n  "))
 }

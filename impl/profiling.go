@@ -1,87 +1,75 @@
 package impl
 
 import (
-	"encoding/binary"
-	"encoding/json"
-	"fmt"
-	"os"
-	"strings"
+	"unsafe"
 
 	"goshmem/impl/collective"
-	"goshmem/impl/memory"
+	"goshmem/impl/device"
+	"goshmem/impl/diag"
+	"goshmem/impl/ivar"
 	"goshmem/impl/profile"
 	"goshmem/impl/route"
+	"goshmem/impl/symheap"
 )
 
-// recordAt is where a PE leaves its profile, after its length, for PE 0 to fetch. Only a profiled job has that room.
-const recordAt = fabricAt
+// profiled records every operation. Transfers and collectives that fail are left out, since their sizes may be nonsense.
+type profiled struct {
+	Operations
+	pe       *PE
+	recorder *profile.Recorder
+	folder   string // on PE 0
+}
 
-// prepareProfile gives each of a process's jobs after the first a folder of its own.
-func (pe *PE) prepareProfile() (err error) {
-	folder := pe.options.Settings.Profile
-	if folder == "" || pe.rank != 0 {
-		return nil
+func addProfiling(pe *PE, folder string) {
+	pe.profile = &profiled{Operations: pe.Operations, pe: pe, recorder: profile.NewRecorder(pe.Rank(), pe.Size()), folder: folder}
+	pe.Operations = pe.profile
+}
+
+func (p *profiled) Transfer(call diag.Call, context *Context, t Transfer) error {
+	span := p.recorder.Begin(call)
+	err := p.Operations.Transfer(call, context, t)
+	if err == nil {
+		span.EndTransfer(moveOf(context, &t))
 	}
-	if pe.options.Earlier > 0 {
-		folder += fmt.Sprintf("/job-%d", pe.options.Earlier+1)
-	}
-	pe.profileFolder, err = profile.Prepare(folder)
 	return err
 }
 
-func (pe *PE) startProfile() {
-	if pe.options.Settings.Profile != "" {
-		pe.recorder = profile.NewRecorder(pe.rank, pe.size)
+func (p *profiled) TransferOnStream(call diag.Call, stream device.Stream, t Transfer) (bool, error) {
+	span := p.recorder.Begin(call)
+	done, err := p.Operations.TransferOnStream(call, stream, t)
+	if done {
+		t.Completion = route.Nonblocking
+		span.EndTransfer(moveOf(p.pe.defaultContext, &t))
 	}
+	return done, err
 }
 
-// offerProfile ends the recording.
-func (pe *PE) offerProfile() {
-	if pe.recorder != nil {
-		text, _ := json.Marshal(pe.recorder.Record())
-		room := pe.file.Control[recordAt:][:profile.RecordLimit(pe.size)]
-		binary.LittleEndian.PutUint64(room, uint64(copy(room[8:], text)))
-	}
-}
-
-// writeProfile has PE 0 fetch what all have offered, since hosts need not share a file system. The others wait, or
-// their exit might end the job. A profile that cannot be written is no reason to fail a job that has done its work.
-func (pe *PE) writeProfile() {
-	if pe.recorder == nil || pe.barrier() != nil {
-		return
-	}
-	if pe.rank == 0 {
-		if err := pe.collectProfile(); err != nil {
-			pe.options.Print(fmt.Sprintf("shmem: cannot write the profile to %q: %v", pe.profileFolder, err))
-		}
-	}
-	_ = pe.barrier() // a PE that has gone is the launcher's to report
-}
-
-func (pe *PE) collectProfile() error {
-	fetch := func(rank int, offset, n uint64) []byte {
-		bytes := make([]byte, n)
-		pe.service.Get(rank, memory.Address{Offset: recordAt + offset}, memory.Pointer(bytes), memory.Contiguous(n), route.Blocking)
-		return bytes
-	}
-	records := make([]profile.Record, pe.size)
-	for rank := range records {
-		if err := json.Unmarshal(fetch(rank, 8, binary.LittleEndian.Uint64(fetch(rank, 0, 8))), &records[rank]); err != nil {
-			return fmt.Errorf("the record of PE %d: %w", rank, err)
-		}
-	}
-	command, _ := os.ReadFile("/proc/self/cmdline") // the program may have changed os.Args, or loaded the library late
-	summary, err := profile.Write(pe.profileFolder, strings.Split(strings.TrimSuffix(string(command), "\x00"), "\x00"), records)
-	pe.options.Print(summary)
-	return err
-}
-
-// endTransfer records a put or get.
-func endTransfer(span profile.Span, p passage, t *Transfer, reading bool) {
-	span.EndTransfer(profile.Move{
-		PE: p.pe, Bytes: p.shape.Bytes(), Reading: reading, Blocking: t.Completion == route.Blocking,
+func moveOf(context *Context, t *Transfer) profile.Move {
+	return profile.Move{
+		PE:        context.team.Members()[t.PE],
+		Bytes:     t.Width * t.Block * t.Blocks,
+		Reading:   t.Direction == Get,
+		Blocking:  t.Completion == route.Blocking,
 		Addresses: uint64(uintptr(t.Dest) | uintptr(t.Source)),
-	})
+	}
+}
+
+func (p *profiled) Atomic(call diag.Call, context *Context, a Atomic) error {
+	span := p.recorder.Begin(call)
+	err := p.Operations.Atomic(call, context, a)
+	if err == nil {
+		span.EndAtomic(context.team.Members()[a.PE])
+	}
+	return err
+}
+
+func (p *profiled) Collective(group *collective.Group, call collective.Call) error {
+	span := p.recorder.Begin(call.Call)
+	err := p.Operations.Collective(group, call)
+	if err == nil {
+		endCollective(span, group, &call)
+	}
+	return err
 }
 
 // endCollective records a collective call by the bytes that it owes each member, whatever way the algorithm sends them.
@@ -110,4 +98,64 @@ func endCollective(span profile.Span, group *collective.Group, c *collective.Cal
 		}
 	}
 	span.EndCollective(input, group.Members(), share)
+}
+
+func (p *profiled) Fence(call diag.Call, context *Context) error {
+	defer p.recorder.Begin(call).End(profile.Completion)
+	return p.Operations.Fence(call, context)
+}
+
+func (p *profiled) Quiet(call diag.Call, context *Context, members []int32) error {
+	defer p.recorder.Begin(call).EndQuiet()
+	return p.Operations.Quiet(call, context, members)
+}
+
+func (p *profiled) Await(call diag.Call, condition ivar.Condition) (ivar.Result, error) {
+	defer p.recorder.Begin(call).End(profile.Signal)
+	return p.Operations.Await(call, condition)
+}
+
+func (p *profiled) Lock(call diag.Call, word unsafe.Pointer, completion route.Completion) (bool, error) {
+	defer p.recorder.Begin(call).End(profile.Lock)
+	return p.Operations.Lock(call, word, completion)
+}
+
+func (p *profiled) Unlock(call diag.Call, word unsafe.Pointer) error {
+	defer p.recorder.Begin(call).End(profile.Lock)
+	return p.Operations.Unlock(call, word)
+}
+
+func (p *profiled) Allocate(call diag.Call, request symheap.Request) (unsafe.Pointer, error) {
+	defer p.recorder.Begin(call).End(profile.Management)
+	return p.Operations.Allocate(call, request)
+}
+
+func (p *profiled) Reallocate(call diag.Call, block unsafe.Pointer, size uint64) (unsafe.Pointer, error) {
+	defer p.recorder.Begin(call).End(profile.Management)
+	return p.Operations.Reallocate(call, block, size)
+}
+
+func (p *profiled) Free(call diag.Call, block unsafe.Pointer) error {
+	defer p.recorder.Begin(call).End(profile.Management)
+	return p.Operations.Free(call, block)
+}
+
+func (p *profiled) Split(call diag.Call, parent *Team, members Triplet) (*Team, error) {
+	defer p.recorder.Begin(call).End(profile.Management)
+	return p.Operations.Split(call, parent, members)
+}
+
+func (p *profiled) Split2D(call diag.Call, parent *Team, rowLength int) (row, column *Team, err error) {
+	defer p.recorder.Begin(call).End(profile.Management)
+	return p.Operations.Split2D(call, parent, rowLength)
+}
+
+func (p *profiled) Destroy(call diag.Call, team *Team) error {
+	defer p.recorder.Begin(call).End(profile.Management)
+	return p.Operations.Destroy(call, team)
+}
+
+func (p *profiled) Finalize(call diag.Call) error {
+	defer p.recorder.Begin(call).End(profile.Barrier)
+	return p.Operations.Finalize(call)
 }

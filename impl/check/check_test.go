@@ -16,43 +16,52 @@ import (
 	_ "goshmem/tests/harness/seeded"
 )
 
-// logLane lists the operands of the atomics that reach it, and a 0 for each fence. The courier's lock guards it.
-type logLane struct {
-	route.Lane
+// logContext lists the operands of the atomics that reach it, and a 0 for each fence. The scheduler's lock guards it.
+type logContext struct {
+	route.Context
 	log []uint64
 }
 
-func (l *logLane) Post(_ int, _ memory.Address, op memory.Atomic, _ unsafe.Pointer) {
+func (l *logContext) Post(_ int, _ memory.Address, op memory.Atomic, _ unsafe.Pointer) error {
 	l.log = append(l.log, op.Operand)
+	return nil
 }
-func (l *logLane) Fence()      { l.log = append(l.log, 0) }
-func (l *logLane) Quiet([]int) {}
 
-func newLane(seed int) (Lane, func() []uint64) {
-	inner, courier := &logLane{}, NewCourier(route.NewRouter(0, 3, &wait.Waiter{}, nil), seed)
-	courier.sites[0] = &site{rounds: 1000} // a well-worn line, with short delays
-	return courier.NewLane(inner), func() []uint64 {
-		courier.mu.Lock()
-		defer courier.mu.Unlock()
+func (l *logContext) Fence() error {
+	l.log = append(l.log, 0)
+	return nil
+}
+
+func (l *logContext) Quiet([]int) error { return nil }
+
+func newContext(seed int) (Context, func() []uint64) {
+	inner, scheduler := &logContext{}, NewScheduler(route.NewRouter(0, 3, &wait.Waiter{}), seed, nil)
+	scheduler.sites[0] = &site{batches: 1000} // a well-worn line, with short delays
+	return scheduler.NewContext(inner), func() []uint64 {
+		scheduler.mu.Lock()
+		defer scheduler.mu.Unlock()
 		return slices.Clone(inner.log)
 	}
 }
 
 func TestFencesAndQuietsHold(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		lane, log := newLane(rapid.Int().Draw(t, "seed"))
+		context, log := newContext(rapid.Int().Draw(t, "seed"))
 		type sent struct{ pe, fences int }
 		operations, fences := map[uint64]sent{}, 0
 		t.Repeat(map[string]func(*rapid.T){
 			"post": func(t *rapid.T) {
 				pe, id := rapid.IntRange(0, 2).Draw(t, "pe"), uint64(len(operations)+1)
 				operations[id] = sent{pe, fences}
-				lane.Post(pe, memory.Address{Segment: memory.Heap}, memory.Atomic{Operand: id}, nil)
+				require.NoError(t, context.Post(pe, memory.Address{Segment: memory.Heap}, memory.Atomic{Operand: id}, nil))
 			},
-			"fence": func(*rapid.T) { fences++; lane.Fence() },
+			"fence": func(t *rapid.T) {
+fences++
+require.NoError(t, context.Fence())
+},
 			"quiet": func(t *rapid.T) {
 				pe := rapid.IntRange(0, 2).Draw(t, "pe")
-				lane.Quiet([]int{pe})
+				require.NoError(t, context.Quiet([]int{pe}))
 				for id, o := range operations {
 					require.True(t, o.pe != pe || slices.Contains(log(), id))
 				}
@@ -65,7 +74,7 @@ func TestFencesAndQuietsHold(t *testing.T) {
 			for k, late := range order[i:] {
 				if a, b := operations[early], operations[late]; early != 0 && late != 0 && a.pe == b.pe && a.fences != b.fences {
 					require.Less(t, a.fences, b.fences)
-					require.Contains(t, order[i:i+k], uint64(0), "the real lane needs the fence too")
+					require.Contains(t, order[i:i+k], uint64(0), "the real context needs the fence too")
 				}
 			}
 		}
@@ -74,12 +83,12 @@ func TestFencesAndQuietsHold(t *testing.T) {
 
 func TestTheSeedDecidesTheOrder(t *testing.T) {
 	order := func(seed int) []uint64 {
-		lane, log := newLane(seed)
-		lane.courier.napping = true // keeps the timer out
+		context, log := newContext(seed)
+		context.scheduler.napping = true // keeps the timer out
 		for id := range uint64(20) {
-			lane.Post(1, memory.Address{Segment: memory.Heap}, memory.Atomic{Operand: id + 1}, nil)
+			require.NoError(t, context.Post(1, memory.Address{Segment: memory.Heap}, memory.Atomic{Operand: id + 1}, nil))
 		}
-		lane.Quiet(nil)
+		require.NoError(t, context.Quiet(nil))
 		return log()
 	}
 	require.Equal(t, order(1), order(1))

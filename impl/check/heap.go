@@ -1,8 +1,6 @@
 package check
 
 import (
-	"fmt"
-
 	"goshmem/impl/diag"
 	"goshmem/impl/heap"
 	"goshmem/impl/memory"
@@ -84,7 +82,9 @@ func (h *Heap) Free(block heap.Block) {
 		h.reuseOldest()
 	}
 	h.live -= room(block)
-	h.freed, h.freedBytes, h.isFreed[block.Offset] = append(h.freed, padded(block)), h.freedBytes+block.Size+margin, true
+	h.freed = append(h.freed, padded(block))
+	h.freedBytes += block.Size + margin
+	h.isFreed[block.Offset] = true
 }
 
 // Reclaim makes every freed block reusable. After an allocation that only some PEs tried, that puts them in step again.
@@ -96,7 +96,8 @@ func (h *Heap) Reclaim() {
 
 func (h *Heap) reuseOldest() {
 	block := h.freed[0]
-	h.freed, h.freedBytes = h.freed[1:], h.freedBytes-block.Size
+	h.freed = h.freed[1:]
+	h.freedBytes -= block.Size
 	delete(h.isFreed, block.Offset)
 	h.inner.Free(block)
 }
@@ -115,9 +116,9 @@ func (h *Heap) Verify(argument string, at memory.Address, n uint64) error {
 	block, _ := h.inner.Around(at.Offset)
 	switch inside, size := at.Offset-block.Offset, block.Size-margin; {
 	case block.Size == 0 || at.Offset >= block.End():
-		return fmt.Errorf("%s is at %v, which is in no allocation: it was freed, or lies beyond its block. Check the pointer and its index", argument, at)
+		return diag.Argument.Errorf("%s is at %v, which is in no allocation: it was freed, or lies beyond its block. Check the pointer and its index", argument, at)
 	case h.isFreed[block.Offset]:
-		return fmt.Errorf("%s is at byte %d of a block of %d bytes that was freed (%v). Free a block only after its last use on every PE",
+		return diag.Argument.Errorf("%s is at byte %d of a block of %d bytes that was freed (%v). Free a block only after its last use on every PE",
 			argument, inside, size, at)
 	default:
 		return within(argument, inside, n, size, "an allocation")
@@ -129,7 +130,7 @@ func within(argument string, offset, n, size uint64, object string) error {
 	if offset+n <= size {
 		return nil
 	}
-	return fmt.Errorf("%s covers %d bytes from byte %d of %s of %d bytes, and so runs %d past its end. Check the count, the index and the size",
+	return diag.Argument.Errorf("%s covers %d bytes from byte %d of %s of %d bytes, and so runs %d past its end. Check the count, the index and the size",
 		argument, n, offset, object, size, offset+n-size)
 }
 

@@ -11,10 +11,10 @@ import (
 	"goshmem/impl/memory"
 )
 
-// Kind is a class of collective operation. Routines of one kind may meet each other.
+// Kind is a class of collective operation. Routines of one kind match each other.
 type Kind uint8
 
-// The kinds. Those from Allocate on are the library's own meetings, and take their terms from Call.Arguments.
+// The kinds. Those from Allocate on are the library's own calls, and take their terms from Call.Arguments.
 const (
 	Sync Kind = iota
 	Broadcast
@@ -32,12 +32,12 @@ const (
 	Split      // start, stride, size
 	Split2D    // row length
 	Destroy
-	Attach
+	Setup // a step of setting something up
 	Detach
 	Finalize
 )
 
-// SyncSignature is what a member shows when it comes to a Sync.
+// SyncSignature is the signature of a Sync.
 const SyncSignature = 0
 
 // Buffer is a symmetric argument.
@@ -48,7 +48,8 @@ type Buffer struct {
 
 func (b Buffer) add(n uint64) Buffer { return Buffer{unsafe.Add(b.Pointer, n), b.At.Add(n)} }
 
-// Call is one member's arguments to a collective operation, already checked.
+// Call is one member's arguments to a collective operation. Of the buffers, the caller sets the pointers, and
+// Group.Check the rest.
 type Call struct {
 	diag.Call
 	Kind Kind
@@ -62,7 +63,7 @@ type Call struct {
 	Varied                   *Varied
 	Arguments                [3]int64
 
-	direct bool
+	algorithm algorithm
 }
 
 // Varied holds the counts and offsets of an alltoallv, in elements and by member.
@@ -74,17 +75,17 @@ func (c *Call) reduces() bool { return c.Kind >= Reduce && c.Kind <= ExclusiveSc
 
 // Inline algorithms work whatever the members' addresses. Direct ones need those that they use remotely to agree.
 func (c *Call) sharesDest() bool {
-	return c.direct && c.Kind != ReduceScatter && c.Kind != AllToAllV
+	return c.algorithm == direct && c.Kind != ReduceScatter && c.Kind != AllToAllV
 }
-func (c *Call) sharesSource() bool { return c.direct && c.reduces() }
+func (c *Call) sharesSource() bool { return c.algorithm == direct && c.reduces() }
 
 func mix(sum, value uint64) uint64 {
 	high, low := bits.Mul64(sum^value, 0x9e3779b97f4a7c15)
 	return high ^ low
 }
 
-// sign condenses what terms spells out.
-func (c *Call) sign() uint64 {
+// signature condenses what terms spells out.
+func (c *Call) signature() uint64 {
 	sum := mix(SyncSignature, uint64(c.Kind)|uint64(c.Element)<<8|uint64(c.Reduction)<<16|uint64(c.Root)<<32)
 	switch {
 	case c.Kind >= Allocate:
@@ -116,7 +117,7 @@ func (c *Call) terms() (terms []diag.Term) {
 		terms = append(terms, diag.Term{Noun: noun, Verb: "passed", Value: fmt.Sprint(value)})
 	}
 	switch a := c.Arguments; c.Kind {
-	case Sync, Destroy, Attach, Detach, Finalize, AllToAllV:
+	case Sync, Destroy, Setup, Detach, Finalize, AllToAllV:
 		return nil
 	case Allocate, Reallocate, Free:
 		terms = append(terms, diag.Term{Noun: "size", Verb: "asked for", Value: strconv.FormatUint(uint64(a[0]), 10) + " bytes"})

@@ -7,106 +7,175 @@ import (
 	"goshmem/impl/memory"
 )
 
-// load copies part of the source into a payload, and store copies a result into part of dest.
-func (g *Group) load(payload []byte, offset uint64) {
-	g.router.Copy(memory.Pointer(payload), unsafe.Add(g.call.Source.Pointer, offset), uint64(len(payload)))
+// load copies part of the source into a payload.
+func (g *Group) load(payload []byte, offset uint64) error {
+	return g.router.Copy(memory.Pointer(payload), unsafe.Add(g.call.Source.Pointer, offset), uint64(len(payload)))
 }
 
-func (g *Group) store(offset uint64, result unsafe.Pointer, n uint64) {
-	g.router.Copy(unsafe.Add(g.call.Dest.Pointer, offset), result, n)
+// store copies a result into part of dest.
+func (g *Group) store(offset uint64, result unsafe.Pointer, n uint64) error {
+	return g.router.Copy(unsafe.Add(g.call.Dest.Pointer, offset), result, n)
 }
 
-func (g *Group) broadcastInline() {
+func (g *Group) broadcastInline() error {
 	c := &g.call
 	for offset := uint64(0); offset < c.bytes(); offset += Capacity {
 		n := min(c.bytes()-offset, Capacity)
-		if mine := g.next(); g.rank == c.Root {
-			g.load(mine[:n], offset)
+		mine := g.enter()
+		if g.rank == c.Root {
+			if err := g.load(mine[:n], offset); err != nil {
+				return err
+			}
 		}
-		data := g.announce(c.Root, n)
-		if g.rank != c.Root || !c.SpareRoot {
-			g.store(offset, data, n)
+		data, err := g.broadcast(c.Root, n)
+		if err == nil && (g.rank != c.Root || !c.SpareRoot) {
+			err = g.store(offset, data, n)
+		}
+		if err != nil {
+			return err
 		}
 	}
+	return nil
 }
 
-func (g *Group) concatenateInline(longest uint64, place func(member int) (offset, n uint64)) {
+func (g *Group) concatenateInline(longest uint64, partOf func(member int) partition) error {
 	for offset := uint64(0); offset < longest; offset += Capacity {
-		part := func(n uint64) uint64 { return min(n-min(n, offset), Capacity) }
-		g.load(g.contribution(part(longest))[:part(g.call.bytes())], offset)
-		for member, data := range g.gather(part(longest)) {
-			start, n := place(member)
-			g.store(start+offset, data, part(n))
+		inRound := func(n uint64) uint64 { return min(n-min(n, offset), Capacity) }
+		mine := g.contribution(inRound(longest))
+		if err := g.load(mine[:inRound(g.call.bytes())], offset); err != nil {
+			return err
+		}
+		all, err := g.gather(inRound(longest))
+		if err != nil {
+			return err
+		}
+		for member, data := range all {
+			part := partOf(member)
+			if err := g.store(part.dest+offset, data, inRound(part.n)); err != nil {
+				return err
+			}
 		}
 	}
+	return nil
 }
 
-func (g *Group) allToAllInline() {
+func (g *Group) allToAllInline() error {
 	block, size := g.call.bytes(), uint64(len(g.members))
 	for offset, step := uint64(0), Capacity/size; offset < block; offset += step {
 		n := min(block-offset, step)
 		mine := g.contribution(n * size)
 		for member := range size {
-			g.load(mine[member*n:][:n], member*block+offset)
+			if err := g.load(mine[member*n:][:n], member*block+offset); err != nil {
+				return err
+			}
 		}
-		for member, data := range g.gather(n * size) {
-			g.store(uint64(member)*block+offset, unsafe.Add(data, uint64(g.rank)*n), n)
+		all, err := g.gather(n * size)
+		if err != nil {
+			return err
+		}
+		for member, data := range all {
+			if err := g.store(uint64(member)*block+offset, unsafe.Add(data, uint64(g.rank)*n), n); err != nil {
+				return err
+			}
 		}
 	}
+	return nil
 }
 
-// foldsOnTheWay reports whether a meeting may combine partial results, or each member needs every input.
+// foldsOnTheWay reports whether a round may combine partial results, or each member needs every input.
 func (g *Group) foldsOnTheWay() bool {
 	return (g.call.Kind == Reduce || g.call.Kind == ReduceScatter) && g.call.Associative()
 }
 
 // reduceInline serves reductions, scattered or not, and scans.
-func (g *Group) reduceInline() {
+func (g *Group) reduceInline() error {
 	c := &g.call
-	total, first, inputs := c.bytes(), uint64(0), len(g.members)
-	switch c.Kind {
-	case ReduceScatter:
-		total, first = total*uint64(len(g.members)), total*uint64(g.rank)
-	case InclusiveScan:
-		inputs = g.rank + 1
-	case ExclusiveScan:
-		inputs = g.rank
+	total := c.bytes()
+	var first uint64 // of the bytes that this PE gets
+	if c.Kind == ReduceScatter {
+		first = total * uint64(g.rank)
+		total *= uint64(len(g.members))
 	}
 	for offset := uint64(0); offset < total; offset += Capacity {
 		n := min(total-offset, Capacity)
-		var result unsafe.Pointer
-		if g.foldsOnTheWay() {
-			g.load(g.next()[:n], offset)
-			result = g.meet(c.Arithmetic, n)
-		} else {
-			g.load(g.contribution(n), offset)
-			all := g.gather(n)
-			if result = g.result(); inputs == 0 {
-				clear(memory.Bytes(result, n))
-			} else {
-				c.Fold(result, all[:inputs], n)
-			}
+		var (
+			result unsafe.Pointer
+			err    error
+		)
+		if !g.foldsOnTheWay() {
+			result, err = g.gatherAndFold(offset, n)
+		} else if err = g.load(g.enter()[:n], offset); err == nil {
+			result, err = g.reduce(c.Arithmetic, n)
 		}
-		if from, to := max(offset, first), min(offset+n, first+c.bytes()); from < to {
-			g.store(from-first, unsafe.Add(result, from-offset), to-from)
+		from, to := max(offset, first), min(offset+n, first+c.bytes())
+		if err == nil && from < to {
+			err = g.store(from-first, unsafe.Add(result, from-offset), to-from)
+		}
+		if err != nil {
+			return err
 		}
 	}
+	return nil
 }
 
-// goesWide picks one meeting for a reduction of middling size among members that are each alone on their host.
+// gatherAndFold folds part of those members' sources that this PE's result depends on.
+func (g *Group) gatherAndFold(offset, n uint64) (unsafe.Pointer, error) {
+	if err := g.load(g.contribution(n), offset); err != nil {
+		return nil, err
+	}
+	inputs, err := g.gather(n)
+	if err != nil {
+		return nil, err
+	}
+	switch g.call.Kind {
+	case InclusiveScan:
+		inputs = inputs[:g.rank+1]
+	case ExclusiveScan:
+		inputs = inputs[:g.rank]
+	}
+	result := g.result()
+	if len(inputs) == 0 {
+		clear(memory.Bytes(result, n))
+	} else {
+		g.call.Fold(result, inputs, n)
+	}
+	return result, nil
+}
+
+// suitsWide picks one round for a reduction of middling size among members that are each alone on their host.
 // The direct algorithm would cross the network six times.
-func (g *Group) goesWide() bool {
+func (g *Group) suitsWide() bool {
 	n := g.call.bytes()
 	return len(g.onHost) == len(g.members) && !g.flat() && n > Capacity && n <= wideCapacity &&
-		g.call.Kind == Reduce && g.foldsOnTheWay() && g.settings.Algorithm == "auto" && g.hasScratch()
+		g.call.Kind == Reduce && g.foldsOnTheWay() && g.settings.Algorithm == "auto"
 }
 
-func (g *Group) reduceWide() {
+func (g *Group) reduceWide() error {
+	if err := g.agreeOnScratch(); err != nil {
+		return err
+	}
+	if !g.hasScratch() {
+		return g.reduceWithoutScratch()
+	}
 	n := g.call.bytes()
-	g.next()
+	g.enter()
 	g.result()
 	g.wide = slices.Grow(g.wide[:0], int(n))[:n]
-	g.load(g.wide, 0)
-	g.meetLeaders(g.call.Arithmetic, g.wide)
-	g.store(0, memory.Pointer(g.wide), n)
+	if err := g.load(g.wide, 0); err != nil {
+		return err
+	}
+	if err := g.reduceAmongLeaders(g.call.Arithmetic, g.wide); err != nil {
+		return err
+	}
+	if g.mismatch != nil {
+		return g.mismatch
+	}
+	return g.store(0, memory.Pointer(g.wide), n)
+}
+
+func (g *Group) reduceWithoutScratch() error {
+	if g.call.algorithm == direct {
+		return g.reduceDirect()
+	}
+	return g.reduceInline()
 }

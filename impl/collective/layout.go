@@ -6,49 +6,49 @@ import (
 	"goshmem/impl/memory"
 )
 
-// Layout places the groups' state in the control area. It is the same on every PE of a job.
+// Layout units the groups' state in the control area. It is the same on every PE of a job.
 //
-// A directory of active sets comes first, then places of one size, which are handed out in order. Each group that the
+// A directory of active sets comes first, then units of one size, which are handed out in order. Each group that the
 // PE is in has one as its slot, and some groups have a run of them as scratch.
 type Layout struct {
 	start, slotSize       uint64
 	tableAt               uint64 // within a slot
 	slots                 uint64 // at most
-	scratches, scratchRun uint64 // how many groups can have scratch, and the places that each takes
+	scratches, scratchRun uint64 // how many groups can have scratch, and the units that each takes
 }
 
 const (
 	mostSlots, ampleSlots, fewestSlots = 1 << 14, 1 << 9, 16
 	directoryEntries                   = 2 * mostSlots
 
-	// A slot starts with the number of the last meeting entered and the mark of a call in progress. The relays'
+	// A slot starts with the number of the last round entered and the mark of a call in progress. The aggregators'
 	// counters have cache lines of their own.
-	enteredAt, busyAt, readyAt, doneAt, boxesAt = 0, 8, 128, 192, 4096
+	enteredAt, busyAt, readyAt, doneAt, messagesAt = 0, 8, 128, 192, 4096
 )
 
 // NewLayout lays the state out from start on, in a small part of the room that it shares with the heap. Hosts tells
 // each PE's host.
-func NewLayout(start, room uint64, hosts []int, cellSize int) Layout {
-	onHost, cells := map[int]int{}, 0
+func NewLayout(start, room uint64, hosts []int, subgroupSize int) Layout {
+	onHost, subgroups := map[int]int{}, 0
 	for _, host := range hosts {
-		if onHost[host]%cellSize == 0 {
-			cells++
+		if onHost[host]%subgroupSize == 0 {
+			subgroups++
 		}
 		onHost[host]++
 	}
-	pairs := uint64(arrivalBox + 1)
-	if cells > 1 {
-		pairs = uint64(firstRoundBox + bits.Len(uint(cells)) - 1)
+	pairs := uint64(arrivalPair + 1)
+	if subgroups > 1 {
+		pairs = uint64(firstDoublingPair + bits.Len(uint(subgroups)) - 1)
 	}
-	l := Layout{start: start, tableAt: boxesAt + 2*boxSize*pairs}
-	l.slotSize = memory.AlignUp(l.tableAt+uint64(len(hosts))*offerSize, 4096)
+	l := Layout{start: start, tableAt: messagesAt + 2*messageSize*pairs}
+	l.slotSize = memory.AlignUp(l.tableAt+uint64(len(hosts))*descriptorSize, 4096)
 	l.slots = max(room/8/l.slotSize, min(room/2/l.slotSize, ampleSlots))
 	l.slots = min(max(l.slots, fewestSlots), mostSlots)
 	if len(onHost) == 1 {
 		return l
 	}
-	scratchSize := 2 * wideCapacity * (pairs - foldBox)
-	if len(onHost) < len(hosts) { // a group has relays or goes wide, never both
+	scratchSize := 2 * wideCapacity * (pairs - foldPair)
+	if len(onHost) < len(hosts) { // a group has aggregators or goes wide, never both
 		scratchSize = max(scratchSize, banks*bankSize)
 	}
 	l.scratchRun = (scratchSize + l.slotSize - 1) / l.slotSize
@@ -56,7 +56,7 @@ func NewLayout(start, room uint64, hosts []int, cellSize int) Layout {
 	return l
 }
 
-// End is the offset just past the last place.
-func (l Layout) End() uint64 { return l.slotAt(l.slots + l.scratches*l.scratchRun) }
+// End is the offset just past the last unit.
+func (l Layout) End() uint64 { return l.unitAt(l.slots + l.scratches*l.scratchRun) }
 
-func (l Layout) slotAt(place uint64) uint64 { return l.start + 8*directoryEntries + place*l.slotSize }
+func (l Layout) unitAt(unit uint64) uint64 { return l.start + 8*directoryEntries + unit*l.slotSize }

@@ -11,7 +11,7 @@ import (
 //go:noinline
 func storeRelease(word *atomic.Uint64, value uint64) { *(*uint64)(unsafe.Pointer(word)) = value }
 
-// prefetchForWriting fetches a box's first cache line. A store would too, but the next atomic instruction waits for that.
+// prefetchForWriting fetches a message's first cache line. A store would too, but the next atomic instruction waits for that.
 //
 //go:noescape
-func prefetchForWriting(b *box)
+func prefetchForWriting(m *Message)

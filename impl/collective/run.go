@@ -1,26 +1,25 @@
 package collective
 
 import (
+	"cmp"
 	"encoding/binary"
-	"fmt"
-	"unsafe"
 
-	"goshmem/impl/collective/kernel"
 	"goshmem/impl/diag"
 	"goshmem/impl/memory"
 )
 
-func (g *Group) begin(call *Call) error {
-	if g.busy.Swap(1) != 0 {
-		return fmt.Errorf("another thread is in a collective call on %s. Let one thread call at a time, or give each a team of its own", g.name)
-	}
-	g.call = *call
-	return nil
-}
+// algorithm is how a call moves its data.
+type algorithm uint8
 
-func (g *Group) choose(direct bool) {
-	g.call.direct = direct
-	g.signature = g.call.sign()
+const (
+	inline algorithm = iota // in the rounds' messages
+	direct                  // between the members' buffers
+)
+
+// sign fixes the call's algorithm, and with it the signature that the next rounds compare.
+func (g *Group) sign(chosen algorithm) {
+	g.call.algorithm = chosen
+	g.signature = g.call.signature()
 }
 
 // Run performs a call that moves data, or none.
@@ -28,49 +27,49 @@ func (g *Group) Run(call *Call) error {
 	if err := g.begin(call); err != nil {
 		return err
 	}
-	defer storeRelease(g.busy, 0)
 	c := &g.call
 	if c.Kind == Collect {
-		return g.collect()
+		return g.end(g.collect())
 	}
-	g.choose(g.goesDirect(c.bytes()))
+	g.sign(g.chooseAlgorithm(c.bytes()))
+	var err error
 	switch {
 	case c.Kind == AllToAllV:
-		return g.allToAllV()
+		err = g.allToAllV()
 	case c.bytes() == 0:
-		g.sync()
-	case c.Kind == AllToAll && c.direct:
-		g.allToAllDirect()
+		err = g.sync()
+	case c.Kind == AllToAll && c.algorithm == direct:
+		err = g.allToAllDirect()
 	case c.Kind == AllToAll:
-		g.allToAllInline()
+		err = g.allToAllInline()
 	case c.Kind == FCollect:
-		g.concatenate(c.bytes(), func(member int) (offset, n uint64) { return uint64(member) * c.bytes(), c.bytes() })
-	case c.Kind == Broadcast && c.direct:
-		g.broadcastDirect()
+		err = g.concatenate(c.bytes(), func(member int) partition { return partition{dest: uint64(member) * c.bytes(), n: c.bytes()} })
+	case c.Kind == Broadcast && c.algorithm == direct:
+		err = g.broadcastDirect()
 	case c.Kind == Broadcast:
-		g.broadcastInline()
-	case g.goesWide():
-		g.reduceWide()
-	case c.direct:
-		g.reduceDirect()
+		err = g.broadcastInline()
+	case g.suitsWide():
+		err = g.reduceWide()
+	case c.algorithm == direct:
+		err = g.reduceDirect()
 	default:
-		g.reduceInline()
+		err = g.reduceInline()
 	}
-	return nil
+	return g.end(err)
 }
 
-// goesDirect picks the algorithm for blocks of n bytes, from facts that are the same on all members. Inline saves
-// a meeting and costs a copy, so it wins while one meeting is enough.
-func (g *Group) goesDirect(n uint64) bool {
+// chooseAlgorithm picks one for blocks of n bytes, from facts that are the same on all members. Inline saves a round
+// and costs a copy, so it wins while one round is enough.
+func (g *Group) chooseAlgorithm(n uint64) algorithm {
 	c, size := &g.call, uint64(len(g.members))
 	if n == 0 {
-		return false
+		return inline
 	}
 	if c.Kind == AllToAll && (c.DestStride != 1 || c.SourceStride != 1 || size*c.Width > Capacity) {
-		return true
+		return direct
 	}
 	if g.settings.Algorithm == "inline" || (c.reduces() && c.Source.At.Segment == memory.Control) {
-		return false
+		return inline
 	}
 	if c.Kind == AllToAll || c.Kind == ReduceScatter {
 		n *= size
@@ -78,80 +77,60 @@ func (g *Group) goesDirect(n uint64) bool {
 	if !g.flat() && c.Kind != Broadcast && !g.foldsOnTheWay() {
 		n *= size
 	}
-	return n > Capacity || g.settings.Algorithm == "direct"
+	if n > Capacity || g.settings.Algorithm == "direct" {
+		return direct
+	}
+	return inline
 }
 
-// ResumeSync waits in a Sync that the caller has entered by itself, through Flags.
-func (g *Group) ResumeSync(call diag.Call) {
-	g.call, g.signature = Call{Call: call}, SyncSignature
-	g.awaitCell()
-}
-
-// Least is one of the library's own meetings. It returns the least of the members' values.
-func (g *Group) Least(call *Call, value int64) (int64, error) {
-	if err := g.begin(call); err != nil {
-		return 0, err
-	}
-	defer storeRelease(g.busy, 0)
-	g.choose(false)
-	*(*int64)(unsafe.Pointer(g.next())) = value
-	return *(*int64)(g.meet(kernel.Arithmetic{Element: memory.Int64, Reduction: memory.Min}, 8)), nil
-}
-
-// Exchange is one of the library's own meetings. It returns each member's values, of which all bring equally many.
-// They hold no pointers.
-func Exchange[T any](g *Group, call *Call, mine []T) ([][]T, error) {
-	if err := g.begin(call); err != nil {
-		return nil, err
-	}
-	defer storeRelease(g.busy, 0)
-	g.choose(false)
-	all := make([][]T, len(g.members))
-	n := uint64(len(mine)) * uint64(unsafe.Sizeof(mine[0]))
-	copy(g.contribution(n), memory.Bytes(unsafe.Pointer(&mine[0]), n))
-	for member, p := range g.gather(n) {
-		all[member] = append(all[member], unsafe.Slice((*T)(p), len(mine))...)
-	}
-	return all, nil
+// ResumeSync completes a Sync that the caller has entered by itself, through SyncState.
+func (g *Group) ResumeSync(call diag.Call) error {
+	g.call = Call{Call: call}
+	g.signature = SyncSignature
+	err := g.awaitSubgroup()
+	return g.end(cmp.Or(err, g.mismatch))
 }
 
 func (g *Group) collect() error {
 	c := &g.call
-	g.choose(false)
-	ends := make([]uint64, len(g.members)+1)
-	var longest uint64
+	g.sign(inline)
 	binary.LittleEndian.PutUint64(g.contribution(8), c.bytes())
-	for member, p := range g.gather(8) {
-		ends[member+1], longest = ends[member]+*(*uint64)(p), max(longest, *(*uint64)(p))
+	lengths, err := g.gather(8)
+	if err != nil {
+		return err
+	}
+	starts := make([]uint64, len(g.members)+1)
+	var longest uint64
+	for member, p := range lengths {
+		length := *(*uint64)(p)
+		starts[member+1] = starts[member] + length
+		longest = max(longest, length)
 	}
 	if longest == 0 {
 		return nil
 	}
-	var err error
-	if c.Dest.At, err = g.router.Resolve("dest", c.Dest.Pointer, ends[len(g.members)]); err != nil {
-		return err
+	if c.Dest.At, err = g.addresses.Resolve("dest", c.Dest.Pointer, starts[len(g.members)]); err != nil {
+		return g.withdraw(err)
 	}
-	g.choose(g.goesDirect(longest))
-	g.concatenate(longest, func(member int) (offset, n uint64) { return ends[member], ends[member+1] - ends[member] })
-	return nil
+	g.sign(g.chooseAlgorithm(longest))
+	return g.concatenate(longest, func(member int) partition { return partition{dest: starts[member], n: starts[member+1] - starts[member]} })
 }
 
-// concatenate puts each member's source into its place in every dest.
-func (g *Group) concatenate(longest uint64, place func(member int) (offset, n uint64)) {
+// concatenate puts each member's source into its part of every dest.
+func (g *Group) concatenate(longest uint64, partOf func(member int) partition) error {
 	c := &g.call
-	// A source within dest moves to its own place first, where no other member's data lands on it.
-	last, n := place(len(g.members) - 1)
-	if shift := uint64(uintptr(c.Source.Pointer) - uintptr(c.Dest.Pointer)); shift < last+n || -shift < c.bytes() {
-		own, _ := place(g.rank)
-		g.store(own, c.Source.Pointer, c.bytes())
+	// A source within dest moves to its own part first, where no other member's data lands on it.
+	last := partOf(len(g.members) - 1)
+	shift := uint64(uintptr(c.Source.Pointer) - uintptr(c.Dest.Pointer))
+	if shift < last.dest+last.n || -shift < c.bytes() {
+		own := partOf(g.rank).dest
+		if err := g.store(own, c.Source.Pointer, c.bytes()); err != nil {
+			return err
+		}
 		c.Source = c.Dest.add(own)
 	}
-	if c.direct {
-		g.spread(longest, func(member int) portion {
-			offset, n := place(member)
-			return portion{dest: offset, n: n}
-		})
-	} else {
-		g.concatenateInline(longest, place)
+	if c.algorithm == direct {
+		return g.runPipeline(longest, partOf)
 	}
+	return g.concatenateInline(longest, partOf)
 }

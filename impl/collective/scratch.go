@@ -10,44 +10,54 @@ import (
 // Reductions across hosts are faster with scratch memory, which is far larger than a slot. So a group takes it at the
 // first call that can use it. If any member has none left, the group does without from then on.
 
-// hasScratch reports whether every member has scratch. All ask at the same point of a call.
-func (g *Group) hasScratch() bool {
-	if g.scratch == nil {
-		g.scratch = make([]uint16, len(g.members))
-		binary.LittleEndian.PutUint16(g.contribution(2), g.takeScratch())
-		for member, place := range g.gather(2) {
-			g.scratch[member] = binary.LittleEndian.Uint16(memory.Bytes(place, 2))
-		}
-		if slices.Contains(g.scratch, unknownSlot) {
-			g.returnScratch()
-		}
+// agreeOnScratch settles that, unless it is settled. All members call it at the same point of a call.
+func (g *Group) agreeOnScratch() error {
+	if g.scratch != nil {
+		return nil
 	}
-	return len(g.scratch) > 0
+	g.scratch = make([]uint16, len(g.members))
+	g.scratch[g.rank] = g.takeScratch()
+	binary.LittleEndian.PutUint16(g.contribution(2), g.scratch[g.rank])
+	all, err := g.gather(2)
+	if err != nil {
+		g.returnScratch()
+		g.scratch = nil // as on the members that were in another call
+		return err
+	}
+	for member, unit := range all {
+		g.scratch[member] = binary.LittleEndian.Uint16(memory.Bytes(unit, 2))
+	}
+	if slices.Contains(g.scratch, unknownSlot) {
+		g.returnScratch()
+	}
+	return nil
 }
+
+func (g *Group) hasScratch() bool { return len(g.scratch) > 0 }
 
 func (g *Group) scratchOf(member int) memory.Address {
-	return memory.Address{Offset: g.layout.slotAt(uint64(g.scratch[member]))}
+	return memory.Address{Offset: g.layout.unitAt(uint64(g.scratch[member]))}
 }
 
-// takeScratch returns the first place of a run, or unknownSlot.
-func (f *Fabric) takeScratch() uint16 {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if last := len(f.spareScratch) - 1; last >= 0 {
-		place := f.spareScratch[last]
-		f.spareScratch = f.spareScratch[:last]
-		return place
+// takeScratch returns the first unit of a run, or unknownSlot.
+func (w *Workspace) takeScratch() uint16 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if last := len(w.spareScratch) - 1; last >= 0 {
+		unit := w.spareScratch[last]
+		w.spareScratch = w.spareScratch[:last]
+		return unit
 	}
-	if f.used-f.slots == f.layout.scratches*f.layout.scratchRun {
+	if w.used-w.slots == w.layout.scratches*w.layout.scratchRun {
 		return unknownSlot
 	}
-	return uint16(f.takePlaces(f.layout.scratchRun))
+	return w.takeUnits(w.layout.scratchRun)
 }
 
 func (g *Group) returnScratch() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if len(g.scratch) > 0 && g.scratch[g.rank] != unknownSlot {
+	if g.hasScratch() && g.scratch[g.rank] != unknownSlot {
 		g.spareScratch = append(g.spareScratch, g.scratch[g.rank])
 	}
 	g.scratch = []uint16{}

@@ -1,18 +1,36 @@
 package diag
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
-// link is one wait in a ring of PEs that block each other.
-type link struct {
+// edge is one wait in a cycle of PEs that block each other.
+type edge struct {
 	pe     int
 	serial uint64
-	// stuck means that the wait before cannot end until this one has. Without it, the two only stand in one line.
-	stuck, holds bool
+	// stuck means that the wait before cannot end until this one has. Without it, the two only stand in one queue.
+	stuck bool
+	holds bool // the PE holds the lock that the one before waits for
 }
 
-// deadlock returns the cause and remedy if a wait is part of a ring that is stuck whatever the timing. It looks twice,
-// because locks change hands while it reads one PE after another.
-func (m *Monitor) deadlock(wait Wait) string {
+// deadlock returns an error if a wait can never end, whatever the timing. That counts as a time-out.
+func (m *Monitor) deadlock(wait Wait) error {
+	cause := m.deadlockCause(wait)
+	if cause == "" {
+		return nil
+	}
+	return jobError(Timeout, func() string {
+		return fmt.Sprintf("%s: PE %d: deadlock: %s.\n%s", wait.Routine, m.rank, cause, m.report(m.surveyUntil(settled)))
+	})
+}
+
+// deadlockCause returns the cause and its remedy, or nothing. It looks for a cycle twice, because locks change hands
+// while it reads one PE after another.
+func (m *Monitor) deadlockCause(wait Wait) string {
+	if wait.Blocker == NoPE {
+		return ""
+	}
 	if m.setsDiffer(wait) {
 		return "PEs differ in their thread level, since a later shmem_init_thread raised it on some of them, and so cannot meet on an " +
 			"active set. Ask for SHMEM_THREAD_MULTIPLE on every PE at the same point"
@@ -23,10 +41,11 @@ func (m *Monitor) deadlock(wait Wait) string {
 		}
 		return ""
 	}
-	switch ring := m.ring(wait); {
-	case !slices.ContainsFunc(ring, func(l link) bool { return l.stuck }) || !slices.Equal(ring, m.ring(wait)):
+	cycle := m.cycle(wait)
+	switch {
+	case !slices.ContainsFunc(cycle, func(e edge) bool { return e.stuck }) || !slices.Equal(cycle, m.cycle(wait)):
 		return ""
-	case slices.ContainsFunc(ring, func(l link) bool { return l.holds }):
+	case slices.ContainsFunc(cycle, func(e edge) bool { return e.holds }):
 		return "a PE holds a lock and waits for a PE that needs it. Release a lock before a collective call, and take locks in " +
 			"the same order on every PE"
 	}
@@ -34,56 +53,61 @@ func (m *Monitor) deadlock(wait Wait) string {
 		"calls in the same order"
 }
 
-// setsDiffer reports whether a meeting waits for a PE that has taken the same active set for another.
+// setsDiffer reports whether a round waits for a PE that has taken the same active set for another.
 func (m *Monitor) setsDiffer(wait Wait) bool {
-	if wait.Meeting == nil || wait.Meeting.Set != SetByMembers {
+	if wait.Round == nil || wait.Round.Set != SetByMembers {
 		return false
 	}
 	next := m.read(wait.Blocker)
-	if next.Raised == nil || next.Raised[wait.Meeting.Group] >= wait.Meeting.Sequence {
+	if next.Raised == nil || next.Raised[wait.Round.Group] >= wait.Round.Sequence {
 		return false
 	}
 	return slices.ContainsFunc(next.Waits, func(other Wait) bool {
-		return other.Meeting != nil && other.Meeting.Set == SetBySync && slices.Equal(other.Meeting.Members, wait.Meeting.Members)
+		return other.Round != nil && other.Round.Set == SetBySync && slices.Equal(other.Round.Members, wait.Round.Members)
 	})
 }
 
-// abandoned reports whether a meeting waits for a PE that is finalizing without having entered it, which no other thread
+// abandoned reports whether a round waits for a PE that is finalizing without having entered it, which no other thread
 // can mend.
 func (m *Monitor) abandoned(wait Wait) bool {
-	if wait.Meeting == nil || wait.Meeting.Last {
+	if wait.Round == nil || wait.Round.Last {
 		return false
 	}
 	next := m.read(wait.Blocker)
-	if next.Entered == nil || len(next.Waits) != 1 || next.Waits[0].Meeting == nil {
+	if next.Entered == nil || len(next.Waits) != 1 || next.Waits[0].Round == nil {
 		return false
 	}
-	return next.Waits[0].Meeting.Last && next.Entered[wait.Meeting.Group] < wait.Meeting.Sequence
+	return next.Waits[0].Round.Last && next.Entered[wait.Round.Group] < wait.Round.Sequence
 }
 
-// ring follows the chain of PEs that block a wait, and returns it if it leads back to this PE.
-func (m *Monitor) ring(wait Wait) (ring []link) {
+// cycle follows the chain of PEs that block a wait, and returns it if it leads back to this PE.
+func (m *Monitor) cycle(wait Wait) (cycle []edge) {
 	for wait.Blocker >= 0 && wait.Blocker < m.size {
-		pe, next := wait.Blocker, m.read(wait.Blocker)
-		// The PEs of a ring that leaves this one out find it themselves.
-		if next.Entered == nil || len(next.Waits) != 1 || slices.ContainsFunc(ring, func(l link) bool { return l.pe == pe }) {
+		pe := wait.Blocker
+		next := m.read(pe)
+		// The PEs of a cycle that leaves this one out find it themselves.
+		if next.Entered == nil || len(next.Waits) != 1 || slices.ContainsFunc(cycle, func(e edge) bool { return e.pe == pe }) {
 			return nil
 		}
-		l := link{pe: pe, serial: next.Waits[0].Serial}
+		e := edge{pe: pe, serial: next.Waits[0].Serial}
 		switch ahead := next.Waits[0].Lock; {
 		case wait.Lock != nil && ahead != nil && *ahead == *wait.Lock:
 		case wait.Lock != nil:
-			if l.stuck, l.holds = true, m.job.Holds(pe, *wait.Lock); !l.holds {
+			if !m.job.Holds(pe, *wait.Lock) {
 				return nil
 			}
-		case next.in(wait.Meeting) == nil:
-			if l.stuck = next.Entered[wait.Meeting.Group] < wait.Meeting.Sequence; !l.stuck {
+			e.stuck, e.holds = true, true
+		case next.in(wait.Round) == nil:
+			if next.Entered[wait.Round.Group] >= wait.Round.Sequence {
 				return nil
 			}
+			e.stuck = true
 		}
-		if ring, wait = append(ring, l), next.Waits[0]; pe == m.rank {
-			return ring
+		cycle = append(cycle, e)
+		if pe == m.rank {
+			return cycle
 		}
+		wait = next.Waits[0]
 	}
 	return nil
 }

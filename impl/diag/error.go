@@ -66,3 +66,24 @@ func (c Code) Sentinel(text string) error { return Sentinel{c, text} }
 
 func (s Sentinel) Error() string   { return s.Text }
 func (s Sentinel) errorCode() Code { return s.Code }
+
+// Refusal is a request that all PEs have declined together. The routine's result shows that, so the job can go on.
+type Refusal struct {
+	Cause    error
+	Reporter int // the PE that tells the user, or NoPE
+}
+
+func (r *Refusal) Error() string { return r.Cause.Error() }
+func (r *Refusal) Unwrap() error { return r.Cause }
+
+// IsRefusal reports whether an error is a Refusal.
+func IsRefusal(err error) bool {
+	_, refused := errors.AsType[*Refusal](err)
+	return refused
+}
+
+// LeavesTeamWorking reports whether a collective call has failed in such a way that the program can make it again.
+func LeavesTeamWorking(err error) bool {
+	code := CodeOf(err)
+	return code == Argument || code == Mismatch
+}

@@ -1,7 +1,6 @@
 package diag
 
 import (
-	"runtime"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -13,41 +12,41 @@ import (
 // stoppedPeer is a job of two, as PE 0 sees it when PE 1 does not answer.
 type stoppedPeer struct {
 	Job
-	board   []byte
+	area    []byte
 	resumed chan struct{}
-	message chan string
 }
 
-func (j stoppedPeer) ReadBoard(pe int, into []byte) {
+func (j stoppedPeer) ReadStatus(pe int, into []byte) error {
 	if pe == 0 {
-		copy(into, j.board)
+		copy(into, j.area)
 	} else {
 		<-j.resumed
 	}
+	return nil
 }
 
 func (stoppedPeer) Shareable(text string) string { return text }
-func (stoppedPeer) Claim() bool                  { return true }
+func (stoppedPeer) Failed(Call, error) {}
 func (stoppedPeer) Threaded() bool               { return false }
 func (stoppedPeer) Entered() map[uint64]uint64   { return nil }
 
-func (j stoppedPeer) End(message string) {
-	j.message <- message
-	runtime.Goexit()
-}
-
 func TestAStoppedPEDoesNotDefeatTheTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		job := stoppedPeer{board: make([]byte, BoardSize), resumed: make(chan struct{}), message: make(chan string)}
+		job := stoppedPeer{area: make([]byte, StatusSize), resumed: make(chan struct{})}
 		defer close(job.resumed)
-		go func() {
-			monitor, watch := NewMonitor(job, 0, 2, job.board, new(atomic.Uint64), 10*time.Second), &Watch{}
-			wait := Wait{Call: Named("shmem_barrier_all"), Blocker: 1, Meeting: &Meeting{Name: "SHMEM_TEAM_WORLD", Members: []int{0, 1}}}
-			for start := time.Now(); ; time.Sleep(Refresh) {
-				monitor.Observe(watch, wait, time.Since(start))
-			}
-		}()
-		require.Equal(t, "shmem_barrier_all: PE 0 has waited longer than SHMEM_TIMEOUT=10 seconds.\n"+
-			"  PE 0: in shmem_barrier_all: on SHMEM_TEAM_WORLD, where PE 1 has not arrived\n  PE 1: no answer", <-job.message)
+		monitor := NewMonitor(Options{Job: job, Size: 2, StatusArea: job.area, Sample: new(atomic.Uint64), Timeout: 10 * time.Second})
+		round := &Round{Name: "SHMEM_TEAM_WORLD", Members: []int{0, 1}}
+		wait := Wait{Call: Named("shmem_barrier_all"), Blocker: 1, Round: round, Revocable: round}
+		var (
+			entry Entry
+			err   error
+		)
+		for start := time.Now(); err == nil; time.Sleep(Refresh) {
+			err = monitor.Observe(&entry, wait, time.Since(start))
+		}
+		monitor.Finish(&entry)
+		require.Equal(t, Timeout, CodeOf(err))
+		require.EqualError(t, err, "shmem_barrier_all: PE 0 has waited longer than SHMEM_TIMEOUT=10 seconds.\n"+
+			"  PE 0: in shmem_barrier_all: on SHMEM_TEAM_WORLD, where PE 1 has not arrived\n  PE 1: no answer")
 	})
 }

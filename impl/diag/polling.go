@@ -21,7 +21,7 @@ const (
 // poll is what a PE was seen to poll for during one sample.
 type poll struct {
 	Wait
-	Ticket uint64
+	Sample uint64
 }
 
 // fetch is a read of one word from one place in the program.
@@ -32,18 +32,18 @@ type fetch struct {
 }
 
 type sampler struct {
-	ticket *atomic.Uint64 // of the sample that is asked for, or 0
+	requested *atomic.Uint64 // the number of the sample that is asked for, or 0
 
 	requesting sync.Mutex // this PE asks for one sample at a time
 
 	recording sync.Mutex
-	recorded  uint64 // the ticket to which the rest belongs
+	recorded  uint64 // the sample to which the rest belongs
 	fetches   map[fetch]uint64
 	shown     bool
 }
 
 // Sampling reports whether the monitor wants to hear of failed tests and of fetches.
-func (m *Monitor) Sampling() bool { return m.ticket.Load() != 0 }
+func (m *Monitor) Sampling() bool { return m.requested.Load() != 0 }
 
 // Missed records a test that failed.
 func (m *Monitor) Missed(call Call, describe func() string) {
@@ -67,8 +67,10 @@ func (m *Monitor) Fetched(call Call, pe int, at memory.Address, value uint64) {
 func (m *Monitor) record(call Call, isPoll func() bool, describe func() string) {
 	m.recording.Lock()
 	defer m.recording.Unlock()
-	if ticket := m.ticket.Load(); ticket != m.recorded {
-		m.recorded, m.fetches, m.shown = ticket, map[fetch]uint64{}, false
+	if sample := m.requested.Load(); sample != m.recorded {
+		m.recorded = sample
+		m.fetches = map[fetch]uint64{}
+		m.shown = false
 	}
 	if m.recorded == 0 || m.shown || !isPoll() {
 		return
@@ -86,14 +88,14 @@ func (m *Monitor) findPolls(statuses []status) {
 		statuses[pe].Poll = nil
 	}
 	running := where(statuses, func(s status) bool { return !s.noAnswer && !s.Exited && len(s.Waits) == 0 })
-	ticket := rand.Uint64() | 1
-	m.requestSamples(running, ticket)
+	sample := rand.Uint64() | 1
+	m.requestSamples(running, sample)
 	defer m.requestSamples(running, 0)
 	unknown := slices.Clone(running)
 	for start := time.Now(); len(unknown) > 0 && time.Since(start) < sampleLimit; {
 		time.Sleep(2 * Notice)
 		for i, s := range m.ask(slices.Clone(unknown), m.read) {
-			if s.Poll != nil && s.Poll.Ticket == ticket {
+			if s.Poll != nil && s.Poll.Sample == sample {
 				statuses[unknown[i]].Poll = s.Poll
 			}
 		}
@@ -101,12 +103,12 @@ func (m *Monitor) findPolls(statuses []status) {
 	}
 }
 
-func (m *Monitor) requestSamples(pes []int, ticket uint64) {
+func (m *Monitor) requestSamples(pes []int, sample uint64) {
 	m.ask(pes, func(pe int) status {
 		m.reading.RLock()
 		defer m.reading.RUnlock()
 		if !m.closed {
-			m.job.RequestSample(pe, ticket)
+			_ = m.job.RequestSample(pe, sample) // the PE then shows no poll
 		}
 		return status{}
 	})

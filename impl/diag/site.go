@@ -39,8 +39,19 @@ func siteOf(returnAddress uintptr) site {
 	return found
 }
 
+var siteLines sync.Map // site to its line; a program that takes its errors back may meet the same one often
+
 // line returns the site as file:line, or nothing if the program has no debug information.
 func (s site) line() string {
+	known, ok := siteLines.Load(s)
+	if !ok {
+		known = s.readLine()
+		siteLines.Store(s, known)
+	}
+	return known.(string)
+}
+
+func (s site) readLine() string {
 	file, err := elf.Open(s.File)
 	if err != nil {
 		return ""

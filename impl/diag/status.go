@@ -19,10 +19,12 @@ const NoPE = -1
 type Wait struct {
 	Call    Call            `json:"-"`
 	Blocker int             // the PE that must act next, or NoPE
-	Text    string          `json:",omitempty"` // what is awaited, unless it is a meeting
+	Text    string          `json:",omitempty"` // what is awaited or, in a round, why the PE has withdrawn from it
 	Lock    *memory.Address `json:",omitempty"` // in whose queue Blocker is next ahead
-	Meeting *Meeting        `json:",omitempty"`
+	Round *Round        `json:",omitempty"`
 	Passing bool            `json:"-"` // it ends whatever the other PEs' programs do, so it has no part in a deadlock
+	// Revocable is set in a collective call, even where no Round is shown.
+	Revocable *Round `json:"-"`
 
 	// The monitor fills in the rest.
 	Routine string
@@ -30,8 +32,8 @@ type Wait struct {
 	Serial  uint64
 }
 
-// Meeting is one step of a collective call, which no member leaves before all have entered it.
-type Meeting struct {
+// Round is one step of a collective call, which no member leaves before all have entered it.
+type Round struct {
 	Group    uint64 // the same on all members
 	Sequence uint64
 	Name     string
@@ -51,62 +53,69 @@ const (
 	SetBySync                // and by its members
 )
 
-// Term is an argument on which the members of a meeting must agree.
+// Term is an argument on which the members of a round must agree.
 type Term struct{ Noun, Verb, Value string }
 
 // status is what a PE shows to the others.
 type status struct {
 	Waits    []Wait            `json:",omitempty"` // one per thread that has waited for a while
-	Entered  map[uint64]uint64 `json:",omitempty"` // by group, the last meeting entered; absent if other threads may enter more
+	Entered  map[uint64]uint64 `json:",omitempty"` // by group, the last round entered; absent if other threads may enter more
 	Raised   map[uint64]uint64 `json:",omitempty"` // the same, from when the PE began to tell active sets by their pSync
+	Revoked  map[uint64]Code `json:",omitempty"` // the groups in which the PE takes no further part, and why
 	Poll     *poll             `json:",omitempty"`
 	Exited   bool              `json:",omitempty"`
 	noAnswer bool
 }
 
-// in returns the PE's wait in a meeting, or nil.
-func (s status) in(meeting *Meeting) *Wait {
+// in returns the PE's wait in a round, or nil.
+func (s status) in(round *Round) *Wait {
 	for i, wait := range s.Waits {
-		if m := wait.Meeting; m != nil && m.Group == meeting.Group && m.Sequence == meeting.Sequence {
+		if m := wait.Round; m != nil && m.Group == round.Group && m.Sequence == round.Sequence {
 			return &s.Waits[i]
 		}
 	}
 	return nil
 }
 
-// BoardSize is the room that a PE keeps for its status.
-const BoardSize = 512 << 10
+// StatusSize is the room that a PE keeps for its status.
+const StatusSize = 512 << 10
 
-// A board starts with the length and checksum of its text, by which a reader notices a write in progress.
-const boardHeader = 8
+// A status area starts with the length and checksum of its text, by which a reader notices a write in progress.
+const statusHeader = 8
 
-func (s status) writeTo(board []byte) {
+func (s status) writeTo(area []byte) {
 	text, _ := json.Marshal(s)
-	for len(text) > len(board)-boardHeader {
-		if s.Entered == nil && s.Raised == nil {
+	for len(text) > len(area)-statusHeader {
+		switch {
+		case s.Entered != nil || s.Raised != nil:
+			s.Entered, s.Raised = nil, nil
+		case len(s.Waits) > 0:
 			s.Waits = s.Waits[:len(s.Waits)/2]
+		default:
+			s.Revoked = nil
 		}
-		s.Entered, s.Raised = nil, nil
 		text, _ = json.Marshal(s)
 	}
-	copy(board[boardHeader:], text)
-	binary.LittleEndian.PutUint64(board, uint64(len(text))<<32|uint64(crc32.ChecksumIEEE(text)))
+	copy(area[statusHeader:], text)
+	binary.LittleEndian.PutUint64(area, uint64(len(text))<<32|uint64(crc32.ChecksumIEEE(text)))
 }
 
 func (m *Monitor) read(pe int) status {
 	m.reading.RLock()
 	defer m.reading.RUnlock()
-	board := make([]byte, 1024)
+	area := make([]byte, 1024)
 	for attempt := 0; attempt < 20 && !m.closed; attempt++ {
-		m.job.ReadBoard(pe, board)
-		header := binary.LittleEndian.Uint64(board)
+		if m.job.ReadStatus(pe, area) != nil {
+			break
+		}
+		header := binary.LittleEndian.Uint64(area)
 		var s status
-		switch end := boardHeader + min(header>>32, BoardSize-boardHeader); {
+		switch end := statusHeader + min(header>>32, StatusSize-statusHeader); {
 		case header == 0:
 			return s
-		case end > uint64(len(board)):
-			board = make([]byte, end)
-		case crc32.ChecksumIEEE(board[boardHeader:end]) == uint32(header) && json.Unmarshal(board[boardHeader:end], &s) == nil:
+		case end > uint64(len(area)):
+			area = make([]byte, end)
+		case crc32.ChecksumIEEE(area[statusHeader:end]) == uint32(header) && json.Unmarshal(area[statusHeader:end], &s) == nil:
 			return s
 		default:
 			time.Sleep(time.Millisecond)
@@ -169,3 +178,12 @@ func settled(statuses []status) bool {
 
 // answerLimit is how long a diagnosis waits for other PEs, which may be the fault themselves.
 const answerLimit = 1500 * time.Millisecond
+
+func where(statuses []status, test func(status) bool) (pes []int) {
+	for pe, s := range statuses {
+		if test(s) {
+			pes = append(pes, pe)
+		}
+	}
+	return pes
+}

@@ -66,12 +66,12 @@ func (t *Tally) smallest() []int {
 	return t.pes[t.texts[0]]
 }
 
-// Join lists each group of PEs, then link, then its text. Small groups come first, as the likely culprits.
-func (t *Tally) Join(link, separator string) string {
+// Join lists each group of PEs, then the verb, then its text. Small groups come first, as the likely culprits.
+func (t *Tally) Join(verb, separator string) string {
 	t.sort()
 	parts := make([]string, len(t.texts))
 	for i, text := range t.texts {
-		parts[i] = PEs(t.pes[text]) + link + text
+		parts[i] = PEs(t.pes[text]) + verb + text
 	}
 	return strings.Join(parts, separator)
 }

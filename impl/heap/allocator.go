@@ -39,6 +39,9 @@ func NewAllocator(start, limit uint64) *Allocator {
 	return &Allocator{start: memory.AlignUp(start, Grain), limit: limit &^ (Grain - 1), nodes: make([]node, 1)}
 }
 
+// Reclaim does nothing, since a freed block can be reused at once.
+func (a *Allocator) Reclaim() {}
+
 // Live is the room that all blocks occupy.
 func (a *Allocator) Live() uint64 { return a.live }
 

@@ -95,3 +95,28 @@ func CopyRows(to unsafe.Pointer, toPitch uint64, from unsafe.Pointer, fromPitch,
 
 // AlignUp rounds n up to a multiple of unit, which is a power of two.
 func AlignUp(n, unit uint64) uint64 { return (n + unit - 1) &^ (unit - 1) }
+
+// Range is a stretch of this process's addresses.
+type Range struct {
+	Base uintptr
+	Size uint64
+}
+
+// Holds reports whether n bytes at p lie within the range.
+func (r Range) Holds(p unsafe.Pointer, n uint64) bool {
+	offset := uint64(uintptr(p) - r.Base)
+	return offset < r.Size && n <= r.Size-offset
+}
+
+// Multiply returns a product of counts and sizes, and reports false when that is more than any memory holds.
+func Multiply(factors ...uint64) (uint64, bool) {
+	product := uint64(1)
+	for _, factor := range factors {
+		high, low := bits.Mul64(product, factor)
+		if high != 0 || low >= 1<<62 {
+			return 0, false
+		}
+		product = low
+	}
+	return product, true
+}

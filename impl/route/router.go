@@ -3,12 +3,12 @@
 package route
 
 import (
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"unsafe"
 
 	"goshmem/impl/device"
+	"goshmem/impl/diag"
 	"goshmem/impl/memory"
 	"goshmem/impl/transport"
 	"goshmem/impl/wait"
@@ -18,12 +18,9 @@ import (
 type Router struct {
 	Rank, Size int
 	Waiter     *wait.Waiter
-	// Bounds, if set, judges what Resolve would accept more strictly.
-	Bounds func(argument string, at memory.Address, n uint64) error
-	fail   func(error)
 
 	segments    [memory.Segments]segment
-	engine      atomic.Pointer[transport.Transport]
+	network      atomic.Pointer[transport.Transport]
 	accelerator atomic.Pointer[device.Heap] // any attached heap; each can tell and copy all device memory
 	mixed       atomic.Bool                 // some peer is reached by two ways, which keep no common order
 	deviceWords sync.Mutex                  // makes this PE's read-modify-write of device memory atomic
@@ -39,9 +36,9 @@ type segment struct {
 	heap   atomic.Pointer[device.Heap]
 }
 
-// NewRouter makes a router with no segments. Fail ends the job and does not return.
-func NewRouter(rank, size int, waiter *wait.Waiter, fail func(error)) *Router {
-	return &Router{Rank: rank, Size: size, Waiter: waiter, fail: fail, replies: sync.Pool{New: func() any { return new(reply) }}}
+// NewRouter makes a router with no segments.
+func NewRouter(rank, size int, waiter *wait.Waiter) *Router {
+	return &Router{Rank: rank, Size: size, Waiter: waiter, replies: sync.Pool{New: func() any { return new(reply) }}}
 }
 
 // AddHostSegment adds a segment, given where each PE's part is mapped. The control area comes first.
@@ -59,16 +56,15 @@ func (r *Router) AddHostSegment(id memory.Segment, mapped []uintptr, extent uint
 
 // Attach adds a segment that an accelerator holds.
 func (r *Router) Attach(id memory.Segment, heap device.Heap) {
-	base, size, _ := heap.Range()
 	s := &r.segments[id]
 	s.heap.Store(&heap)
-	s.base.Store(base)
-	s.extent.Store(size)
+	s.base.Store(heap.Layout().Base)
+	s.extent.Store(heap.Backed())
 	r.accelerator.CompareAndSwap(nil, &heap)
 	r.mixed.Store(true)
 }
 
-// Detach removes such a segment, the last attached first. No lane may still have a queue on it.
+// Detach removes such a segment, the last attached first. No context may still have a queue on it.
 func (r *Router) Detach(id memory.Segment) {
 	s := &r.segments[id]
 	s.extent.Store(0)
@@ -76,16 +72,22 @@ func (r *Router) Detach(id memory.Segment) {
 }
 
 // Connect adds the network.
-func (r *Router) Connect(engine transport.Transport) {
-	r.engine.Store(&engine)
-	r.Waiter.Drive(engine)
+func (r *Router) Connect(network transport.Transport) {
+	r.network.Store(&network)
+	r.Waiter.Drive(network)
 }
 
-// Engine returns the network, or nil.
-func (r *Router) Engine() transport.Transport { return load(&r.engine) }
+// Network returns the transport, or nil.
+func (r *Router) Network() transport.Transport { return load(&r.network) }
 
 // DeviceHeap returns the accelerator's heap behind a segment, or nil.
 func (r *Router) DeviceHeap(id memory.Segment) device.Heap { return load(&r.segments[id].heap) }
+
+// deviceReaches reports whether an accelerator's queue can carry a transfer with a PE's segment.
+func (r *Router) deviceReaches(pe int, id memory.Segment) bool {
+	heap := r.DeviceHeap(id)
+	return heap != nil && heap.PeerBase(pe) != 0
+}
 
 // HasAccelerator reports whether local buffers may be device memory.
 func (r *Router) HasAccelerator() bool { return r.accelerator.Load() != nil }
@@ -107,24 +109,6 @@ func (r *Router) Locate(p unsafe.Pointer) (at memory.Address, room uint64) {
 		}
 	}
 	return at, 0
-}
-
-// Resolve returns the symmetric address of an argument that covers n bytes, or explains why it has none.
-func (r *Router) Resolve(argument string, p unsafe.Pointer, n uint64) (memory.Address, error) {
-	switch at, room := r.Locate(p); {
-	case room == 0 && r.OnDevice(p):
-		return at, fmt.Errorf("%s is %#x, which is device memory but not a symmetric address. Allocate it from the device heap", argument, uintptr(p))
-	case room == 0:
-		return at, fmt.Errorf("%s is %#x, which is not a symmetric address. Use memory from shmem_malloc, or a global or static variable "+
-			"of the main program", argument, uintptr(p))
-	case n > room:
-		return at, fmt.Errorf("%s covers %d bytes from %v, where symmetric memory ends after %d. Check the count and the allocation's size",
-			argument, n, at, room)
-	case r.Bounds != nil:
-		return at, r.Bounds(argument, at, n)
-	default:
-		return at, nil
-	}
 }
 
 // Local returns this PE's pointer for an address, which may be one to device memory.
@@ -170,17 +154,17 @@ func (r *Router) OnDevice(p unsafe.Pointer) bool {
 }
 
 // Copy moves bytes between two local buffers, each in host or device memory.
-func (r *Router) Copy(to, from unsafe.Pointer, n uint64) {
+func (r *Router) Copy(to, from unsafe.Pointer, n uint64) error {
 	if r.HasAccelerator() {
-		r.CopyRows(to, n, from, n, 1, n)
-	} else {
-		copy(memory.Bytes(to, n), memory.Bytes(from, n))
+		return r.CopyRows(to, n, from, n, 1, n)
 	}
+	copy(memory.Bytes(to, n), memory.Bytes(from, n))
+	return nil
 }
 
 // CopyRows is Copy for runs that lie a pitch apart.
-func (r *Router) CopyRows(to unsafe.Pointer, toPitch uint64, from unsafe.Pointer, fromPitch, rows, rowBytes uint64) {
-	r.Check(r.copyRows(to, toPitch, from, fromPitch, rows, rowBytes))
+func (r *Router) CopyRows(to unsafe.Pointer, toPitch uint64, from unsafe.Pointer, fromPitch, rows, rowBytes uint64) error {
+	return DeviceError(r.copyRows(to, toPitch, from, fromPitch, rows, rowBytes))
 }
 
 func (r *Router) copyRows(to unsafe.Pointer, toPitch uint64, from unsafe.Pointer, fromPitch, rows, rowBytes uint64) (err error) {
@@ -201,9 +185,10 @@ func (r *Router) copyRows(to unsafe.Pointer, toPitch uint64, from unsafe.Pointer
 	return err
 }
 
-// Check ends the job if an accelerator's transfer failed, since the calls that move data have no result.
-func (r *Router) Check(err error) {
-	if err != nil {
-		r.fail(fmt.Errorf("a transfer with device memory failed: %w", err))
+// DeviceError words the failure of an accelerator's transfer. It returns nil for nil.
+func DeviceError(err error) error {
+	if err == nil {
+		return nil
 	}
+	return diag.System.Errorf("a transfer with device memory failed: %w", err)
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func TestPagesAreNotPinnedWhileTheyAreGivenBack(t *testing.T) {
-	r, pinned := NewRouter(0, 1, nil, nil), make(chan struct{})
+	r, pinned := NewRouter(0, 1, nil), make(chan struct{})
 	assert.True(t, r.UnlessPinned(memory.Heap, func() {
 		go func() {
 			r.Pin(memory.Heap)

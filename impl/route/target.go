@@ -65,11 +65,10 @@ func (r *Router) serve(at memory.Address, shape memory.Shape, packed []byte, mov
 
 // ReadWords copies words of this PE's device memory to the host, none of them in the middle of an atomic operation.
 // An accelerator need not write a word in one piece.
-func (r *Router) ReadWords(into, words unsafe.Pointer, n uint64) {
+func (r *Router) ReadWords(into, words unsafe.Pointer, n uint64) error {
 	r.deviceWords.Lock()
-	err := load(&r.accelerator).Copy(into, words, n)
-	r.deviceWords.Unlock()
-	r.Check(err)
+	defer r.deviceWords.Unlock()
+	return DeviceError(load(&r.accelerator).Copy(into, words, n))
 }
 
 // Atomic implements transport.Target. Accelerator runtimes offer the host no atomics, so the owner of a device word

@@ -1,10 +1,8 @@
 package wait
 
 import (
-	"context"
 	"time"
 
-	"goshmem/impl/diag"
 	"goshmem/impl/system"
 )
 
@@ -16,6 +14,9 @@ type backoff struct {
 	longestNap        time.Duration
 }
 
+// longestNap bounds how long an interruption goes unnoticed.
+const longestNap = 16 * time.Millisecond
+
 // source is where arrivals come from, which may end a wait.
 type source interface {
 	// Progress handles what has arrived, and reports whether anything had.
@@ -26,13 +27,14 @@ type source interface {
 
 // until is the one loop. It returns nil when done returns true, or the first error from interrupt, which it asks
 // between its polls once it has stopped spinning. Arrivals may be nil.
-func (b backoff) until(done func() bool, arrivals source, interrupt func(elapsed time.Duration) error) error {
+func (b *backoff) until(done func() bool, arrivals source, interrupt func(elapsed time.Duration) error) error {
 	var (
 		start       time.Time
 		lastArrival time.Duration
+		polls       = b.polls
 	)
 	for {
-		for range b.polls {
+		for range polls {
 			if done() {
 				return nil
 			}
@@ -54,7 +56,7 @@ func (b backoff) until(done func() bool, arrivals source, interrupt func(elapsed
 			lastArrival = elapsed
 		case idle < b.spinFor:
 		case idle < b.yieldFor:
-			b.polls = 1
+			polls = 1
 			system.Yield()
 		case arrivals == nil:
 			system.Nap(nap)
@@ -65,34 +67,5 @@ func (b backoff) until(done func() bool, arrivals source, interrupt func(elapsed
 				lastArrival = time.Since(start)
 			}
 		}
-	}
-}
-
-// costly suits a condition that takes a call into a driver to test.
-var costly = backoff{polls: 1, napShare: 4, longestNap: 2 * time.Millisecond}
-
-// Poll is the wait of the library's own goroutines, which no report shows. It returns when done reports true or an
-// error, or when the context ends. Then the error has the code diag.Timeout or diag.Cancelled, and wraps the context's.
-func Poll(ctx context.Context, done func() (bool, error)) error {
-	var failure error
-	over := func() bool {
-		var met bool
-		met, failure = done()
-		return met || failure != nil
-	}
-	if err := costly.until(over, nil, func(time.Duration) error { return errorOf(ctx) }); err != nil {
-		return err
-	}
-	return failure
-}
-
-func errorOf(ctx context.Context) error {
-	switch err := ctx.Err(); err { //nolint:errorlint // a context gives these very values
-	case nil:
-		return nil
-	case context.DeadlineExceeded:
-		return diag.Timeout.Errorf("%w", err)
-	default:
-		return diag.Cancelled.Errorf("%w", err)
 	}
 }

@@ -1,5 +1,6 @@
 // Package wait is the one way in which a PE waits: it spins, then yields, then sleeps in short naps, because a plain
-// store may be what ends the wait. Meanwhile it drives the network and keeps the monitor informed.
+// store may be what ends the wait. Meanwhile it drives the network, keeps the monitor informed, and asks whether the
+// wait has been interrupted.
 package wait
 
 import (
@@ -12,36 +13,44 @@ import (
 	"goshmem/impl/transport"
 )
 
-const (
-	spinFor    = 10 * time.Microsecond
-	pollFor    = 50 * time.Microsecond // in its place with a network, whose round trip takes longer
-	yieldFor   = time.Millisecond
-	longestNap = 16 * time.Millisecond
-	napShare   = 32 // a nap lasts this fraction of the wait so far, which bounds the delay it adds
-	quickPolls = 64 // between two readings of the clock
+const quickPolls = 64
+
+// The ways in which the program's threads wait. A network's round trip takes longer than a store does.
+var (
+	forMemory   = backoff{polls: quickPolls, spinFor: 10 * time.Microsecond, yieldFor: time.Millisecond, napShare: 32, longestNap: longestNap}
+	forNetwork  = backoff{polls: 1, spinFor: 50 * time.Microsecond, yieldFor: time.Millisecond, napShare: 32, longestNap: longestNap}
+	whenCrowded = backoff{polls: 1, yieldFor: time.Millisecond, napShare: 32, longestNap: longestNap}
 )
+
+// Thread tells about the calling thread.
+type Thread interface {
+	// Calling returns the program's call that the thread works for, if any.
+	Calling() diag.Call
+	// Interrupted returns the error with which the thread's waits are to end, or nil.
+	Interrupted() error
+}
 
 // Waiter waits for one PE's threads.
 type Waiter struct {
 	Crowded bool // PEs outnumber cores, so spinning would only keep the awaited PE from running
 	Monitor *diag.Monitor
-	Calling func() diag.Call // if set, returns the program's call that the calling thread is in
-	engine  atomic.Pointer[transport.Transport]
+	Thread  Thread
+	network atomic.Pointer[transport.Transport]
 }
 
-// Drive makes waits drive an engine, or none if it is nil.
-func (w *Waiter) Drive(engine transport.Transport) {
-	if engine == nil {
-		w.engine.Store(nil)
+// Drive makes waits drive a network, or none if it is nil.
+func (w *Waiter) Drive(network transport.Transport) {
+	if network == nil {
+		w.network.Store(nil)
 	} else {
-		w.engine.Store(&engine)
+		w.network.Store(&network)
 	}
 }
 
 // Progress lets the network send and receive once, and reports whether anything arrived.
 func (w *Waiter) Progress() bool {
-	engine := w.engine.Load()
-	return engine != nil && (*engine).Progress()
+	network := w.network.Load()
+	return network != nil && (*network).Progress()
 }
 
 // Miss is called after a test that failed, since the program probably tests in a loop.
@@ -57,12 +66,12 @@ func (w *Waiter) Miss(call diag.Call, describe func() string) {
 // Reaches polls a counter for a moment, if that can pay, and reports whether it has come to a value. It spares the
 // shortest waits the cost of starting an Until.
 func (w *Waiter) Reaches(counter *atomic.Uint64, value uint64) bool {
-	return !w.Crowded && w.engine.Load() == nil && poll(counter, value, quickPolls)
+	return !w.Crowded && w.network.Load() == nil && poll(counter, value, quickPolls)
 }
 
 // ForAnswer waits for the network to bring an answer from a PE, or from several if it is diag.NoPE.
-func (w *Waiter) ForAnswer(pe int, done func() bool) {
-	w.ForNetwork(done, func() string {
+func (w *Waiter) ForAnswer(pe int, done func() bool) error {
+	return w.ForNetwork(done, func() string {
 		if pe == diag.NoPE {
 			return "waiting for transfers over the network to complete"
 		}
@@ -71,38 +80,32 @@ func (w *Waiter) ForAnswer(pe int, done func() bool) {
 }
 
 // ForNetwork waits for something that needs no call by another PE's program.
-func (w *Waiter) ForNetwork(done func() bool, describe func() string) {
-	w.Until(done, func() diag.Wait {
-		wait := diag.Wait{Blocker: diag.NoPE, Passing: true, Text: describe()}
-		if w.Calling != nil {
-			wait.Call = w.Calling()
-		}
-		return wait
+func (w *Waiter) ForNetwork(done func() bool, describe func() string) error {
+	return w.Until(done, func() diag.Wait {
+		return diag.Wait{Call: w.Thread.Calling(), Blocker: diag.NoPE, Passing: true, Text: describe()}
 	})
 }
 
-// Until returns when done does. Describe is called only once the wait has become long.
-func (w *Waiter) Until(done func() bool, describe func() diag.Wait) {
-	b := backoff{polls: 1, yieldFor: yieldFor, napShare: napShare, longestNap: longestNap}
+// Until returns nil when done returns true, or an error when the wait is interrupted, times out or can never end.
+// Describe is called only once the wait has become long.
+func (w *Waiter) Until(done func() bool, describe func() diag.Wait) error {
+	how := &forMemory
 	var arrivals source
-	if engine := w.engine.Load(); engine != nil {
-		arrivals = *engine
+	if network := w.network.Load(); network != nil {
+		how, arrivals = &forNetwork, *network
 	}
-	switch {
-	case w.Crowded:
-	case arrivals != nil:
-		b.spinFor = pollFor
-	default:
-		b.polls, b.spinFor = quickPolls, spinFor
+	if w.Crowded {
+		how = &whenCrowded
 	}
-	var watch diag.Watch
-	next := diag.Notice
-	_ = b.until(done, arrivals, func(elapsed time.Duration) error {
-		if elapsed >= next {
-			w.Monitor.Observe(&watch, describe(), elapsed)
-			next = elapsed + diag.Refresh
+	var entry diag.Entry
+	nextReport := diag.Notice
+	err := how.until(done, arrivals, func(elapsed time.Duration) error {
+		if err := w.Thread.Interrupted(); err != nil || elapsed < nextReport {
+			return err
 		}
-		return nil
+		nextReport = elapsed + diag.Refresh
+		return w.Monitor.Observe(&entry, describe(), elapsed)
 	})
-	w.Monitor.Finish(&watch)
+	w.Monitor.Finish(&entry)
+	return err
 }

@@ -1,0 +1,91 @@
+package collective
+
+import "goshmem/impl/diag"
+
+// A call fails in one of two ways. In a mismatch every member completes the round, learns of it there, and stays in
+// step, so the group works on. Any other error leaves this PE out of step, so it revokes the group.
+
+// mismatchSignature replaces a member's signature once it knows of a mismatch, which tells the members that it passes
+// results on to.
+const mismatchSignature = ^uint64(0)
+
+// begin starts a call, unless the group cannot take one.
+func (g *Group) begin(call *Call) error {
+	if g.busy.Swap(1) != 0 {
+		return g.explainBusy()
+	}
+	g.call = *call
+	return nil
+}
+
+func (g *Group) explainBusy() error {
+	if err := g.Revoked(); err != nil {
+		return err
+	}
+	return diag.Argument.Errorf("another thread is in a collective call on %s. Let one thread call at a time, or give each a team of its own", g.name)
+}
+
+// Revoked returns the error that every call on the group gives from now on, or nil.
+func (g *Group) Revoked() error {
+	if err := g.revoked.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// end ends a call that has had this outcome, and returns the call's error.
+func (g *Group) end(err error) error {
+	if err != nil {
+		return g.fail(err)
+	}
+	storeRelease(g.busy, 0)
+	return nil
+}
+
+func (g *Group) fail(err error) error {
+	monitor := g.router.Waiter.Monitor
+	if err == g.mismatch { //nolint:errorlint // a round returns that very value
+		g.mismatch = nil
+		failure := g.settleMismatch(err)
+		if failure == nil {
+			monitor.Finish(&g.entry)
+			storeRelease(g.busy, 0)
+			return err
+		}
+		err = failure
+	}
+	monitor.Finish(&g.entry)
+	code := diag.CodeOf(err)
+	g.revoked.Store(new(diag.RevokedError(code, g.name, g.router.Rank)))
+	monitor.Revoke(g.key, code)
+	return err
+}
+
+// settleMismatch lets every member write its message, between a round after which all show their calls and one before
+// which none stops doing so.
+func (g *Group) settleMismatch(mismatch error) error {
+	if err := g.sync(); err != nil {
+		return err
+	}
+	diag.Settle(mismatch)
+	return g.sync()
+}
+
+// disagree notes that another member's signature differs.
+func (g *Group) disagree() {
+	if g.mismatch == nil {
+		g.mismatch = g.router.Waiter.Monitor.Disagree(&g.entry, g.describe(diag.NoPE))
+		g.signature = mismatchSignature
+	}
+}
+
+// withdraw is for an error that only this member has found, where the others are about to enter another round. They
+// get a mismatch there.
+func (g *Group) withdraw(cause error) error {
+	g.enter()
+	g.router.Waiter.Monitor.Withdraw(&g.entry, g.describe(diag.NoPE), cause)
+	g.mismatch = cause
+	g.signature = mismatchSignature
+	_, err := g.reduce(merging, 0)
+	return err
+}

@@ -1,0 +1,60 @@
+package diag
+
+import "fmt"
+
+// Disagree shows a round to which another member has come with another call or other arguments, and returns the error.
+// Its message needs the calls of all members, so the caller keeps the entry until each has settled its own.
+func (m *Monitor) Disagree(entry *Entry, wait Wait) error {
+	wait = m.show(entry, wait)
+	err := jobError(Mismatch, func() string {
+		allShown := func(statuses []status) bool { return len(absent(statuses, wait.Round)) == 0 }
+		return explainMismatch(m.surveyUntil(allShown), wait)
+	})
+	m.job.Failed(wait.Call, err)
+	return err
+}
+
+// Withdraw is Disagree for a member that has found an error of its own in the middle of a call.
+func (m *Monitor) Withdraw(entry *Entry, wait Wait, cause error) {
+	m.job.Failed(wait.Call, cause)
+	wait.Text = cause.Error()
+	m.show(entry, wait)
+}
+
+func explainMismatch(statuses []status, mine Wait) string {
+	var (
+		w                        wording
+		classes, routines, calls Tally
+		terms                    = make([]Tally, len(mine.Round.Terms))
+	)
+	for _, pe := range mine.Round.Members {
+		wait := statuses[pe].in(mine.Round)
+		if wait == nil {
+			continue
+		}
+		if wait.Text != "" { // it has withdrawn
+			return mine.Call.Explain(pe, Mismatch.Errorf("%s", wait.Text))
+		}
+		classes.Add(pe, wait.Round.Class)
+		routines.Add(pe, wait.Routine)
+		calls.Add(pe, w.call(*wait))
+		for i, term := range wait.Round.Terms[:min(len(terms), len(wait.Round.Terms))] {
+			terms[i].Add(pe, term.Verb+" "+term.Value)
+		}
+	}
+	for i, term := range mine.Round.Terms {
+		if terms[i].Differs() && !classes.Differs() {
+			text := fmt.Sprintf("%s: %ss differ: %s. Every PE must pass the same %s.", mine.Routine, term.Noun, terms[i].Join(" ", ", "), term.Noun)
+			if calls.Differs() {
+				return text + " " + calls.Join(" called ", ", ") + "."
+			}
+			return text + calledAt(mine.Site)
+		}
+	}
+	if classes.Differs() && !routines.Differs() { // a realloc of NULL or to 0 bytes, or a finalize that is not the last
+		return fmt.Sprintf("%s: the call means one thing on %s and another on the rest. Every PE must pass the same arguments, "+
+			"and must have called shmem_init equally often.%s", mine.Routine, PEs(classes.smallest()), calledAt(mine.Site))
+	}
+	return fmt.Sprintf("%s: collective calls differ on %s: %s. Every PE must make the same collective calls in the same order.",
+		mine.Routine, mine.Round.Name, calls.Join(" called ", ", "))
+}

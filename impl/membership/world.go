@@ -1,0 +1,84 @@
+// Package membership knows which PEs are in the job and whether it has lost one, and lets them talk without a transport.
+package membership
+
+import (
+	"sync/atomic"
+	"time"
+
+	"goshmem/impl/bootstrap"
+	"goshmem/impl/diag"
+	"goshmem/impl/wait"
+)
+
+// World is the PEs of a job, as one of them sees it. It is an agree.Peers.
+type World struct {
+	session     bootstrap.Session
+	interrupted func() error
+	failure     atomic.Pointer[error]
+	limit       atomic.Int64 // of one Allgather, as a time.Duration; 0 means none
+}
+
+// New makes the world of a session. Interrupted returns the error with which the calling thread's waits are to end, or nil.
+func New(session bootstrap.Session, interrupted func() error) *World {
+	return &World{session: session, interrupted: interrupted}
+}
+
+// Rank is this PE's number.
+func (w *World) Rank() int { return w.session.Rank() }
+
+// Size is the number of PEs.
+func (w *World) Size() int { return w.session.Size() }
+
+// Attend makes this PE answer the job's requests to exit or to report.
+func (w *World) Attend(handlers bootstrap.Handlers) { w.session.Attend(&handlers) }
+
+// Leave ends that. The session stays open.
+func (w *World) Leave() { w.session.Attend(nil) }
+
+// Fail notes that the PEs can no longer count on each other. Only the first cause is kept.
+func (w *World) Fail(cause error) { w.failure.CompareAndSwap(nil, &cause) }
+
+// Err returns that cause, or nil.
+func (w *World) Err() error {
+	if cause := w.failure.Load(); cause != nil {
+		return *cause
+	}
+	return nil
+}
+
+// LimitWaits gives each later Allgather the time limit SHMEM_TIMEOUT, for when some PEs may never come.
+func (w *World) LimitWaits(limit time.Duration) { w.limit.Store(int64(limit)) }
+
+// Allgather returns every PE's value by rank. All PEs call it together. One that is interrupted leaves the PEs out of
+// step, so the world fails with it.
+func (w *World) Allgather(value []byte) ([][]byte, error) {
+	if err := w.Err(); err != nil {
+		return nil, err
+	}
+	var (
+		all     [][]byte
+		failure error
+	)
+	gather := func() { all, failure = w.session.Allgather(value) }
+	if err := wait.ForWork(gather, w.interruption); err != nil {
+		w.Fail(err)
+		return nil, err
+	}
+	return all, failure
+}
+
+func (w *World) interruption(elapsed time.Duration) error {
+	if limit := time.Duration(w.limit.Load()); limit > 0 && elapsed >= limit {
+		return diag.Timeout.Errorf("the other PEs have not come within SHMEM_TIMEOUT=%g seconds", limit.Seconds())
+	}
+	if err := w.Err(); err != nil {
+		return err
+	}
+	return w.interrupted()
+}
+
+// Barrier waits for the other PEs, with neither shared memory nor a network.
+func (w *World) Barrier() error {
+	_, err := w.Allgather(nil)
+	return err
+}

@@ -1,0 +1,189 @@
+package impl
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"goshmem/impl/device"
+	"goshmem/impl/diag"
+	"goshmem/impl/ivar"
+	"goshmem/impl/memory"
+)
+
+// Stream makes operations of the default context in the order of one of the application's streams. Each starts when the
+// stream has finished its earlier tasks, and is complete before the stream goes on. Mistakes are found at the call.
+type Stream struct {
+	accelerator *Accelerator
+	handle      device.Stream
+	immediate   bool
+}
+
+// Stream returns a stream by its handle.
+func (a *Accelerator) Stream(handle device.Stream) Stream {
+	return Stream{accelerator: a, handle: handle}
+}
+
+// HostStream returns the Stream of the host's own calls, whose operations are complete when they return.
+func (a *Accelerator) HostStream() Stream { return Stream{accelerator: a, immediate: true} }
+
+// Transfer makes a put or get of one run. Where the stream can do that alone, the host takes no further part.
+func (s Stream) Transfer(call diag.Call, t Transfer) error {
+	pe := s.accelerator.pe
+	if !s.immediate {
+		if done, err := pe.TransferOnStream(call, s.handle, t); done || err != nil {
+			return err
+		}
+	}
+	return s.betweenQuiets(call, func() error { return pe.Transfer(call, pe.defaultContext, t) })
+}
+
+func (o core) TransferOnStream(_ diag.Call, stream device.Stream, t Transfer) (bool, error) {
+	var p plan
+	if err := p.check(o.pe.defaultContext, &t); err != nil {
+		return false, err
+	}
+	heap := o.pe.router.DeviceHeap(p.remote.Segment)
+	switch {
+	case t.Direction == PutSignal:
+		return false, nil
+	case p.shape.Rows == 0:
+		return true, nil
+	case heap == nil:
+		return false, nil
+	case t.Direction == Put:
+		return heap.PutOnStream(stream, p.pe, p.remote.Offset, p.local, p.shape.RowBytes)
+	}
+	return heap.GetOnStream(stream, p.pe, p.remote.Offset, p.local, p.shape.RowBytes)
+}
+
+// Await holds the stream until a condition is met. Its arrays must last until then.
+func (s Stream) Await(call diag.Call, condition ivar.Condition) error {
+	pe := s.accelerator.pe
+	if _, err := condition.Check(pe.Addresses); err != nil {
+		return err
+	}
+	return s.betweenQuiets(call, func() error {
+		_, err := pe.Await(call, condition)
+		return err
+	})
+}
+
+// Quiet holds the stream until the host's transfers are complete. Those of the stream itself always are.
+func (s Stream) Quiet(call diag.Call) error {
+	return s.betweenQuiets(call, func() error { return nil })
+}
+
+func (s Stream) betweenQuiets(call diag.Call, work func() error) error {
+	pe := s.accelerator.pe
+	return s.enqueue(call, nil, func() error {
+		if err := pe.Quiet(call, pe.defaultContext, nil); err != nil {
+			return err
+		}
+		if err := work(); err != nil {
+			return err
+		}
+		return pe.Quiet(call, pe.defaultContext, nil)
+	})
+}
+
+// StreamTeam is a team's twin for the calls on streams. A stream reaches its barrier at a moment of its own, so that
+// barrier must not be taken for one of the host's collective calls.
+type StreamTeam struct {
+	Team    *Team
+	turn    sync.Mutex // lets one stream at a time into a barrier
+	pending atomic.Int64
+}
+
+// NewStreamTeam makes the twin, on all members together.
+func (t *Team) NewStreamTeam(call diag.Call) (*StreamTeam, error) {
+	twin, err := t.pe.Split(call, t, Triplet{Start: 0, Stride: 1, Size: t.Size()})
+	if err != nil {
+		return nil, err
+	}
+	return &StreamTeam{Team: twin}, nil
+}
+
+// Barrier is Team.Barrier in the stream's order.
+func (s Stream) Barrier(call diag.Call, team *StreamTeam) error {
+	return s.enqueue(call, team, func() error {
+		team.turn.Lock()
+		defer team.turn.Unlock()
+		return team.Team.Barrier(call)
+	})
+}
+
+// enqueue makes the stream wait for work that the host does when the stream gets there. The team may be nil.
+func (s Stream) enqueue(call diag.Call, team *StreamTeam, work func() error) error {
+	if s.immediate {
+		return work()
+	}
+	a, pe := s.accelerator, s.accelerator.pe
+	heap := a.Heap(memory.Device)
+	if heap == nil {
+		return diag.Argument.Errorf("this job has no %v yet. Allocate from it before any call on a stream", memory.Device)
+	}
+	count := func(change int64) {
+		pe.threads.delegated.Add(change)
+		a.pending.Add(change)
+		if team != nil {
+			team.pending.Add(change)
+		}
+	}
+	count(1)
+	ended := sync.OnceFunc(func() { count(-1) })
+	_, cancellations := pe.options.Process.Cancellations()
+	err := heap.OnStream(s.handle, func(ctx context.Context) {
+		defer ended()
+		err := pe.threads.workOn(&delegation{call: call, cancellations: cancellations, ctx: ctx}, contained(work))
+		if err != nil {
+			pe.options.Process.FailedOnStream(call, err)
+		}
+	})
+	if err != nil {
+		ended()
+	}
+	return err
+}
+
+// contained turns a fault of the library into an error, on a goroutine that no caller watches.
+func contained(work func() error) func() error {
+	return func() (err error) {
+		defer func() {
+			if fault := recover(); fault != nil {
+				err = diag.System.Errorf("internal error: %v. Please report it", fault)
+			}
+		}()
+		return work()
+	}
+}
+
+// Deadline limits a wait for streams, because one that has failed or been destroyed never gets to its work.
+type Deadline struct {
+	After   time.Duration
+	Setting string // how the program chose it
+}
+
+// AwaitStreams waits for the work that calls have left on streams: that of one team, or all if team is nil.
+func (a *Accelerator) AwaitStreams(call diag.Call, team *StreamTeam, deadline Deadline) error {
+	pending := &a.pending
+	if team != nil {
+		pending = &team.pending
+	}
+	var left int64
+	start := time.Now()
+	over := func() bool {
+		left = pending.Load()
+		return left == 0 || time.Since(start) > deadline.After
+	}
+	err := a.pe.router.Waiter.Until(over, func() diag.Wait {
+		return diag.Wait{Call: call, Blocker: diag.NoPE, Text: "waiting for its streams to get through the calls put on them"}
+	})
+	if err == nil && left > 0 {
+		err = diag.Timeout.Errorf("calls on streams are still pending after %s (%v): %d of them. Synchronise those streams first, and "+
+			"check their status", deadline.Setting, deadline.After, left)
+		a.pe.options.Process.Failed(call, err)
+	}
+	return err
+}

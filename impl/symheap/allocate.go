@@ -1,0 +1,224 @@
+package symheap
+
+import (
+	"math/bits"
+	"unsafe"
+
+	"goshmem/impl/collective"
+	"goshmem/impl/config"
+	"goshmem/impl/diag"
+	"goshmem/impl/heap"
+	"goshmem/impl/memory"
+)
+
+// Request describes an allocation.
+type Request struct {
+	Segment   memory.Segment // memory.Heap, or one that Add or Defer has named
+	Size      uint64
+	Alignment uint64 // a power of two, or 0 for the usual
+	Zeroed    bool
+}
+
+// Allocate reserves a block on all PEs together. If any PE cannot, all get a diag.Refusal. A size of 0 gives nil, and
+// involves no other PE.
+func (h *Heap) Allocate(call diag.Call, request Request) (unsafe.Pointer, error) {
+	if request.Size == 0 {
+		return nil, nil
+	}
+	if bits.OnesCount64(request.Alignment) > 1 {
+		return nil, diag.Argument.Errorf("the alignment %d is not a power of two. It comes first, before the size", request.Alignment)
+	}
+	id := request.Segment
+	round := &collective.Call{Call: call, Kind: collective.Allocate, Arguments: [3]int64{int64(request.Size), int64(request.Alignment), int64(id)}}
+	if h.arenas[id] == nil {
+		if err := h.open(round, id); err != nil {
+			return nil, err
+		}
+	}
+	r := h.reserve(request, 0)
+	if err := h.commit(round, &r, func() error { return h.zero(id, r.block, request.Zeroed) }); err != nil {
+		if r.reserved {
+			h.giveBack(id, r.block)
+		}
+		h.reclaim(id)
+		return nil, err
+	}
+	return h.pointerTo(id, r.block), nil
+}
+
+// open opens a deferred segment, once the PEs have compared the request that needs it.
+func (h *Heap) open(round *collective.Call, id memory.Segment) error {
+	if h.deferred[id] == nil {
+		return diag.Argument.Errorf("this job has no %v. Initialise it first", id)
+	}
+	if err := h.barrier(round); err != nil {
+		return err
+	}
+	return h.deferred[id](round.Call)
+}
+
+// Reallocate changes a block's size on all PEs together. After an error the block is as it was.
+func (h *Heap) Reallocate(call diag.Call, p unsafe.Pointer, size uint64) (unsafe.Pointer, error) {
+	if p == nil {
+		return h.Allocate(call, Request{Segment: memory.Heap, Size: size})
+	}
+	if size == 0 {
+		return nil, h.Free(call, p)
+	}
+	id, old, err := h.blockAt(p)
+	if err != nil {
+		return nil, err
+	}
+	round := &collective.Call{Call: call, Kind: collective.Reallocate, Arguments: [3]int64{int64(size), int64(old.Offset), int64(id)}}
+	if err := h.barrier(round); err != nil {
+		return nil, err
+	}
+	r := reservation{segment: id, block: old, shortage: h.checkBacking(id, size-min(size, old.Size))}
+	if r.shortage == nil {
+		r.block, r.reserved = h.resize(id, old, size)
+	}
+	if r.shortage == nil && !r.reserved {
+		return h.move(round, id, old, size)
+	}
+	if err := h.commit(round, &r, func() error { return nil }); err != nil {
+		if r.reserved {
+			h.resize(id, r.block, old.Size)
+		}
+		h.reclaim(id)
+		return nil, err
+	}
+	h.trim(id, heap.Block{Offset: old.Offset + size, Size: old.Size - min(old.Size, size)})
+	return p, nil
+}
+
+// move is Reallocate for a block that cannot grow where it is.
+func (h *Heap) move(round *collective.Call, id memory.Segment, old heap.Block, size uint64) (unsafe.Pointer, error) {
+	r := h.reserve(Request{Segment: id, Size: size}, old.Size)
+	err := h.commit(round, &r, func() error {
+		if err := h.zero(id, r.block, false); err != nil {
+			return err
+		}
+		return h.Router.Copy(h.pointerTo(id, r.block), h.pointerTo(id, old), old.Size)
+	})
+	if err != nil {
+		if r.reserved {
+			h.giveBack(id, r.block)
+		}
+		h.reclaim(id)
+		return nil, err
+	}
+	h.giveBack(id, old)
+	return h.pointerTo(id, r.block), nil
+}
+
+// Free releases a block of any segment on all PEs together. Nil is ignored, and involves no other PE.
+func (h *Heap) Free(call diag.Call, p unsafe.Pointer) error {
+	if p == nil {
+		return nil
+	}
+	id, block, err := h.blockAt(p)
+	if err != nil {
+		return err
+	}
+	err = h.barrier(&collective.Call{Call: call, Kind: collective.Free, Arguments: [3]int64{0, int64(block.Offset), int64(id)}})
+	if err == nil {
+		h.giveBack(id, block)
+	}
+	return err
+}
+
+func (h *Heap) barrier(round *collective.Call) error {
+	if err := h.Owner.Quiet(); err != nil {
+		return err
+	}
+	return h.World.Run(round)
+}
+
+// checkBacking checks that the machine, were it empty, would have memory for more bytes on each of its PEs.
+func (h *Heap) checkBacking(id memory.Segment, more uint64) error {
+	if more >= 1<<62 {
+		return diag.Argument.Errorf("no memory holds that many. Look for a negative number or an overflow in the size")
+	}
+	if id != memory.Heap {
+		return nil
+	}
+	if live := h.arenas[id].Live(); more > h.Backing-min(live, h.Backing) {
+		return diag.System.Errorf("the host's memory can back %v per PE, and %v are allocated. Use fewer PEs per host, or raise the "+
+			"job's memory limit; SHMEM_SYMMETRIC_SIZE cannot help", config.Size(h.Backing), config.Size(live))
+	}
+	return nil
+}
+
+// reserve finds room for a block, which replaces some bytes that are about to be copied into it and freed.
+func (h *Heap) reserve(request Request, replaced uint64) reservation {
+	id := request.Segment
+	r := reservation{segment: id}
+	base := uint64(uintptr(h.pointerTo(id, heap.Block{})))
+	if request.Alignment > heap.MaxAlignment || base&(max(request.Alignment, 1)-1) != 0 {
+		r.shortage = diag.Argument.Errorf("the %v cannot give an alignment of %d. Ask for less", id, request.Alignment)
+		return r
+	}
+	if r.shortage = h.checkBacking(id, max(request.Size-replaced, replaced)); r.shortage != nil {
+		return r
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	a := h.arenas[id]
+	r.block, r.reserved = a.Allocate(request.Size, request.Alignment)
+	if !r.reserved {
+		remedy := h.Remedy
+		if id != memory.Heap {
+			remedy = "Initialise it with a larger size"
+		}
+		r.shortage = diag.System.Errorf("the %v of %v has no such room, with %v allocated. %s", id, config.Size(a.Capacity()), config.Size(a.Live()), remedy)
+	}
+	return r
+}
+
+// zero clears a new block if the program has asked for that. Programs also count on memory being zero at its first use,
+// and an accelerator's runtime does not clear it.
+func (h *Heap) zero(id memory.Segment, block heap.Block, asked bool) error {
+	touched := h.arenas[id].touched
+	if id == memory.Heap {
+		block.Size = min(block.Size, touched-min(touched, block.Offset))
+		if asked && (block.Size < heap.Large || !h.dropPages(block)) {
+			clear(h.File.Heap[block.Offset:][:block.Size])
+		}
+		return nil
+	}
+	from := touched
+	if asked {
+		from = min(from, block.Offset)
+	}
+	if from >= block.End() {
+		return nil
+	}
+	return h.Router.DeviceHeap(id).Zero(from, block.End()-from)
+}
+
+func (h *Heap) resize(id memory.Segment, block heap.Block, size uint64) (heap.Block, bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.arenas[id].Resize(block, size)
+}
+
+func (h *Heap) giveBack(id memory.Segment, block heap.Block) {
+	h.trim(id, block)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.arenas[id].Free(block)
+}
+
+func (h *Heap) reclaim(id memory.Segment) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.arenas[id].Reclaim()
+}
+
+func (h *Heap) trim(id memory.Segment, unused heap.Block) {
+	if id == memory.Heap && unused.Size >= heap.Large {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.releasePages(unused)
+	}
+}

@@ -1,0 +1,69 @@
+package wait
+
+import (
+	"context"
+	"time"
+
+	"goshmem/impl/diag"
+)
+
+// costly suits a condition that takes a call into a driver to test.
+var costly = backoff{polls: 1, napShare: 4, longestNap: 2 * time.Millisecond}
+
+// Poll is the wait of the library's own goroutines, which no report shows. It returns when done reports true or an
+// error, or when the context ends. Then the error has the code diag.Timeout or diag.Cancelled, and wraps the context's.
+func Poll(ctx context.Context, done func() (bool, error)) error {
+	var failure error
+	over := func() bool {
+		var met bool
+		met, failure = done()
+		return met || failure != nil
+	}
+	if err := costly.until(over, nil, func(time.Duration) error { return errorOf(ctx) }); err != nil {
+		return err
+	}
+	return failure
+}
+
+func errorOf(ctx context.Context) error {
+	switch err := ctx.Err(); err { //nolint:errorlint // a context gives these very values
+	case nil:
+		return nil
+	case context.DeadlineExceeded:
+		return diag.Timeout.Errorf("%w", err)
+	default:
+		return diag.Cancelled.Errorf("%w", err)
+	}
+}
+
+var forGoroutine = backoff{polls: 1, napShare: 1, longestNap: longestNap}
+
+// ForWork runs work on a goroutine, and returns nil when it has ended or else the first error from interrupt. The work
+// then goes on in the background.
+func ForWork(work func(), interrupt func(elapsed time.Duration) error) error {
+	ended := make(completion)
+	go func() {
+		defer close(ended)
+		work()
+	}()
+	return forGoroutine.until(ended.Progress, ended, interrupt)
+}
+
+// completion is a source whose only arrival is its closing.
+type completion chan struct{}
+
+func (c completion) Progress() bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+func (c completion) Sleep(timeout time.Duration) {
+	select {
+	case <-c:
+	case <-time.After(max(timeout, time.Millisecond)):
+	}
+}
