@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"goshmem/ascend/internal/acl"
+	"goshmem/impl/agree"
 	"goshmem/impl/device"
 	"goshmem/impl/memory"
 )
@@ -29,7 +30,7 @@ func (p *pe) exercise() error {
 	if err != nil {
 		return err
 	}
-	err = meet(p, cmp.Or(p.moveData(s), s.PublishTeam(1, []int{0, 1}), s.RetireTeam(1), s.workOnStream()))
+	err = agree.Outcome(p, cmp.Or(p.moveData(s), s.PublishTeam(1, []int{0, 1}), s.RetireTeam(1), s.workOnStream()))
 	if err == nil && p.settings.DeviceSharing == "vmm" {
 		err = s.use(s.OpenHostHeap, p)
 	}
@@ -88,7 +89,7 @@ func TestFailingEachCallInTurn(t *testing.T) {
 				}
 				err := p.exercise()
 				p.failBy("")
-				injected, agreed := agree(p, p.count("injected") > before, nil)
+				injected, agreed := agree.Values(p, p.count("injected") > before, nil)
 				require.NoError(p, agreed)
 				p.requireNoLeak(rule)
 				require.NotErrorIs(p, err, errWrongData, rule)

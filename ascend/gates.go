@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"goshmem/ascend/internal/acl"
+	"goshmem/impl/device"
 	"goshmem/impl/system"
 )
 
@@ -36,7 +37,7 @@ var errAborted = errors.New("operations on streams have been aborted")
 
 type streamKey struct {
 	context uintptr // tells default streams apart
-	stream  Stream
+	stream  device.Stream
 }
 
 type gate struct {
@@ -153,7 +154,7 @@ func (gs *gates) spare() (*gate, error) {
 			return g, nil
 		}
 	}
-	return nil, fmt.Errorf("%w: more than %d streams have operations pending", ErrNotSupported, maxGates)
+	return nil, fmt.Errorf("%w: more than %d streams have operations pending", device.ErrNotSupported, maxGates)
 }
 
 // serve works through a gate's tickets, from next, until none is left.

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"goshmem/impl/agree"
 	"goshmem/impl/device"
 	"goshmem/impl/memory"
 )
@@ -49,7 +50,7 @@ func (h *heap) build(identities []identity, links []link) error {
 		}
 		return err
 	})
-	tokens, err := agree(h.peers, token, err)
+	tokens, err := agree.Values(h.peers, token, err)
 	if err != nil {
 		return cmp.Or(err, h.runtime.tearDown(h.own.run))
 	}
@@ -62,7 +63,7 @@ func (h *heap) build(identities []identity, links []link) error {
 		}
 		return h.instance.state.add(h)
 	})
-	unpublished, err := agree(h.peers, h.unpublished != nil, err)
+	unpublished, err := agree.Values(h.peers, h.unpublished != nil, err)
 	if err != nil {
 		return cmp.Or(err, h.release())
 	}
@@ -74,7 +75,7 @@ func (h *heap) build(identities []identity, links []link) error {
 
 func (h *heap) attach(pe int, link link, deviceIndex int, token []byte) (err error) {
 	if token == nil {
-		return fmt.Errorf("%w: that PE's routes do not let it share memory with this one", ErrInvalid)
+		return fmt.Errorf("%w: that PE's routes do not let it share memory with this one", device.ErrInvalid)
 	}
 	if link == peerLink {
 		if err := h.runtime.enablePeerAccess(deviceIndex); err != nil {
@@ -96,15 +97,26 @@ func (h *heap) Close() error {
 // release lets every importer go before the exporter, as the runtime demands. The meeting in between also keeps a
 // PE's memory until nobody uses it.
 func (h *heap) release() error {
-	err := meet(h.peers, h.runtime.tearDown(h.attached.run))
+	err := agree.Outcome(h.peers, h.runtime.tearDown(h.attached.run))
 	return cmp.Or(err, h.runtime.tearDown(h.own.run))
 }
 
-func (h *heap) Range() (base uintptr, size, reserved uint64) {
+func (h *heap) Layout() device.Layout {
+	layout := device.Layout{Base: h.bases[h.rank], Capacity: h.size}
 	if h.side == deviceSide {
-		reserved = reservedSize
+		layout.Reserved = reservedSize
 	}
-	return h.bases[h.rank], h.size, reserved
+	return layout
+}
+
+func (h *heap) Backed() uint64 { return h.size }
+
+func (h *heap) Grow(size uint64) error {
+	var err error
+	if size > h.size {
+		err = fmt.Errorf("%w: the heap cannot grow past %d bytes", device.ErrOutOfMemory, h.size)
+	}
+	return agree.Outcome(h.peers, err)
 }
 
 func (h *heap) PeerBase(pe int) uintptr { return h.bases[pe] }
@@ -147,11 +159,11 @@ func (h *heap) Holds(p unsafe.Pointer) bool {
 func (h *heap) address(pe int, offset, n uint64) (unsafe.Pointer, error) {
 	switch {
 	case h.closed.Load():
-		return nil, fmt.Errorf("%w: the device heap is closed", ErrInvalid)
+		return nil, fmt.Errorf("%w: the device heap is closed", device.ErrInvalid)
 	case pe < 0 || pe >= len(h.bases) || h.bases[pe] == 0:
-		return nil, fmt.Errorf("%w: the device heap of PE %d is not mapped here", ErrInvalid, pe)
+		return nil, fmt.Errorf("%w: the device heap of PE %d is not mapped here", device.ErrInvalid, pe)
 	case offset > h.size || n > h.size-offset:
-		return nil, fmt.Errorf("%w: %d bytes at offset %d run past the end of the device heap, at %d", ErrInvalid, n, offset, h.size)
+		return nil, fmt.Errorf("%w: %d bytes at offset %d run past the end of the device heap, at %d", device.ErrInvalid, n, offset, h.size)
 	}
 	return memory.At(h.bases[pe] + uintptr(offset)), nil
 }

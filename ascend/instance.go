@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"goshmem/ascend/internal/acl"
+	"goshmem/impl/agree"
 	"goshmem/impl/device"
 	"goshmem/impl/memory"
 )
@@ -55,11 +56,11 @@ const (
 func (r *Runtime) NewInstance(options InstanceOptions) (*Instance, error) {
 	switch {
 	case options.Size == 0 || options.Size > MaxHeapSize:
-		return nil, fmt.Errorf("%w: a heap of %d bytes is outside 1..%d", ErrInvalid, options.Size, uint64(MaxHeapSize))
+		return nil, fmt.Errorf("%w: a heap of %d bytes is outside 1..%d", device.ErrInvalid, options.Size, uint64(MaxHeapSize))
 	case options.Engines == 0 || options.Engines > MTE|SDMA|RoCE|UDMA:
-		return nil, fmt.Errorf("%w: the engine mask %d is outside 1..15", ErrInvalid, options.Engines)
+		return nil, fmt.Errorf("%w: the engine mask %d is outside 1..15", device.ErrInvalid, options.Engines)
 	case options.Engines&(SDMA|UDMA) != 0:
-		return nil, fmt.Errorf("%w: the SDMA and UDMA engines need interfaces that ACL does not make public; ask for MTE or ROCE", ErrNotSupported)
+		return nil, fmt.Errorf("%w: the SDMA and UDMA engines need interfaces that ACL does not make public; ask for MTE or ROCE", device.ErrNotSupported)
 	}
 	return &Instance{runtime: r, options: options}, nil
 }
@@ -98,7 +99,7 @@ func (in *Instance) open(peers device.Peers, side side) (device.Heap, error) {
 			mine |= 1 << links[pe]
 		}
 	}
-	sets, err := agree(peers, mine, nil)
+	sets, err := agree.Values(peers, mine, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +117,7 @@ func (in *Instance) open(peers device.Peers, side side) (device.Heap, error) {
 			in.heaps[side].Store(h)
 			return h, nil
 		}
-		if !errors.Is(err, ErrNotSupported) {
+		if !errors.Is(err, device.ErrNotSupported) {
 			break
 		}
 	}
@@ -132,23 +133,23 @@ func (in *Instance) introduce(peers device.Peers, side side, size uint64) ([]ide
 	})
 	switch {
 	case peers.Size() > maxPEs:
-		err = fmt.Errorf("%w: a device heap has at most %d PEs", ErrInvalid, maxPEs)
+		err = fmt.Errorf("%w: a device heap has at most %d PEs", device.ErrInvalid, maxPEs)
 	case in.heaps[side].Load() != nil:
-		err = fmt.Errorf("%w: the heap is open already", ErrInvalid)
+		err = fmt.Errorf("%w: the heap is open already", device.ErrInvalid)
 	case side == hostSide && in.heaps[deviceSide].Load() == nil:
-		err = fmt.Errorf("%w: the device heap must be opened first", ErrInvalid)
+		err = fmt.Errorf("%w: the device heap must be opened first", device.ErrInvalid)
 	}
 	me.Terms = fmt.Sprintf("a %s heap of %d bytes with engine mask %d and SHMEM_DEVICE_SHARING=%s",
 		[]string{"DEVICE_SIDE", "HOST_SIDE"}[side], size-extraSize, in.options.Engines, in.runtime.settings.DeviceSharing)
-	identities, err := agree(peers, me, err)
+	identities, err := agree.Values(peers, me, err)
 	if err != nil {
 		return nil, err
 	}
 	if pe := slices.IndexFunc(identities, func(other identity) bool { return other.Terms != identities[0].Terms }); pe >= 0 {
 		if pe == peers.Rank() {
-			err = fmt.Errorf("%w: PE 0 asks for %s, but PE %d for %s", ErrInvalid, identities[0].Terms, pe, me.Terms)
+			err = fmt.Errorf("%w: PE 0 asks for %s, but PE %d for %s", device.ErrInvalid, identities[0].Terms, pe, me.Terms)
 		}
-		return nil, meet(peers, err)
+		return nil, agree.Outcome(peers, err)
 	}
 	return identities, nil
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"goshmem/impl/device"
 )
 
 func TestTopologyDecidesWhoIsMapped(t *testing.T) {
@@ -91,19 +93,19 @@ func TestOpeningFailsOnAllPEsAlike(t *testing.T) {
 			kind  error
 			text  string
 		}{
-			{InstanceOptions{Size: 8 << 20, Engines: MTE}, ErrInvalid, "PE 0 asks for a DEVICE_SIDE heap of 2097152 bytes"},
-			{InstanceOptions{Size: 1, Engines: RoCE}, ErrInvalid, "engine mask 4"},
-			{InstanceOptions{Size: 1, Engines: MTE | SDMA}, ErrNotSupported, "on PE 1: not supported: the SDMA and UDMA engines"},
-			{InstanceOptions{Size: 1, Engines: UDMA}, ErrNotSupported, "ask for MTE or ROCE"},
-			{InstanceOptions{Size: 1, Engines: 16}, ErrInvalid, "outside 1..15"},
-			{InstanceOptions{Engines: MTE}, ErrInvalid, "a heap of 0 bytes"},
+			{InstanceOptions{Size: 8 << 20, Engines: MTE}, device.ErrInvalid, "PE 0 asks for a DEVICE_SIDE heap of 2097152 bytes"},
+			{InstanceOptions{Size: 1, Engines: RoCE}, device.ErrInvalid, "engine mask 4"},
+			{InstanceOptions{Size: 1, Engines: MTE | SDMA}, device.ErrNotSupported, "on PE 1: not supported: the SDMA and UDMA engines"},
+			{InstanceOptions{Size: 1, Engines: UDMA}, device.ErrNotSupported, "ask for MTE or ROCE"},
+			{InstanceOptions{Size: 1, Engines: 16}, device.ErrInvalid, "outside 1..15"},
+			{InstanceOptions{Engines: MTE}, device.ErrInvalid, "a heap of 0 bytes"},
 		} {
 			_, err := p.tryOpen(p.options(), []InstanceOptions{{Size: 1, Engines: MTE}, c.onPE1}[p.rank])
 			assert.ErrorIs(p, err, c.kind)
 			assert.ErrorContains(p, err, c.text)
 		}
 		_, err := p.tryOpen(p.options(), InstanceOptions{Size: 1 << 30, Engines: MTE})
-		assert.ErrorIs(p, err, ErrOutOfMemory)
+		assert.ErrorIs(p, err, device.ErrOutOfMemory)
 		assert.ErrorContains(p, err, "allocating a heap of 1080033280 bytes for device 0")
 	})
 }
@@ -113,7 +115,7 @@ func TestAllOfTheRequestedSizeIsFree(t *testing.T) {
 		const asked = 40<<30 - 1
 		p.withHeap(asked, func(s *stack) {
 			for range 2 {
-				_, size, reserved := s.heap.Range()
+				size, reserved := s.heap.Layout().Capacity, s.heap.Layout().Reserved
 				assert.GreaterOrEqual(p, size-reserved, uint64(asked))
 				s.start = size - 1000
 				p.ring(s)

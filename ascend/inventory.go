@@ -10,6 +10,7 @@ import (
 
 	"goshmem/ascend/internal/acl"
 	"goshmem/impl/config"
+	"goshmem/impl/device"
 )
 
 // Unknown stands for a number that the runtime does not give.
@@ -111,5 +112,5 @@ func physicalID(library *acl.Library, index int) (int, error) {
 
 // absent reports whether a query failed only because this runtime or SoC does not know the question.
 func absent(err error) bool {
-	return errors.Is(err, ErrNotSupported) || acl.HasCode(err, acl.BadParameter, acl.BadRuntimeParameter)
+	return errors.Is(err, device.ErrNotSupported) || acl.HasCode(err, acl.BadParameter, acl.BadRuntimeParameter)
 }

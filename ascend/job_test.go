@@ -23,6 +23,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"goshmem/ascend/internal/acl"
+	"goshmem/impl/agree"
 	"goshmem/impl/config"
 	"goshmem/impl/device"
 	"goshmem/impl/memory"
@@ -64,7 +65,7 @@ func (p *pe) Allgather(value []byte) (all [][]byte, err error) {
 	return all, p.fromParent.Decode(&all)
 }
 
-func (p *pe) barrier()      { p.Helper(); require.NoError(p, meet(p, nil)) }
+func (p *pe) barrier()      { p.Helper(); require.NoError(p, agree.Outcome(p, nil)) }
 func (p *pe) next() int     { return (p.rank + 1) % p.size }
 func (p *pe) previous() int { return (p.rank + p.size - 1) % p.size }
 
@@ -216,7 +217,7 @@ func (p *pe) tryOpen(options Options, instance InstanceOptions) (*stack, error) 
 		s.held.add(s.Close)
 		s.Instance, err = s.NewInstance(instance)
 	}
-	opener := Refuse(err)
+	opener := device.Refuse(err)
 	if err == nil {
 		opener = s.OpenDeviceHeap
 	}
@@ -234,7 +235,7 @@ func (s *stack) use(opener device.Opener, peers device.Peers) error {
 	}
 	s.held.add(heap.Close)
 	s.heap = heap
-	_, _, s.start = heap.Range()
+	s.start = heap.Layout().Reserved
 	if s.queue, err = heap.NewQueue(); err == nil {
 		s.held.add(s.queue.Close)
 	}
@@ -254,7 +255,7 @@ func (p *pe) withHeap(size uint64, work func(s *stack)) {
 
 // at returns the address of a byte of this PE's data.
 func (s *stack) at(offset uint64) unsafe.Pointer {
-	base, _, _ := s.heap.Range()
+	base := s.heap.Layout().Base
 	return memory.At(base + uintptr(s.start+offset))
 }
 

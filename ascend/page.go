@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+
+	"goshmem/impl/device"
 )
 
 // statePage is the device memory at the address that kernels have compiled in. It is mapped while an instance uses it.
@@ -56,7 +58,7 @@ func (p *statePage) mapIn(r *Runtime) error {
 // in every run, and runs no kernels.
 func (r *Runtime) explainUnpublished(reason error) {
 	listener := r.options.Warn
-	if r.acl.Emulated() && !r.device.is950() && errors.Is(reason, ErrNotSupported) {
+	if r.acl.Emulated() && !r.device.is950() && errors.Is(reason, device.ErrNotSupported) {
 		listener = r.options.Note
 	}
 	tell(listener, "kernels cannot use the heaps, though host calls can: the state at %#x is not published: %v", pageAddress, reason)

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"goshmem/impl/device"
 	"goshmem/impl/memory"
 )
 
@@ -43,7 +44,7 @@ func (q *queue) submit(pe int, offset uint64, local unsafe.Pointer, shape memory
 	h := q.heap
 	span, fits := shape.Span(shape.RemotePitch)
 	if !fits || shape.Rows > 1 && min(shape.LocalPitch, shape.RemotePitch) < shape.RowBytes {
-		return fmt.Errorf("%w: the strides of %+v overlap or overflow", ErrInvalid, shape)
+		return fmt.Errorf("%w: the strides of %+v overlap or overflow", device.ErrInvalid, shape)
 	}
 	remote, err := h.address(pe, offset, span)
 	if err != nil || span == 0 {

@@ -240,7 +240,7 @@ func TestQueueServesManyThreads(t *testing.T) {
 func TestQueueRefusesBadTransfers(t *testing.T) {
 	job{pes: 1}.run(t, func(p *pe) {
 		p.withHeap(1, func(s *stack) {
-			_, size, _ := s.heap.Range()
+			size := s.heap.Layout().Capacity
 			for _, err := range []error{
 				s.queue.Put(1, 0, s.at(0), memory.Contiguous(1)),
 				s.queue.Put(0, size, s.at(0), memory.Contiguous(1)),
@@ -249,7 +249,7 @@ func TestQueueRefusesBadTransfers(t *testing.T) {
 				s.queue.Put(0, 0, s.at(0), memory.Shape{Rows: 2, RowBytes: 8, LocalPitch: 4, RemotePitch: 8}),
 				s.heap.Zero(size-1, 2),
 			} {
-				assert.ErrorIs(p, err, ErrInvalid)
+				assert.ErrorIs(p, err, device.ErrInvalid)
 			}
 		})
 	})
@@ -291,7 +291,7 @@ func TestReduceStaysOnTheDevice(t *testing.T) {
 			}
 			assert.False(p, reducer.CanReduce(memory.Sum, memory.Uint32))
 			assert.False(p, reducer.CanReduce(memory.Product, memory.Int32))
-			assert.ErrorIs(p, reducer.Reduce(0, 0, 8, []int{0}, memory.Sum, memory.Int64), ErrNotSupported)
+			assert.ErrorIs(p, reducer.Reduce(0, 0, 8, []int{0}, memory.Sum, memory.Int64), device.ErrNotSupported)
 		})
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"goshmem/ascend/internal/acl"
+	"goshmem/impl/device"
 	"goshmem/impl/memory"
 )
 
@@ -36,10 +37,10 @@ func (q *queue) Reduce(to, from, n uint64, pes []int, op memory.Reduction, eleme
 	h, r := q.heap, q.heap.runtime
 	kind, dataType, ok := r.reduceCodes(op, element)
 	if !ok {
-		return fmt.Errorf("%w: the device cannot compute the %s of %s", ErrNotSupported, op, element)
+		return fmt.Errorf("%w: the device cannot compute the %s of %s", device.ErrNotSupported, op, element)
 	}
 	if len(pes) == 0 || n%element.Size() != 0 {
-		return fmt.Errorf("%w: a reduction of %d bytes of %s over %d PEs", ErrInvalid, n, element, len(pes))
+		return fmt.Errorf("%w: a reduction of %d bytes of %s over %d PEs", device.ErrInvalid, n, element, len(pes))
 	}
 	start, err := h.address(h.rank, to, n)
 	if err != nil || n == 0 {

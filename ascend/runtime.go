@@ -53,7 +53,7 @@ type Runtime struct {
 }
 
 // Open loads the runtime. It adopts the calling thread's context if there is one; otherwise it initialises ACL and
-// sets the device that options.LocalRank picks. Close undoes either. Open involves no other PE: see Refuse.
+// sets the device that options.LocalRank picks. Close undoes either. Open involves no other PE: see device.Refuse.
 func Open(settings config.Device, options Options) (*Runtime, error) {
 	library, err := acl.Load(settings.RuntimeHome)
 	if err != nil {
@@ -119,11 +119,11 @@ func initialise(library *acl.Library, held *cleanup) (int, error) {
 	}
 	var count uint32
 	if err := library.GetDeviceCount.Call(uintptr(unsafe.Pointer(&count))); err != nil {
-		return 0, fmt.Errorf("%w: %s: %w; check the driver, or %s", ErrNoDevice, library.Path, err, acl.EmulatorHint)
+		return 0, fmt.Errorf("%w: %s: %w; check the driver, or %s", acl.ErrNoDevice, library.Path, err, acl.EmulatorHint)
 	}
 	if count == 0 {
 		return 0, fmt.Errorf("%w: %s sees none; check the driver and ASCEND_RT_VISIBLE_DEVICES, or %s",
-			ErrNoDevice, library.Path, acl.EmulatorHint)
+			acl.ErrNoDevice, library.Path, acl.EmulatorHint)
 	}
 	return int(count), nil
 }

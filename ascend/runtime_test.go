@@ -15,6 +15,7 @@ import (
 
 	"goshmem/ascend/internal/acl"
 	"goshmem/impl/config"
+	"goshmem/impl/device"
 	"goshmem/tests/harness"
 )
 
@@ -22,7 +23,7 @@ func TestMissingRuntimeIsExplained(t *testing.T) {
 	settings := config.Defaults().Device
 	settings.RuntimeHome = t.TempDir()
 	_, err := Open(settings, Options{})
-	require.ErrorIs(t, err, ErrNoRuntime)
+	require.ErrorIs(t, err, device.ErrNoRuntime)
 	for _, text := range []string{settings.RuntimeHome + "/lib64/libacl_rt.so", "libascendcl.so", "ASCEND_HOME_PATH", "--emulate-npu"} {
 		assert.ErrorContains(t, err, text)
 	}
@@ -31,7 +32,7 @@ func TestMissingRuntimeIsExplained(t *testing.T) {
 	require.NoError(t, os.Mkdir(filepath.Dir(library), 0o755))
 	harness.Command{Args: []string{"cc", "-shared", "-xc", "-", "-o", library}, Stdin: "int aclInit(void) { return 0; }"}.Run(t).RequireSuccess(t)
 	_, err = Open(settings, Options{})
-	require.ErrorIs(t, err, ErrNoRuntime)
+	require.ErrorIs(t, err, device.ErrNoRuntime)
 	assert.ErrorContains(t, err, library+" lacks aclFinalize, ")
 	assert.NotContains(t, err.Error(), "aclrtMapMem", "optional functions are not asked for")
 }
@@ -39,7 +40,7 @@ func TestMissingRuntimeIsExplained(t *testing.T) {
 func TestMissingDeviceIsExplained(t *testing.T) {
 	job{pes: 2, envOf: func(rank int) []string { return [][]string{nil, {"ACLEMU_DEVICES=0"}}[rank] }}.run(t, func(p *pe) {
 		_, err := p.tryOpen(p.options(), InstanceOptions{Size: 1, Engines: MTE})
-		require.ErrorIs(p, err, ErrNoDevice)
+		require.ErrorIs(p, err, device.ErrNoDevice)
 		assert.Regexp(p, "on PE 1: no Ascend NPU: .*libacl_rt.so sees none.*--emulate-npu", err.Error())
 	})
 }
@@ -71,9 +72,9 @@ func TestOptionalFunctionsMayBeAbsent(t *testing.T) {
 		assert.Equal(p, "ipc", s.Sharing())
 		assert.False(p, s.Published())
 		p.ring(s)
-		assert.ErrorIs(p, s.OnStream(0, nil), ErrNotSupported)
+		assert.ErrorIs(p, s.OnStream(0, nil), device.ErrNotSupported)
 		_, err = s.OpenHostHeap(p)
-		assert.ErrorIs(p, err, ErrNotSupported)
+		assert.ErrorIs(p, err, device.ErrNotSupported)
 		assert.ErrorContains(p, err, "lacks aclrtMallocPhysical")
 		require.NoError(p, s.close())
 	})

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 
+	"goshmem/impl/agree"
 	"goshmem/impl/config"
 	"goshmem/impl/device"
+	"goshmem/impl/diag"
 )
 
 // ErrUntried marks an Assumption that this host cannot put to the test.
-var ErrUntried = errors.New("not tried")
+var ErrUntried = diag.System.Sentinel("not tried")
 
 // Assumption is something about the runtime that only hardware can confirm.
 type Assumption struct {
@@ -100,16 +102,16 @@ func (a Assumption) Try(settings config.Device, peers device.Peers) error {
 		settings.DeviceSharing = a.sharing
 	}
 	if a.before != nil {
-		if err := meet(peers, a.before(peers.Rank())); err != nil {
+		if err := agree.Outcome(peers, a.before(peers.Rank())); err != nil {
 			return fmt.Errorf("%w: %w", ErrUntried, err)
 		}
 	}
 	t := &trial{peers: peers, other: 1 - peers.Rank()}
 	err := t.open(settings)
-	if errors.Is(err, ErrNoDevice) {
+	if errors.Is(err, device.ErrNoDevice) {
 		err = fmt.Errorf("%w: it takes two devices", ErrUntried)
 	} else if err == nil {
-		err = meet(peers, t.within(func() error { return a.try(t) }))
+		err = agree.Outcome(peers, t.within(func() error { return a.try(t) }))
 	}
 	if t.Runtime == nil {
 		return err

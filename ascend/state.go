@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"goshmem/ascend/internal/acl"
+	"goshmem/impl/device"
 	"goshmem/impl/memory"
 )
 
@@ -35,7 +36,7 @@ func (in *Instance) PublishTeam(index int, members []int) error {
 	return in.changeState(func(s *kernelState) error {
 		if index < 1 || index >= MaxTeams || !slices.Contains(members, s.heap.rank) ||
 			slices.Min(members) < 0 || slices.Max(members) >= len(s.heap.bases) {
-			return fmt.Errorf("%w: team %d of PEs %v, on PE %d", ErrInvalid, index, members, s.heap.rank)
+			return fmt.Errorf("%w: team %d of PEs %v, on PE %d", device.ErrInvalid, index, members, s.heap.rank)
 		}
 		library, base := in.runtime.acl, s.heap.bases[s.heap.rank]
 		return cmp.Or(
@@ -59,7 +60,7 @@ func (in *Instance) RetireTeam(index int) error {
 // SetEngineConfig changes where kernels keep one engine's buffer.
 func (in *Instance) SetEngineConfig(engine Engine, config EngineConfig) error {
 	if bits.OnesCount32(uint32(engine)) != 1 || engine > UDMA {
-		return fmt.Errorf("%w: %d is not one engine", ErrInvalid, engine)
+		return fmt.Errorf("%w: %d is not one engine", device.ErrInvalid, engine)
 	}
 	return in.changeState(func(s *kernelState) error {
 		return update(s, &s.image.engines[bits.TrailingZeros32(uint32(engine))], config)
@@ -84,7 +85,7 @@ func (in *Instance) changeState(change func(*kernelState) error) error {
 		s.mutex.Lock()
 		defer s.mutex.Unlock()
 		if s.heap == nil {
-			return fmt.Errorf("%w: the device heap is not open", ErrInvalid)
+			return fmt.Errorf("%w: the device heap is not open", device.ErrInvalid)
 		}
 		return change(s)
 	})

@@ -7,55 +7,45 @@ import (
 	"unsafe"
 
 	"goshmem/ascend/internal/acl"
+	"goshmem/impl/device"
 )
 
-// Stream is an application's aclrtStream. 0 is the default stream of the calling thread's context.
-type Stream uintptr
-
-// PutOnStream enqueues one copy of n bytes from a local buffer to the symmetric address to on a PE. It reports
-// false, having done nothing, when a stream cannot do that alone: the address is in none of the instance's heaps,
-// the PE is not mapped, or the buffer is host memory that would need staging. Use OnStream then.
-func (in *Instance) PutOnStream(stream Stream, pe int, to, from unsafe.Pointer, n uint64) (bool, error) {
-	return in.copyOnStream(stream, pe, to, from, n, outward)
+func (h *heap) PutOnStream(stream device.Stream, pe int, offset uint64, from unsafe.Pointer, n uint64) (bool, error) {
+	return h.copyOnStream(stream, pe, offset, from, n, outward)
 }
 
-// GetOnStream is PutOnStream in the other direction, from the symmetric address from.
-func (in *Instance) GetOnStream(stream Stream, pe int, into, from unsafe.Pointer, n uint64) (bool, error) {
-	return in.copyOnStream(stream, pe, from, into, n, inward)
+func (h *heap) GetOnStream(stream device.Stream, pe int, offset uint64, into unsafe.Pointer, n uint64) (bool, error) {
+	return h.copyOnStream(stream, pe, offset, into, n, inward)
 }
 
-func (in *Instance) copyOnStream(stream Stream, pe int, symmetric, local unsafe.Pointer, n uint64, way direction) (done bool, err error) {
-	for side := range in.heaps {
-		h := in.heaps[side].Load()
-		if h == nil || pe < 0 || pe >= len(h.bases) || h.bases[pe] == 0 {
-			continue
-		}
-		offset, inside := h.offsetOf(symmetric)
-		if !inside {
-			continue
-		}
-		remote, err := h.address(pe, offset, n)
-		if err != nil || n == 0 {
-			return err == nil, err
-		}
-		err = in.runtime.withinCallers(func(uintptr) error {
-			t := transfer{local: place{start: local, where: h.locate(local)}, remote: place{start: remote, where: h.residence()}, own: pe == h.rank}
-			if done = t.isDirect(); !done {
-				return nil
-			}
-			to, from := way.ends(t)
-			return copyAsync(in.runtime.acl, uintptr(stream), to, from, 1, n)
-		})
-		return done && err == nil, err
+func (h *heap) OnStream(stream device.Stream, work func(context.Context)) error {
+	return h.runtime.OnStream(stream, work)
+}
+
+func (h *heap) copyOnStream(stream device.Stream, pe int, offset uint64, local unsafe.Pointer, n uint64, way direction) (done bool, err error) {
+	if pe < 0 || pe >= len(h.bases) || h.bases[pe] == 0 {
+		return false, nil
 	}
-	return false, nil
+	remote, err := h.address(pe, offset, n)
+	if err != nil || n == 0 {
+		return err == nil, err
+	}
+	err = h.runtime.withinCallers(func(uintptr) error {
+		t := transfer{local: place{start: local, where: h.locate(local)}, remote: place{start: remote, where: h.residence()}, own: pe == h.rank}
+		if done = t.isDirect(); !done {
+			return nil
+		}
+		to, from := way.ends(t)
+		return copyAsync(h.runtime.acl, uintptr(stream), to, from, 1, n)
+	})
+	return done && err == nil, err
 }
 
 // OnStream returns at once, and runs work on another goroutine when the stream has finished its earlier tasks. The
 // stream's later tasks wait until work returns; other streams and their work do not. work may block and may use
 // heaps and queues, but must not wait for its own stream. It deals with its own failures, and should return when its
-// context is cancelled, as Close does. A stream that is being captured into a graph gives ErrNotSupported.
-func (r *Runtime) OnStream(stream Stream, work func(context.Context)) error {
+// context is cancelled, as Close does. A stream that is being captured into a graph gives device.ErrNotSupported.
+func (r *Runtime) OnStream(stream device.Stream, work func(context.Context)) error {
 	if err := acl.Require(&r.acl.ValueWrite, &r.acl.ValueWait); err != nil {
 		return err
 	}
@@ -69,7 +59,7 @@ func (r *Runtime) OnStream(stream Stream, work func(context.Context)) error {
 			}
 		}
 		if capturing != 0 {
-			return fmt.Errorf("%w: the stream is being captured, and a replayed graph would skip this operation; call it outside the capture", ErrNotSupported)
+			return fmt.Errorf("%w: the stream is being captured, and a replayed graph would skip this operation; call it outside the capture", device.ErrNotSupported)
 		}
 		return r.gates.submit(streamKey{context, stream}, work)
 	})

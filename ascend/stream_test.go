@@ -8,17 +8,18 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"goshmem/impl/device"
 	"goshmem/impl/memory"
 )
 
 // newStream makes an application's stream, which held destroys.
-func (p *pe) newStream(held *cleanup) Stream {
+func (p *pe) newStream(held *cleanup) device.Stream {
 	stream, err := held.create(&p.acl.CreateStream, &p.acl.DestroyStream)
 	require.NoError(p, err)
-	return Stream(stream)
+	return device.Stream(stream)
 }
 
-func (p *pe) synchronise(stream Stream) { p.succeed("aclrtSynchronizeStream", uintptr(stream)) }
+func (p *pe) synchronise(stream device.Stream) { p.succeed("aclrtSynchronizeStream", uintptr(stream)) }
 
 func TestCopiesOnAStreamAreAsynchronous(t *testing.T) {
 	forEachSharing(t, job{pes: 2, env: []string{frozen}}, func(p *pe) {
@@ -29,11 +30,11 @@ func TestCopiesOnAStreamAreAsynchronous(t *testing.T) {
 			p.store(s.at(0), append(pattern(p.rank, 64), make([]byte, 128)...))
 			p.barrier()
 			enqueued := func(done bool, err error) bool { require.NoError(p, err); return done }
-			assert.True(p, enqueued(s.PutOnStream(stream, p.next(), s.at(64), s.at(0), 64)))
-			assert.True(p, enqueued(s.GetOnStream(stream, p.next(), s.at(128), s.at(64), 64)))
+			assert.True(p, enqueued(s.heap.PutOnStream(stream, p.next(), s.start+64, s.at(0), 64)))
+			assert.True(p, enqueued(s.heap.GetOnStream(stream, p.next(), s.start+64, s.at(128), 64)))
 			host := memory.Pointer(make([]byte, 64))
-			assert.False(p, enqueued(s.PutOnStream(stream, p.next(), s.at(0), host, 64)), "pageable memory would block")
-			assert.False(p, enqueued(s.PutOnStream(stream, p.next(), host, s.at(0), 64)), "the target is in no heap")
+			assert.False(p, enqueued(s.heap.PutOnStream(stream, p.next(), s.start, host, 64)), "pageable memory would block")
+			assert.False(p, enqueued(s.heap.PutOnStream(stream, p.size, s.start, s.at(0), 64)), "no such PE is mapped")
 			p.barrier()
 			assert.Equal(p, make([]byte, 128), p.load(s.at(64), 128))
 			p.barrier()
@@ -64,7 +65,7 @@ func TestWorkRunsInStreamOrder(t *testing.T) {
 						ran++
 					}))
 				}
-				_, err := s.PutOnStream(0, 0, s.at(copied+uint64(round)), s.at(word), 1)
+				_, err := s.heap.PutOnStream(0, 0, s.start+copied+uint64(round), s.at(word), 1)
 				require.NoError(p, err)
 			}
 			p.synchronise(0)
@@ -132,8 +133,8 @@ func TestCaptureTakesCopiesButNoWork(t *testing.T) {
 			var graph uintptr
 			stream := p.newStream(&held)
 			p.succeed("aclmdlRICaptureBegin", uintptr(stream), 0)
-			assert.ErrorIs(p, s.OnStream(stream, nil), ErrNotSupported)
-			_, err := s.PutOnStream(stream, 0, s.at(64), s.at(0), 64)
+			assert.ErrorIs(p, s.OnStream(stream, nil), device.ErrNotSupported)
+			_, err := s.heap.PutOnStream(stream, 0, s.start+64, s.at(0), 64)
 			require.NoError(p, err)
 			p.succeed("aclmdlRICaptureEnd", uintptr(stream), uintptr(unsafe.Pointer(&graph)))
 			for replay := range 2 {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"goshmem/ascend/internal/acl"
+	"goshmem/impl/agree"
 	"goshmem/impl/config"
 	"goshmem/impl/device"
 	"goshmem/impl/memory"
@@ -45,12 +46,12 @@ func (t *trial) open(settings config.Device) (err error) {
 		t.instance, err = t.NewInstance(InstanceOptions{Size: trialSize, Engines: MTE})
 	}
 	if err != nil {
-		return t.use(Refuse(err))
+		return t.use(device.Refuse(err))
 	}
 	if err := t.use(t.instance.OpenDeviceHeap); err != nil {
 		return err
 	}
-	return meet(t.peers, t.within(func() (err error) {
+	return agree.Outcome(t.peers, t.within(func() (err error) {
 		for i := 0; i < len(t.streams) && err == nil; i++ {
 			t.streams[i], err = t.opened.create(&t.acl.CreateStream, &t.acl.DestroyStream)
 		}
@@ -80,7 +81,7 @@ func (t *trial) own(index int) uintptr { return t.word(t.heap.rank, index) }
 
 // needPeer makes sure that the other PE's heap is mapped and, if the claim is about that, on another device.
 func (t *trial) needPeer(otherDevice bool) error {
-	devices, err := agree(t.peers, t.device.Index, nil)
+	devices, err := agree.Values(t.peers, t.device.Index, nil)
 	switch {
 	case err != nil:
 		return err
@@ -123,7 +124,7 @@ func (t *trial) transfers() error {
 		sent[i] = byte(i % 251)
 	}
 	rows := memory.Shape{Rows: 100, RowBytes: 8, LocalPitch: 24, RemotePitch: 24}
-	err := meet(t.peers, cmp.Or(
+	err := agree.Outcome(t.peers, cmp.Or(
 		t.queue.Put(t.other, reservedSize, memory.Pointer(sent), memory.Contiguous(n)),
 		t.queue.Put(t.other, reservedSize, memory.Pointer(sent), rows),
 		t.queue.Get(t.other, reservedSize, memory.Pointer(back), memory.Contiguous(n)),
@@ -148,7 +149,7 @@ func (t *trial) streamWork() error {
 	stream, inWork := t.streams[0], make(chan error, 1)
 	err := cmp.Or(
 		t.acl.ValueWrite.Call(t.own(0), 1, 0, stream),
-		t.OnStream(Stream(stream), func(context.Context) {
+		t.OnStream(device.Stream(stream), func(context.Context) {
 			inWork <- t.within(func() error { return cmp.Or(t.expect(t.own(0), 1), t.write(t.own(0), 2)) })
 		}),
 		t.acl.MemcpyAsync.Call(t.own(1), 8, t.own(0), 8, acl.DeviceToDevice, stream),
@@ -220,7 +221,7 @@ func (t *trial) onPeer(change func(word uintptr) error) error {
 	if err := t.needPeer(true); err != nil {
 		return err
 	}
-	return cmp.Or(meet(t.peers, cmp.Or(change(t.word(t.other, 0)), t.finish())), t.expect(t.own(0), 42))
+	return cmp.Or(agree.Outcome(t.peers, cmp.Or(change(t.word(t.other, 0)), t.finish())), t.expect(t.own(0), 42))
 }
 
 func (t *trial) peerHostCopy() error {

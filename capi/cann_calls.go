@@ -13,6 +13,7 @@ import (
 	"goshmem/ascend"
 	"goshmem/capi/cann"
 	"goshmem/impl"
+	"goshmem/impl/device"
 	"goshmem/impl/memory"
 )
 
@@ -177,37 +178,37 @@ func go_aclshmem_barrier(site *C.struct_gs_site, number C.aclshmem_team_t) {
 //export go_aclshmemx_putmem_on_stream
 func go_aclshmemx_putmem_on_stream(site *C.struct_gs_site, dest, source unsafe.Pointer, n C.size_t, pe C.int32_t, stream C.uintptr_t) {
 	defer contain(site)
-	check(site, requiredInstance(site).Put(callOf(site), ascend.Stream(stream), dest, source, uint64(n), int(pe)))
+	check(site, requiredInstance(site).Put(callOf(site), device.Stream(stream), dest, source, uint64(n), int(pe)))
 }
 
 //export go_aclshmemx_getmem_on_stream
 func go_aclshmemx_getmem_on_stream(site *C.struct_gs_site, dest, source unsafe.Pointer, n C.size_t, pe C.int32_t, stream C.uintptr_t) {
 	defer contain(site)
-	check(site, requiredInstance(site).Get(callOf(site), ascend.Stream(stream), dest, source, uint64(n), int(pe)))
+	check(site, requiredInstance(site).Get(callOf(site), device.Stream(stream), dest, source, uint64(n), int(pe)))
 }
 
 //export go_aclshmemx_signal_op_on_stream
 func go_aclshmemx_signal_op_on_stream(site *C.struct_gs_site, word unsafe.Pointer, value C.int32_t, op, pe C.int, stream C.uintptr_t) {
 	defer contain(site)
-	check(site, requiredInstance(site).Signal(callOf(site), ascend.Stream(stream), word, int32(value), int(op), int(pe)))
+	check(site, requiredInstance(site).Signal(callOf(site), device.Stream(stream), word, int32(value), int(op), int(pe)))
 }
 
 //export go_aclshmemx_signal_wait_until_on_stream
 func go_aclshmemx_signal_wait_until_on_stream(site *C.struct_gs_site, word unsafe.Pointer, comparison C.int, value C.int32_t, stream C.uintptr_t) {
 	defer contain(site)
-	check(site, requiredInstance(site).Wait(callOf(site), ascend.Stream(stream), word, impl.Comparison(comparison), int32(value)))
+	check(site, requiredInstance(site).Wait(callOf(site), device.Stream(stream), word, impl.Comparison(comparison), int32(value)))
 }
 
 //export go_aclshmemx_quiet_on_stream
 func go_aclshmemx_quiet_on_stream(site *C.struct_gs_site, stream C.uintptr_t) {
 	defer contain(site)
-	check(site, requiredInstance(site).Quiet(callOf(site), ascend.Stream(stream)))
+	check(site, requiredInstance(site).Quiet(callOf(site), device.Stream(stream)))
 }
 
 //export go_aclshmemx_barrier_on_stream
 func go_aclshmemx_barrier_on_stream(site *C.struct_gs_site, number C.aclshmem_team_t, stream C.uintptr_t) {
 	defer contain(site)
-	check(site, requiredInstance(site).BarrierOnStream(callOf(site), ascend.Stream(stream), cann.TeamNumber(number)))
+	check(site, requiredInstance(site).BarrierOnStream(callOf(site), device.Stream(stream), cann.TeamNumber(number)))
 }
 
 //export go_set_engine

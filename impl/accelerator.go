@@ -47,7 +47,7 @@ func (pe *PE) AttachHeap(call diag.Call, id memory.Segment, open device.Opener) 
 			return errors.Join(err, opened.Close())
 		}
 	}
-	_, size, reserved := opened.Range()
+	size, reserved := opened.Layout().Capacity, opened.Layout().Reserved
 	pe.router.Attach(id, opened)
 	pe.arenasMu.Lock()
 	pe.arenas[id] = pe.newArena(reserved, size, 0)

@@ -8,8 +8,8 @@ import (
 	"errors"
 	"fmt"
 
-	"goshmem/ascend"
 	"goshmem/impl/bootstrap"
+	"goshmem/impl/device"
 )
 
 // Code is an aclshmem_error_code_t.
@@ -55,8 +55,8 @@ func CodeOf(err error) Code {
 		return Success
 	}
 	for _, kind := range []codedError{
-		{ascend.ErrNoRuntime, DLFuncFailed}, {ascend.ErrNoDevice, InnerError}, {ascend.ErrOutOfMemory, MallocFailed},
-		{ascend.ErrNotSupported, NotSupported}, {ascend.ErrInvalid, InvalidValue},
+		{device.ErrNoRuntime, DLFuncFailed}, {device.ErrNoDevice, InnerError}, {device.ErrOutOfMemory, MallocFailed},
+		{device.ErrNotSupported, NotSupported}, {device.ErrInvalid, InvalidValue},
 		{bootstrap.ErrTimeout, TimeoutError}, {bootstrap.ErrInvalid, InvalidParam},
 	} {
 		if errors.Is(err, kind.error) {

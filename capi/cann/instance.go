@@ -2,6 +2,7 @@ package cann
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -9,6 +10,7 @@ import (
 
 	"goshmem/ascend"
 	"goshmem/impl"
+	"goshmem/impl/agree"
 	"goshmem/impl/collective"
 	"goshmem/impl/config"
 	"goshmem/impl/device"
@@ -53,11 +55,11 @@ func (d *Device) Open(call diag.Call, pe *impl.PE, settings config.Device, a *At
 		in.heaps, err = d.runtime.NewInstance(a.InstanceOptions)
 	}
 	if pe.Rank() != a.Rank {
-		err = fmt.Errorf("%w: my_pe is %d, but shmem_my_pe is %d. %s", ascend.ErrInvalid, a.Rank, pe.Rank(), remedy)
+		err = fmt.Errorf("%w: my_pe is %d, but shmem_my_pe is %d. %s", device.ErrInvalid, a.Rank, pe.Rank(), remedy)
 	}
 	var open device.Opener = in.heaps.OpenDeviceHeap
 	if err != nil {
-		open = ascend.Refuse(err)
+		open = device.Refuse(err)
 	}
 	if err := d.attach(call, pe, memory.Device, open); err != nil {
 		return nil, cmp.Or(err, d.release())
@@ -76,12 +78,12 @@ func (d *Device) Open(call diag.Call, pe *impl.PE, settings config.Device, a *At
 // attach builds a heap. A failure that all PEs share is shown once, by the PE at fault.
 func (d *Device) attach(call diag.Call, pe *impl.PE, segment memory.Segment, open device.Opener) error {
 	err := pe.AttachHeap(call, segment, open)
-	culprit, agreed := ascend.Culprit(err)
+	failure, agreed := errors.AsType[*agree.Failure](err)
 	if !agreed {
 		return err
 	}
 	log := d.Log.Record
-	if culprit == pe.Rank() {
+	if failure.PE == pe.Rank() {
 		log = d.Log.Print
 	}
 	log(Error, call.Explain(diag.NoPE, err))
@@ -169,6 +171,6 @@ func (in *Instance) HeapBase(side Side) (unsafe.Pointer, error) {
 	if err != nil || in.PE.DeviceHeap(segment) == nil {
 		return nil, err
 	}
-	base, _, _ := in.PE.DeviceHeap(segment).Range()
+	base := in.PE.DeviceHeap(segment).Layout().Base
 	return memory.At(base), nil
 }

@@ -3,17 +3,17 @@
 package device
 
 import (
+	"context"
 	"unsafe"
 
+	"goshmem/impl/agree"
 	"goshmem/impl/memory"
 )
 
 // Peers lets a heap agree with the other PEs while it is built and torn down.
 type Peers interface {
-	Rank() int
+	agree.Peers
 	Size() int
-	// Allgather returns every PE's value by rank. All PEs call it together.
-	Allgather(value []byte) ([][]byte, error)
 	// MayMap reports whether the job's routes allow mapping that PE's memory. It is false for a simulated other
 	// host, and for all other PEs when a network transport is forced.
 	MayMap(pe int) bool
@@ -22,11 +22,33 @@ type Peers interface {
 // Opener builds a heap on all PEs together. It fails on every PE or on none, and leaves nothing behind if it does.
 type Opener func(Peers) (Heap, error)
 
+// Refuse returns the opener of a PE that has failed before it could open a heap. It makes all PEs fail with err,
+// where the others would otherwise wait for this one.
+func Refuse(err error) Opener {
+	return func(peers Peers) (Heap, error) { return nil, agree.Outcome(peers, err) }
+}
+
+// Layout is where a PE's part of a heap lies. It never changes.
+type Layout struct {
+	Base uintptr
+	// Capacity is the size of the address range, to which the heap can grow.
+	Capacity uint64
+	// Reserved is how many bytes at the start are not for allocation.
+	Reserved uint64
+}
+
+// Stream is a stream of the application. 0 is the default stream of the calling thread's context.
+type Stream uintptr
+
 // Heap is one PE's part of a symmetric heap that only the accelerator's runtime can read and write.
 // Its methods are safe for concurrent use, from any thread.
 type Heap interface {
-	// Range returns the address and size of this PE's part, and how many bytes at its start are not for allocation.
-	Range() (base uintptr, size, reserved uint64)
+	Layout() Layout
+	// Backed returns how many bytes from the start have memory now. It is the same on all PEs.
+	Backed() uint64
+	// Grow backs at least the first size bytes on every PE, and maps them on the peers. All PEs call it together with
+	// the same size. It fails on all of them, with an *agree.Failure, or on none. A failure leaves the heap as it was.
+	Grow(size uint64) error
 	// PeerBase returns where a PE's part is mapped in this process, or 0 if it is not. Queues reach only the PEs
 	// that are mapped, which include this one.
 	PeerBase(pe int) uintptr
@@ -38,6 +60,17 @@ type Heap interface {
 	// Zero clears a range of this PE's part.
 	Zero(offset, n uint64) error
 	NewQueue() (Queue, error)
+	// PutOnStream enqueues one copy of n bytes from a local buffer to a PE's part. It reports false, having done
+	// nothing, when a stream cannot do that alone: the PE is not mapped, or the buffer is host memory that would need
+	// staging. Use OnStream then.
+	PutOnStream(stream Stream, pe int, offset uint64, from unsafe.Pointer, n uint64) (bool, error)
+	// GetOnStream is PutOnStream in the other direction.
+	GetOnStream(stream Stream, pe int, offset uint64, into unsafe.Pointer, n uint64) (bool, error)
+	// OnStream returns at once, and runs work on another goroutine when the stream has finished its earlier tasks. The
+	// stream's later tasks wait until work returns; other streams and their work do not. work may block and may use
+	// heaps and queues, but must not wait for its own stream. It deals with its own failures, and should return when
+	// its context is cancelled, as closing the device does. A stream that is being captured gives ErrNotSupported.
+	OnStream(stream Stream, work func(context.Context)) error
 	// Close releases the heap on all PEs together.
 	Close() error
 }

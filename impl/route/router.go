@@ -59,7 +59,7 @@ func (r *Router) AddHostSegment(id memory.Segment, mapped []uintptr, extent uint
 
 // Attach adds a segment that an accelerator holds.
 func (r *Router) Attach(id memory.Segment, heap device.Heap) {
-	base, size, _ := heap.Range()
+	base, size := heap.Layout().Base, heap.Layout().Capacity
 	s := &r.segments[id]
 	s.heap.Store(&heap)
 	s.base.Store(base)

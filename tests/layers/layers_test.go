@@ -35,7 +35,7 @@ func TestImportsRunOneWay(t *testing.T) {
 	for folder, allowed := range map[string]string{
 		"capi":   `capi/.*|impl|impl/.*|ascend`,
 		"cmd":    `cmd/internal/.*|impl/.*|ascend`,
-		"ascend": `ascend/internal/.*|impl/(device|config|memory|system)`,
+		"ascend": `ascend/internal/.*|impl/(device|agree|diag|config|memory|system)`,
 		"impl":   `impl/.*`,
 	} {
 		for name, text := range sources(t, folder) {

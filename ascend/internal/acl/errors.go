@@ -4,15 +4,23 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"goshmem/impl/device"
 )
 
-// The kinds of failure that callers tell apart.
+// The engine's kinds of failure, in this vendor's words.
 var (
-	ErrNoRuntime    = errors.New("no Ascend runtime")
-	ErrNoDevice     = errors.New("no Ascend NPU")
-	ErrOutOfMemory  = errors.New("out of device memory")
-	ErrNotSupported = errors.New("not supported")
+	ErrNoRuntime error = reworded{"no Ascend runtime", device.ErrNoRuntime}
+	ErrNoDevice  error = reworded{"no Ascend NPU", device.ErrNoDevice}
 )
+
+type reworded struct {
+	text string
+	kind error
+}
+
+func (e reworded) Error() string { return e.text }
+func (e reworded) Unwrap() error { return e.kind }
 
 // Code is a status of the runtime.
 type Code int32
@@ -82,9 +90,9 @@ func (e *Error) Unwrap() error {
 	case NoDevice:
 		return ErrNoDevice
 	case OutOfMemory:
-		return ErrOutOfMemory
+		return device.ErrOutOfMemory
 	case Unsupported, UnsupportedFeature:
-		return ErrNotSupported
+		return device.ErrNotSupported
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/ebitengine/purego"
 	"golang.org/x/sys/unix"
 
+	"goshmem/impl/device"
 	"goshmem/impl/memory"
 )
 
@@ -33,7 +34,7 @@ type Required struct {
 	CreateEventExWithFlag, DestroyEvent, RecordEvent, SynchronizeEvent Function
 }
 
-// Optional holds the functions that older runtimes lack. Calling an absent one gives ErrNotSupported.
+// Optional holds the functions that older runtimes lack. Calling an absent one gives device.ErrNotSupported.
 type Optional struct {
 	FinalizeReference Function `symbol:"aclFinalizeReference"`
 	CaptureGetInfo    Function `symbol:"aclmdlRICaptureGetInfo"`
@@ -127,11 +128,11 @@ func (l *Library) resolve(handle uintptr, group any) (missing []string) {
 // Emulated reports whether the library is our emulator.
 func (l *Library) Emulated() bool { return l.EmulatorCount.address != 0 }
 
-// Require returns ErrNotSupported, with the name, if the runtime lacks one of the functions.
+// Require returns device.ErrNotSupported, with the name, if the runtime lacks one of the functions.
 func Require(functions ...*Function) error {
 	for _, f := range functions {
 		if f.address == 0 {
-			return fmt.Errorf("%w: %s lacks %s", ErrNotSupported, f.library.Path, f.name)
+			return fmt.Errorf("%w: %s lacks %s", device.ErrNotSupported, f.library.Path, f.name)
 		}
 	}
 	return nil
