@@ -147,18 +147,19 @@ func (pe *PE) connect() error {
 	_ = system.AllowDescriptors(2*pe.size + 128) // connections open on first use, so fewer may do
 	engine, err := open(transport.Config{
 		Rank: pe.rank, Size: pe.size, Secret: pe.job.secret, Reach: pe.job.reach,
-		Settings: pe.options.Settings.Network, Target: pe.router, Fail: pe.failTransfer, Wait: pe.waiter.ForNetwork,
+		Settings: pe.options.Settings.Network, Target: pe.router, Fail: pe.failTransfer,
+		Wait: func(done func() bool, describe func() string) error { pe.waiter.ForNetwork(done, describe); return nil },
 	})
 	var card []byte
 	if err == nil {
-		card = engine.Card()
+		card = engine.Address()
 	} else if errors.Is(err, unix.EMFILE) {
 		err = fmt.Errorf("cannot start the network: %w. Raise ulimit -n", unix.EMFILE)
 	}
 	opened := err == nil
 	cards, err := pe.agree(card, err)
 	if err == nil {
-		_, err = pe.agree(nil, engine.Meet(cards))
+		_, err = pe.agree(nil, engine.SetPeers(cards))
 	}
 	if err != nil {
 		if opened {

@@ -34,11 +34,14 @@ type Config struct {
 	Reach      Reach
 	Settings   config.Network
 	Target     Target
-	// Fail reports a fault that the engine cannot repair, naming the peer. It ends the job, and may be called from
-	// any goroutine that holds none of the engine's locks.
+	// Fail reports a fault that the engine cannot repair: once for each peer that it gives up, or once for a fault that
+	// makes all operations fail. The code is diag.PEFailed for a peer that has ended, is unreachable or broke the
+	// protocol, diag.System for a local resource, and diag.Argument for a local buffer that cannot be read or written.
+	// It runs on a goroutine of its own and may return. Other peers work on.
 	Fail func(error)
-	// Wait drives the engine until done returns true. It is called with none of the engine's locks held.
-	Wait func(done func() bool, describe func() string)
+	// Wait drives the engine until done returns true, or fails because the wait was cancelled or timed out, or the job
+	// has lost a PE. It is called with none of the engine's locks held.
+	Wait func(done func() bool, describe func() string) error
 }
 
 // Reach says how far away the farthest peer is, so that an engine listens no more widely than it must.
@@ -52,19 +55,33 @@ const (
 )
 
 // Pending counts operations that have not finished. An engine adds to it before the call returns and subtracts
-// as they finish. The zero value is ready.
-type Pending struct{ atomic.Int64 }
+// as they finish. The zero value is ready. One whose wait has failed must not be used for further operations.
+type Pending struct {
+	atomic.Int64
+	failure atomic.Pointer[error]
+}
 
-// Done reports whether everything counted has finished.
+// Done reports whether everything counted has finished. An operation whose peer is given up never does.
 func (p *Pending) Done() bool { return p.Load() == 0 }
+
+// Err returns why something counted will never finish, or nil.
+func (p *Pending) Err() error {
+	if failure := p.failure.Load(); failure != nil {
+		return *failure
+	}
+	return nil
+}
+
+// Fail is how an engine sets Err. The first failure stays.
+func (p *Pending) Fail(err error) { p.failure.CompareAndSwap(nil, &err) }
 
 // Transport is one PE's engine. It serves peers and sends what is queued even when nobody calls it.
 // All methods are safe for concurrent use.
 type Transport interface {
-	// Card is what peers need in order to reach this PE.
-	Card() []byte
-	// Meet hands over every PE's card, by rank. Connections open on first use.
-	Meet(cards [][]byte) error
+	// Address is what peers need in order to reach this PE.
+	Address() []byte
+	// SetPeers hands over every PE's address, by rank. Connections open on first use.
+	SetPeers(addresses [][]byte) error
 	NewChannel() Channel
 	// Progress sends what is queued and handles what has arrived, on the caller's thread and without blocking.
 	// It reports whether anything arrived.
@@ -72,24 +89,33 @@ type Transport interface {
 	// Sleep blocks until something arrives or the timeout passes.
 	Sleep(timeout time.Duration)
 	// Close sends what is queued, calls barrier while still serving peers, then releases every descriptor,
-	// mapping and goroutine. A peer that disconnects once Close has begun is no fault.
+	// mapping and goroutine. It releases them in any case, and returns the first error: of a peer that was given up
+	// with operations unfinished, of Config.Wait, after which barrier is not called, or of barrier. A peer that
+	// disconnects once Close has begun is no fault.
 	Close(barrier func() error) error
 }
 
 // Channel is a stream of operations that completes independently of other channels. It is safe for concurrent
 // use. Local buffers are host memory, and pe is never the caller's own rank. A call blocks, driving the engine,
 // while the peer's queue is full. Small puts and atomics may wait briefly to share a packet.
+//
+// An operation returns the error of Config.Wait, or the peer's failure if the peer has been given up. It may then have
+// happened in part, and the engine never touches its local buffer again. The peer stays usable after a failed wait,
+// unless a one-sided transfer was using that buffer and could not be stopped in any other way.
 type Channel interface {
 	// Put writes to a peer. With a nil done it returns once from may be reused. Otherwise it may keep reading
 	// from until done, or a later Quiet, finishes.
-	Put(pe int, to memory.Address, from unsafe.Pointer, shape memory.Shape, done *Pending)
+	Put(pe int, to memory.Address, from unsafe.Pointer, shape memory.Shape, done *Pending) error
 	// Get reads from a peer; the data is there when done, or a later Quiet, finishes.
-	Get(pe int, from memory.Address, into unsafe.Pointer, shape memory.Shape, done *Pending)
+	Get(pe int, from memory.Address, into unsafe.Pointer, shape memory.Shape, done *Pending) error
 	// Atomic operates on a peer's word. Unless fetched is nil, the old value is stored there, in op.Width bytes,
 	// by the time that done, or a later Quiet, finishes. With a nil fetched, done is nil too.
-	Atomic(pe int, at memory.Address, op memory.Atomic, fetched unsafe.Pointer, done *Pending)
+	Atomic(pe int, at memory.Address, op memory.Atomic, fetched unsafe.Pointer, done *Pending) error
 	// PutSignal is a Put of n bytes, which may be none, and then an atomic that is not seen before that data.
-	PutSignal(pe int, to memory.Address, from unsafe.Pointer, n uint64, at memory.Address, op memory.Atomic, done *Pending)
+	PutSignal(pe int, to memory.Address, from unsafe.Pointer, n uint64, at memory.Address, op memory.Atomic, done *Pending) error
+	// Abandon is for a caller whose wait for a Get or a fetching Atomic has failed. When it returns, the engine never
+	// again writes the local buffers of the operations towards pe that are counted in done.
+	Abandon(pe int, done *Pending)
 	// Fence orders the puts and atomics so far before later ones to the same peer.
 	Fence()
 	// Quiet counts in done until every earlier operation towards pes, or towards anyone if pes is nil, is complete

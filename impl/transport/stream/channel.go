@@ -150,7 +150,7 @@ func rowsHeader(k kind, at memory.Address, shape memory.Shape) header {
 	return header{kind: k, at: at, length: uint32(shape.Bytes()), first: shape.RowBytes, second: shape.RemotePitch}
 }
 
-func (c *channel) Put(pe int, to memory.Address, from unsafe.Pointer, shape memory.Shape, done *transport.Pending) {
+func (c *channel) Put(pe int, to memory.Address, from unsafe.Pointer, shape memory.Shape, done *transport.Pending) error {
 	l := c.enter(pe)
 	var inUse mark
 	shape, perFrame := packing(shape)
@@ -170,9 +170,10 @@ func (c *channel) Put(pe int, to memory.Address, from unsafe.Pointer, shape memo
 	}
 	l.release(inUse, done)
 	c.leave(l, c.flagLeavesNow(to, shape.Bytes()))
+	return nil
 }
 
-func (c *channel) Get(pe int, from memory.Address, into unsafe.Pointer, shape memory.Shape, done *transport.Pending) {
+func (c *channel) Get(pe int, from memory.Address, into unsafe.Pointer, shape memory.Shape, done *transport.Pending) error {
 	l := c.enter(pe)
 	shape, perFrame := packing(shape)
 	for row := uint64(0); row < shape.Rows; row += max(perFrame, 1) {
@@ -189,6 +190,7 @@ func (c *channel) Get(pe int, from memory.Address, into unsafe.Pointer, shape me
 		l.queued()
 	}
 	c.leave(l, shape.Bytes() >= batchBytes)
+	return nil
 }
 
 // get reads adjacent bytes. A small get joins the channel's frames if any are under way, and so shares their packet.
@@ -211,7 +213,7 @@ func (l *lane) get(from memory.Address, into []byte, done *transport.Pending) {
 	}
 }
 
-func (c *channel) Atomic(pe int, at memory.Address, op memory.Atomic, fetched unsafe.Pointer, done *transport.Pending) {
+func (c *channel) Atomic(pe int, at memory.Address, op memory.Atomic, fetched unsafe.Pointer, done *transport.Pending) error {
 	l := c.enter(pe)
 	l.admitWrite()
 	h := atomicHeader(kindAtomic, at, op)
@@ -227,9 +229,10 @@ func (c *channel) Atomic(pe int, at memory.Address, op memory.Atomic, fetched un
 	} else {
 		c.leave(l, fetched == nil && c.flagLeavesNow(at, uint64(op.Width)))
 	}
+	return nil
 }
 
-func (c *channel) PutSignal(pe int, to memory.Address, from unsafe.Pointer, n uint64, at memory.Address, op memory.Atomic, done *transport.Pending) {
+func (c *channel) PutSignal(pe int, to memory.Address, from unsafe.Pointer, n uint64, at memory.Address, op memory.Atomic, done *transport.Pending) error {
 	l := c.enter(pe)
 	var inUse mark
 	l.put(to, memory.Bytes(from, n), n > copyLimit, &inUse) // behind a one-sided put, the signal waits for a round trip
@@ -240,6 +243,7 @@ func (c *channel) PutSignal(pe int, to memory.Address, from unsafe.Pointer, n ui
 	l.queued()
 	l.release(inUse, done)
 	c.leave(l, c.engine.pacing.signalLeavesNow(at))
+	return nil
 }
 
 // flagLeavesNow decides for a write of n bytes that may be a flag or may be data.
@@ -288,3 +292,5 @@ func (c *channel) Quiet(pes []int, done *transport.Pending) {
 
 // Close has nothing to release: the engine keeps no reference to a channel.
 func (c *channel) Close() {}
+
+func (c *channel) Abandon(int, *transport.Pending) {}

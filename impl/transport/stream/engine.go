@@ -39,11 +39,11 @@ type OneSided interface {
 	Describe(at memory.Address) []byte
 }
 
-// Engine is all of a transport.Transport except Card and Meet.
+// Engine is all of a transport.Transport except Address and SetPeers.
 type Engine struct {
 	Target   transport.Target
 	fail     func(error)
-	waitFor  func(done func() bool, describe func() string)
+	waitFor  func(done func() bool, describe func() string) error
 	carrier  Carrier
 	oneSided OneSided // the carrier, if it is one
 	ordering atomic.Uint32

@@ -74,7 +74,7 @@ func (c *carrier) dialNext(l *link) {
 		return
 	}
 	if l.routes == nil {
-		addresses, _ := parseCard(c.cards[l.Rank], c.config.Reach) // Meet has checked it
+		addresses, _ := parseCard(c.cards[l.Rank], c.config.Reach) // SetPeers has checked it
 		preferNear(addresses, c.networks)
 		for _, a := range addresses {
 			l.routes = append(l.routes, &route{address: a})

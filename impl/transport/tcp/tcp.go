@@ -19,7 +19,7 @@ type carrier struct {
 	*stream.Engine
 	config   transport.Config
 	card     []byte
-	cards    [][]byte // nil until Meet
+	cards    [][]byte // nil until SetPeers
 	networks []netip.Prefix
 
 	epoll     int
@@ -80,9 +80,9 @@ func (c *carrier) listenAll() error {
 	return nil
 }
 
-func (c *carrier) Card() []byte { return c.card }
+func (c *carrier) Address() []byte { return c.card }
 
-func (c *carrier) Meet(cards [][]byte) error {
+func (c *carrier) SetPeers(cards [][]byte) error {
 	if err := c.CheckCards(cards); err != nil {
 		return err
 	}

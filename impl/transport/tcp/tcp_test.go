@@ -91,7 +91,7 @@ func TestTimeWithAConnectionIsNotCountedAsUnreachable(t *testing.T) {
 }
 
 func dial(t *testing.T, network string, pe *transporttest.PE) net.Conn {
-	conn, err := net.Dial(network, string(pe.Card()))
+	conn, err := net.Dial(network, string(pe.Address()))
 	require.NoError(t, err)
 	t.Cleanup(func() { conn.Close() })
 	require.NoError(t, conn.SetDeadline(time.Now().Add(transporttest.Patience)))
@@ -149,9 +149,9 @@ func TestUnixSocketsAreClosedToOtherUsers(t *testing.T) {
 
 func TestAnAddressThatRefusesIsPassedOver(t *testing.T) {
 	job := transporttest.StartJob(t, Open, 2)
-	cards := job.Cards()
+	cards := job.Addresses()
 	cards[1] = bytes.Join([][]byte{bytes.Replace(cards[1], []byte("127.0.0.1"), []byte("127.0.0.2"), 1), cards[1]}, []byte(" "))
-	job.Each(func(_ int, pe *transporttest.PE) { assert.NoError(t, pe.Meet(cards)) })
+	job.Each(func(_ int, pe *transporttest.PE) { assert.NoError(t, pe.SetPeers(cards)) })
 	job[0].Fetch(1, transporttest.Heap(0), transporttest.Add(5))
 	assert.EqualValues(t, 5, job[1].Word(transporttest.Heap(0)))
 }

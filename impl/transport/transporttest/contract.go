@@ -347,9 +347,9 @@ func independentChannels(t *testing.T, open Open) {
 
 func badCards(t *testing.T, open Open) {
 	a := StartJob(t, open, 2)[0]
-	assert.ErrorContains(t, a.Meet([][]byte{a.Card()}), "the job has 2")
-	assert.ErrorContains(t, a.Meet([][]byte{a.Card(), nil}), "PE 1")
-	assert.ErrorContains(t, a.Meet([][]byte{a.Card(), []byte("this is the card of some other engine")}), "PE 1")
+	assert.ErrorContains(t, a.SetPeers([][]byte{a.Address()}), "the job has 2")
+	assert.ErrorContains(t, a.SetPeers([][]byte{a.Address(), nil}), "PE 1")
+	assert.ErrorContains(t, a.SetPeers([][]byte{a.Address(), []byte("this is the card of some other engine")}), "PE 1")
 }
 
 func nothingLeft(t *testing.T, open Open) {

@@ -124,7 +124,7 @@ type Job []*PE
 func NewJob(t testing.TB, open Open, size int) Job {
 	job := StartJob(t, open, size)
 	for _, pe := range job {
-		require.NoError(t, pe.Meet(job.Cards()))
+		require.NoError(t, pe.SetPeers(job.Addresses()))
 	}
 	return job
 }
@@ -139,7 +139,7 @@ func StartJob(t testing.TB, open Open, size int) Job {
 		pe.Config = transport.Config{
 			Rank: rank, Size: size, Secret: secret, Reach: transport.ReachLoopback, Settings: config.Defaults().Network,
 			Target: pe.Memory, Fail: func(err error) { pe.Faults <- err },
-			Wait: func(done func() bool, _ func() string) { pe.Wait(done) },
+			Wait: func(done func() bool, _ func() string) error { pe.Wait(done); return nil },
 		}
 		var err error
 		pe.Transport, err = open(pe.Config)
@@ -158,10 +158,10 @@ func StartJob(t testing.TB, open Open, size int) Job {
 	return job
 }
 
-// Cards returns the PEs' cards.
-func (j Job) Cards() (cards [][]byte) {
+// Addresses returns the PEs' cards.
+func (j Job) Addresses() (cards [][]byte) {
 	for _, pe := range j {
-		cards = append(cards, pe.Card())
+		cards = append(cards, pe.Address())
 	}
 	return cards
 }

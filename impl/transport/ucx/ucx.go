@@ -34,7 +34,7 @@ type carrier struct {
 	config transport.Config
 	self   cgo.Handle
 	card   []byte
-	cards  [][]byte // nil until Meet
+	cards  [][]byte // nil until SetPeers
 
 	context, worker uintptr
 	events          int32 // the worker's descriptor
@@ -119,9 +119,9 @@ func (c *carrier) createWorker() error {
 	return nil
 }
 
-func (c *carrier) Card() []byte { return c.card }
+func (c *carrier) Address() []byte { return c.card }
 
-func (c *carrier) Meet(cards [][]byte) error {
+func (c *carrier) SetPeers(cards [][]byte) error {
 	if err := c.CheckCards(cards); err != nil {
 		return err
 	}

@@ -64,11 +64,11 @@ func TestSegmentSizesMustAgree(t *testing.T) {
 		engine, err := open(transport.Config{Rank: rank, Size: 2})
 		require.NoError(t, err)
 		defer engine.Close(func() error { return nil })
-		engines, cards = append(engines, engine), append(cards, engine.Card())
+		engines, cards = append(engines, engine), append(cards, engine.Address())
 		t.Setenv("UCX_TCP_TX_SEG_SIZE", "8k")
 	}
 	for _, engine := range engines {
-		assert.ErrorContains(t, engine.Meet(cards), "PE 0 and PE 1 differ in the segment size")
+		assert.ErrorContains(t, engine.SetPeers(cards), "PE 0 and PE 1 differ in the segment size")
 	}
 }
 
