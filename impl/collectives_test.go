@@ -20,7 +20,7 @@ import (
 
 // trial is one collective call on some PEs.
 type trial struct {
-	Members    triplet
+	Members    Triplet
 	ActiveSet  bool
 	Kind       collective.Kind
 	Arithmetic kernel.Arithmetic
@@ -33,11 +33,11 @@ type trial struct {
 
 func drawTrial(size int) *rapid.Generator[trial] {
 	return rapid.Custom(func(t *rapid.T) trial {
-		r := trial{Members: triplet{0, 1, size}, Strides: [2]uint64{1, 1}, Laggard: rapid.IntRange(0, size-1).Draw(t, "laggard")}
-		if m := (triplet{rapid.IntRange(0, size-1).Draw(t, "start"), rapid.IntRange(-2, 2).Draw(t, "stride"), rapid.IntRange(2, 5).Draw(t, "size")}); m.within(size) {
+		r := trial{Members: Triplet{0, 1, size}, Strides: [2]uint64{1, 1}, Laggard: rapid.IntRange(0, size-1).Draw(t, "laggard")}
+		if m := (Triplet{rapid.IntRange(0, size-1).Draw(t, "start"), rapid.IntRange(-2, 2).Draw(t, "stride"), rapid.IntRange(2, 5).Draw(t, "size")}); m.within(size) {
 			r.Members = m
 		}
-		r.ActiveSet = r.Members.stride > 0 && rapid.Bool().Draw(t, "active set")
+		r.ActiveSet = r.Members.Stride > 0 && rapid.Bool().Draw(t, "active set")
 		r.Kind = collective.Kind(rapid.SampledFrom([]int{1, 2, 3, 4, 5, 6, 7, 8, 9, 6, 7, 1}).Draw(t, "kind"))
 		r.Arithmetic.Element = rapid.SampledFrom([]memory.Element{
 			memory.Float32, memory.Uint8, memory.Int16, memory.Int32, memory.Uint64, memory.Float64, memory.Complex128, memory.BFloat16, memory.Float16,
@@ -49,7 +49,7 @@ func drawTrial(size int) *rapid.Generator[trial] {
 		r.Count = scale - rapid.Uint64Range(0, scale).Draw(t, "fewer")
 		switch r.Kind {
 		case collective.Broadcast:
-			r.Root, r.InPlace = rapid.IntRange(0, r.Members.size-1).Draw(t, "root"), rapid.IntRange(0, 1).Draw(t, "in place")
+			r.Root, r.InPlace = rapid.IntRange(0, r.Members.Size-1).Draw(t, "root"), rapid.IntRange(0, 1).Draw(t, "in place")
 		case collective.AllToAll:
 			r.Strides = [2]uint64{rapid.Uint64Range(1, 2).Draw(t, "dest stride"), rapid.Uint64Range(1, 2).Draw(t, "source stride")}
 		case collective.ReduceScatter:
@@ -110,7 +110,7 @@ func (r trial) varied(from, to int) uint64 { return r.Count * uint64((from+2*to)
 
 // expect calls set for each element that the call writes in a member's dest.
 func (r trial) expect(me int, set func(i, value uint64)) {
-	size, op := r.Members.size, r.Arithmetic.Reduction
+	size, op := r.Members.Size, r.Arithmetic.Reduction
 	var next uint64
 	for from := range size {
 		count, block := r.Count, uint64(from)*r.Count
@@ -146,7 +146,7 @@ func (r trial) expect(me int, set func(i, value uint64)) {
 }
 
 func (r trial) run(pe *PE, source, dest []byte) error {
-	team, err := pe.World().Split(testCall, r.Members.start, r.Members.stride, r.Members.size)
+	team, err := pe.Split(testCall, pe.World(), r.Members)
 	if team == nil {
 		return err
 	}
@@ -191,29 +191,29 @@ func (r trial) run(pe *PE, source, dest []byte) error {
 	}
 	var group *collective.Group
 	if r.ActiveSet {
-		set := ActiveSet{Start: r.Members.start, LogStride: r.Members.stride - 1, Size: r.Members.size, Sync: memory.Pointer(pe.file.Heap)}
+		set := ActiveSet{Start: r.Members.Start, LogStride: r.Members.Stride - 1, Size: r.Members.Size, Sync: memory.Pointer(pe.job.File.Heap)}
 		group, err = pe.OnActiveSet(set, call)
 	} else {
 		group = team.Group()
 	}
 	if err == nil {
-		err = pe.Collective(group, call)
+		err = pe.Collective(group, *call)
 	}
 	right := bytes.Equal(dest, want)
 	clear(source) // a member that still read it would get a wrong result
 	if err == nil && !right {
 		err = fmt.Errorf("member %d has a wrong result of %+v", me, r)
 	}
-	return errors.Join(err, team.Destroy(testCall))
+	return errors.Join(err, pe.Destroy(testCall, team))
 }
 
 func TestCollectivesMatchModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		size, hostCount := 7-rapid.IntRange(0, 6).Draw(t, "fewer PEs"), rapid.SampledFrom([]int{2, 1, 3, 7}).Draw(t, "hosts")
 		hosts := rapid.SliceOfN(rapid.IntRange(0, hostCount-1), size, size).Draw(t, "host of each PE")
-		algorithm, cell := rapid.SampledFrom([]string{"auto", "direct", "inline"}).Draw(t, "algorithm"), rapid.SampledFrom([]int{16, 1, 2, 3}).Draw(t, "cell")
+		algorithm, subgroup := rapid.SampledFrom([]string{"auto", "direct", "inline"}).Draw(t, "algorithm"), rapid.SampledFrom([]int{16, 1, 2, 3}).Draw(t, "subgroup")
 		trials := rapid.SliceOfN(drawTrial(size), 4, 6).Draw(t, "trials")
-		runJob(t, hosts, func(s *config.Settings) { s.Algorithm, s.CellSize = algorithm, cell }, func(pe *PE) (err error) {
+		runJob(t, hosts, func(s *config.Settings) { s.Algorithm, s.SubgroupSize = algorithm, subgroup }, func(pe *PE) (err error) {
 			source, dest := symmetricBytes(pe, 8<<20), symmetricBytes(pe, 8<<20)
 			for _, r := range trials {
 				err = errors.Join(err, r.run(pe, source, dest))
@@ -223,8 +223,8 @@ func TestCollectivesMatchModel(t *testing.T) {
 	})
 }
 
-// Long enough for the relays to reuse their banks and counters several times.
-func TestManyWavesAcrossUnevenHosts(t *testing.T) {
+// Long enough for the aggregators to reuse their banks and counters several times.
+func TestManyStepsAcrossUnevenHosts(t *testing.T) {
 	runJob(t, []int{0, 1, 0, 2, 1, 0}, nil, func(pe *PE) (err error) {
 		source, dest := symmetricBytes(pe, 16<<20), symmetricBytes(pe, 16<<20)
 		for _, r := range []trial{
@@ -232,7 +232,7 @@ func TestManyWavesAcrossUnevenHosts(t *testing.T) {
 			{Kind: collective.Broadcast, Count: 1_500_001, Root: 4}, {Kind: collective.ReduceScatter, Count: 250_001, InPlace: 1},
 			{Kind: collective.Collect, Count: 250_001}, {Kind: collective.FCollect, Count: 250_001, InPlace: 1},
 		} {
-			r.Members, r.Strides, r.Arithmetic.Element = triplet{0, 1, 6}, [2]uint64{1, 1}, memory.Uint64
+			r.Members, r.Strides, r.Arithmetic.Element = Triplet{0, 1, 6}, [2]uint64{1, 1}, memory.Uint64
 			err = errors.Join(err, r.run(pe, source, dest))
 		}
 		return err
@@ -244,7 +244,7 @@ func TestMiddlingReductionsAcrossLonePEs(t *testing.T) {
 	runJob(t, []int{0, 1, 2, 3, 4}, nil, func(pe *PE) (err error) {
 		source, dest := symmetricBytes(pe, 1<<20), symmetricBytes(pe, 1<<20)
 		for i, count := range []uint64{510, 511, 8192, 8192, 3000, 8193} {
-			r := trial{Members: triplet{0, 1, 5}, Kind: collective.Reduce, Count: count, Strides: [2]uint64{1, 1}, InPlace: i % 2, Laggard: i % 5}
+			r := trial{Members: Triplet{0, 1, 5}, Kind: collective.Reduce, Count: count, Strides: [2]uint64{1, 1}, InPlace: i % 2, Laggard: i % 5}
 			r.Arithmetic.Element = memory.Uint64
 			err = errors.Join(err, r.run(pe, source, dest))
 		}

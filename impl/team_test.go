@@ -8,7 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"goshmem/impl/collective"
+	"goshmem/impl/diag"
 )
 
 // splitStep is one split of the last team made. With a row length it is two-dimensional, and the column goes on.
@@ -47,7 +47,7 @@ func checkTeam(pe *PE, team *Team, want []int) error {
 			return fmt.Errorf("PE %d translates to %d in %v", rank, got, want)
 		}
 	}
-	return team.Barrier(&collective.Call{Call: testCall})
+	return team.Barrier(testCall)
 }
 
 func followSplits(pe *PE, steps []splitStep) (err error) {
@@ -57,15 +57,15 @@ func followSplits(pe *PE, steps []splitStep) (err error) {
 		if step.RowLength > 0 {
 			var row *Team
 			var wantRow []int
-			if row, team, refusal = team.Split2D(testCall, step.RowLength); refusal != nil {
+			if row, team, refusal = pe.Split2D(testCall, team, step.RowLength); refusal != nil {
 				return refusal
 			}
 			wantRow, want = modelGrid(want, pe.Rank(), step.RowLength)
-			err = errors.Join(err, checkTeam(pe, row, wantRow), row.Destroy(testCall))
+			err = errors.Join(err, checkTeam(pe, row, wantRow), pe.Destroy(testCall, row))
 		} else {
-			child, refusal := team.Split(testCall, step.Start, step.Stride, step.Size)
+			child, refusal := pe.Split(testCall, team, Triplet{step.Start, step.Stride, step.Size})
 			members := modelSplit(want, step)
-			if errors.Is(refusal, ErrNoTeam) != (members == nil) || (child != nil) != slices.Contains(members, pe.Rank()) {
+			if diag.IsRefusal(refusal) != (members == nil) || (child != nil) != slices.Contains(members, pe.Rank()) {
 				return fmt.Errorf("%+v of %v gave %v and %w", step, want, child, refusal)
 			}
 			if members == nil {
@@ -76,7 +76,7 @@ func followSplits(pe *PE, steps []splitStep) (err error) {
 			}
 		}
 		err = errors.Join(err, checkTeam(pe, team, want))
-		defer func(team *Team) { err = errors.Join(err, team.Destroy(testCall)) }(team)
+		defer func(team *Team) { err = errors.Join(err, pe.Destroy(testCall, team)) }(team)
 	}
 	return err
 }

@@ -1919,6 +1919,9 @@ void pshmem_complexf_prod_to_all(shmem_complexf_t *dest, const shmem_complexf_t 
 int pshmemx_get_uniqueid(shmemx_uniqueid_t *id);
 int pshmemx_init_uniqueid(const shmemx_uniqueid_t *id, int my_pe, int n_pes, int requested, int *provided);
 void pshmemx_query_heap(size_t *capacity, size_t *allocated);
+void pshmemx_set_error_mode(int mode);
+int pshmemx_get_error(char *message, size_t size);
+void pshmemx_cancel(void);
 int pshmemx_float_alltoallv(shmem_team_t team, float *dest, const size_t *dest_counts, const size_t *dest_offsets, const float *source, const size_t *source_counts, const size_t *source_offsets);
 int pshmemx_double_alltoallv(shmem_team_t team, double *dest, const size_t *dest_counts, const size_t *dest_offsets, const double *source, const size_t *source_counts, const size_t *source_offsets);
 int pshmemx_longdouble_alltoallv(shmem_team_t team, long double *dest, const size_t *dest_counts, const size_t *dest_offsets, const long double *source, const size_t *source_counts, const size_t *source_offsets);

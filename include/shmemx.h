@@ -5,6 +5,18 @@
 
 #include "shmem.h"
 
+/* The modes of shmemx_set_error_mode. */
+#define SHMEMX_ERRORS_FATAL 0
+#define SHMEMX_ERRORS_RETURN 1
+
+/* The results of shmemx_get_error. */
+#define SHMEMX_ERR_ARGUMENT 1 /* a mistake in the call; nothing has happened */
+#define SHMEMX_ERR_MISMATCH 2 /* the members of a team made different calls; the team works on */
+#define SHMEMX_ERR_TIMEOUT 3 /* a wait outlasted SHMEM_TIMEOUT, or could never end */
+#define SHMEMX_ERR_CANCELLED 4 /* shmemx_cancel ended a wait */
+#define SHMEMX_ERR_PE_FAILED 5 /* a PE has died or cannot be reached */
+#define SHMEMX_ERR_SYSTEM 6 /* a resource is short, or the kernel, the network or a device has failed */
+
 /* The bits of an IEEE binary16 and of a bfloat16 number. Reductions accumulate in float and round once. */
 typedef uint16_t shmemx_float16_t;
 typedef uint16_t shmemx_bfloat16_t;
@@ -22,6 +34,9 @@ extern "C" {
 int shmemx_get_uniqueid(shmemx_uniqueid_t *id);
 int shmemx_init_uniqueid(const shmemx_uniqueid_t *id, int my_pe, int n_pes, int requested, int *provided);
 void shmemx_query_heap(size_t *capacity, size_t *allocated);
+void shmemx_set_error_mode(int mode);
+int shmemx_get_error(char *message, size_t size);
+void shmemx_cancel(void);
 int shmemx_float_alltoallv(shmem_team_t team, float *dest, const size_t *dest_counts, const size_t *dest_offsets, const float *source, const size_t *source_counts, const size_t *source_offsets);
 int shmemx_double_alltoallv(shmem_team_t team, double *dest, const size_t *dest_counts, const size_t *dest_offsets, const double *source, const size_t *source_counts, const size_t *source_offsets);
 int shmemx_longdouble_alltoallv(shmem_team_t team, long double *dest, const size_t *dest_counts, const size_t *dest_offsets, const long double *source, const size_t *source_counts, const size_t *source_offsets);

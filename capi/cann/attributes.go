@@ -7,8 +7,8 @@ import (
 	"unsafe"
 
 	"goshmem/ascend"
+	"goshmem/capi/instance"
 	"goshmem/impl/bootstrap"
-	"goshmem/impl/config"
 )
 
 // The limits of CANN SHMEM.
@@ -17,7 +17,7 @@ const (
 	MaxHeapSize = 40 << 30
 )
 
-// Way is a mask of ways for PEs to meet, with the values of aclshmemx_bootstrap_t.
+// Way is a mask of ways for PEs to find each other, with the values of aclshmemx_bootstrap_t.
 type Way uint32
 
 // The ways. Where a mask has several, the highest counts.
@@ -95,21 +95,14 @@ func (a *Attributes) ChoosePort(portRange string) error {
 	return nil
 }
 
-// Meeting is what a process brings to meeting the others.
-type Meeting struct {
-	Settings config.Settings
-	IDs      *bootstrap.IDs
-	TLS      *bootstrap.Credentials // or nil
-	Launched func() (bootstrap.Session, error)
-}
-
-// Meet joins the job that the attributes describe. The session may come with an error, and is the caller's even so.
-func (a *Attributes) Meet(m Meeting) (session bootstrap.Session, err error) {
-	options := bootstrap.Options{
-		Rank: a.Rank, Size: a.PEs, Settings: m.Settings, Timeout: a.InitTimeout, GatherTimeout: a.ControlTimeout, Socket: a.Socket,
-	}
-	if m.TLS != nil {
-		if options.TLS, err = bootstrap.NewTLS(*m.TLS); err != nil {
+// Join joins the job that the attributes describe. The credentials may be nil.
+func (a *Attributes) Join(j instance.Joining, credentials *bootstrap.Credentials) (session bootstrap.Session, err error) {
+	options := j.Options
+	options.Rank, options.Size = a.Rank, a.PEs
+	options.Timeout, options.GatherTimeout = a.InitTimeout, a.ControlTimeout
+	options.Socket = a.Socket
+	if credentials != nil {
+		if options.TLS, err = bootstrap.NewTLS(*credentials); err != nil {
 			return nil, err
 		}
 	}
@@ -120,13 +113,13 @@ func (a *Attributes) Meet(m Meeting) (session bootstrap.Session, err error) {
 	case a.Ways&ByID == 0 && strings.TrimSpace(a.Address) != "":
 		return bootstrap.Rendezvous(a.Address, options)
 	case id != nil && (a.Ways&ByID != 0 || id.Bytes != UniqueID{}.Bytes):
-		session, err = m.IDs.JoinByID(id.Bytes[:], options)
+		session, err = instance.IDs.JoinByID(id.Bytes[:], options)
 	case a.Ways&ByID != 0:
 		return nil, InvalidParam.Errorf("comm_args is NULL. Point it to a unique id with aclshmemx_set_attr_uniqueid_args")
 	case a.ID != 0:
 		return nil, InvalidValue.Errorf("instance %d has neither ip_port nor a unique id. Give it one", a.ID)
 	default:
-		session, err = m.Launched()
+		session, err = instance.Launched(j)
 		source = "the launcher's job, which serves when there is neither ip_port nor a unique id"
 	}
 	switch {

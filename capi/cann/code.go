@@ -1,7 +1,5 @@
-// Package cann is what CANN SHMEM's host interface adds to a PE: its ways of starting, its instances with their device
-// heaps, numbered teams, work on streams, error codes and the log. Transfers and waits need nothing from here.
-//
-// As in impl, a method returns an error for a mistake or a refusal. Trouble on a stream ends the job.
+// Package cann is the front end for CANN SHMEM's host interface: its ways of starting, its device heaps, numbered teams,
+// error codes and log. Transfers and waits need nothing from here.
 package cann
 
 import (
@@ -10,6 +8,7 @@ import (
 
 	"goshmem/impl/bootstrap"
 	"goshmem/impl/device"
+	"goshmem/impl/diag"
 )
 
 // Code is an aclshmem_error_code_t.
@@ -38,16 +37,11 @@ func (e codedError) Unwrap() error { return e.error }
 
 // Errorf makes an error that has this code, unless it wraps one of a kind that has its own.
 func (c Code) Errorf(format string, arguments ...any) error {
+	if c == InvalidParam || c == InvalidValue || c == NotInited {
+		return codedError{diag.Argument.Errorf(format, arguments...), c}
+	}
 	return codedError{fmt.Errorf(format, arguments...), c}
 }
-
-// loggedError is a failure that the log has had.
-type loggedError struct{ error }
-
-func (e loggedError) Unwrap() error { return e.error }
-
-// Logged reports whether err is in the log already.
-func Logged(err error) bool { return errors.As(err, new(loggedError)) }
 
 // CodeOf returns what a routine reports for an error.
 func CodeOf(err error) Code {
@@ -65,6 +59,9 @@ func CodeOf(err error) Code {
 	}
 	if coded, ok := errors.AsType[codedError](err); ok {
 		return coded.code
+	}
+	if diag.CodeOf(err) == diag.Timeout {
+		return TimeoutError
 	}
 	return InnerError
 }

@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "enums.h"
+
 #pragma GCC visibility push(hidden)
 
 /* Names a call in messages. */
@@ -12,23 +14,9 @@ struct gs_site {
     uintptr_t caller;
 };
 
-/* These follow route.Completion, memory.AtomicOp, memory.Element, memory.Reduction, impl.Quorum and collective.Kind. */
-enum { GS_BLOCKING, GS_NONBLOCKING };
-enum { GS_FETCH, GS_SET, GS_COMPARE_SWAP, GS_ADD, GS_AND, GS_OR, GS_XOR };
-enum {
-    GS_INT8, GS_UINT8, GS_INT16, GS_UINT16, GS_INT32, GS_UINT32, GS_INT64, GS_UINT64, GS_FLOAT32, GS_FLOAT64,
-    GS_LONG_DOUBLE, GS_COMPLEX64, GS_COMPLEX128, GS_FLOAT16, GS_BFLOAT16, GS_CHAR = (char)-1 < 0 ? GS_INT8 : GS_UINT8
-};
-enum { GS_SUM, GS_PRODUCT, GS_MIN, GS_MAX, GS_BIT_AND, GS_BIT_OR, GS_BIT_XOR };
-enum { GS_ALL, GS_ANY, GS_SOME };
-enum {
-    GS_SYNC, GS_BROADCAST, GS_COLLECT, GS_FCOLLECT, GS_ALLTOALL, GS_ALLTOALLV, GS_REDUCE, GS_REDUCE_SCATTER,
-    GS_INCLUSIVE_SCAN, GS_EXCLUSIVE_SCAN, GS_BARRIER = -1
-};
-
-enum { GS_PUT, GS_GET, GS_PUT_SIGNAL };
+enum { GS_CHAR = (char)-1 < 0 ? GS_INT8 : GS_UINT8 };
+enum { GS_BARRIER = -1 }; /* a quiet, and then GS_SYNC */
 enum { GS_FENCE, GS_QUIET, GS_QUIET_PES };
-enum { GS_LOCK_QUEUED = 1 << 30 }; /* impl.LockQueued */
 
 struct gs_signal {
     void *word;
@@ -55,7 +43,7 @@ struct gs_atomic {
     void *fetched;
 };
 
-struct gs_watch {
+struct gs_condition {
     struct gs_site site;
     const void *words, *values;
     size_t count, *indices;
@@ -89,9 +77,9 @@ struct gs_peer {
     uintptr_t base[GS_SEGMENTS]; /* 0 where it is not mapped */
 };
 
-struct gs_box {
+struct gs_message {
     uint64_t sequence, signature;
-    char payload[4080]; /* collective.Capacity */
+    char payload[GS_PAYLOAD_CAPACITY];
 };
 
 struct gs_team_state {
@@ -100,7 +88,7 @@ struct gs_team_state {
 
 struct gs_table {
     struct gs_range segments[GS_SEGMENTS];
-    bool host_buffers, complete, network, crowded, one_program; /* impl.Shortcuts */
+    bool host_buffers, complete, network, crowded, one_program; /* impl.DirectPath */
     const uint64_t *sampling;                                   /* likewise; valid while any segment is */
     bool initialized;
     struct gs_identity {
@@ -118,7 +106,7 @@ struct gs_table {
         uintptr_t handle;
         int rank, size;
         struct gs_team_state *state;
-        struct gs_box **boxes; /* by member, a pair */
+        struct gs_message **messages; /* by member, a pair */
     } teams[GS_HANDLES];
 };
 extern struct gs_table gs_table;
@@ -142,11 +130,11 @@ void go_exit(int status);
 void go_require_pe(struct gs_site *site);
 void go_transfer(struct gs_transfer *transfer);
 void go_atomic(struct gs_atomic *atomic);
-size_t go_watch(struct gs_watch *watch);
+size_t go_await(struct gs_condition *condition);
 void go_order(struct gs_site *site, uintptr_t context, int kind, void *pes, size_t count);
-int go_lock(struct gs_site *site, void *lock, int completion);
+bool go_lock(struct gs_site *site, void *lock, int completion);
 void go_unlock(struct gs_site *site, void *lock);
 int go_collective(struct gs_collective *call);
-void go_resume_sync(struct gs_site *site, uintptr_t team);
+int go_resume_sync(struct gs_site *site, uintptr_t team);
 
 #pragma GCC visibility pop

@@ -23,6 +23,7 @@ void gs_send_value(struct gs_site site, uintptr_t context, void *dest, int pe, s
 }
 
 void gs_fetch_value(struct gs_site site, uintptr_t context, const void *source, int pe, size_t width, void *value) {
+    memset(value, 0, width); /* the result of a get that fails */
     RUN(GS_GET, value, source, 1, GS_BLOCKING, {0});
 }
 
@@ -129,16 +130,16 @@ uint64_t gs_signal_fetch(struct gs_site site, const void *word) {
     return value;
 }
 
-size_t gs_watch(struct gs_site site, const void *words, size_t count, int element, size_t *indices, const int *status,
+size_t gs_await(struct gs_site site, const void *words, size_t count, int element, size_t *indices, const int *status,
                 int comparison, const void *values, bool vector, int quorum, int completion) {
     size_t result;
-    struct gs_watch call = {site, words, values, count, indices, status, element, comparison, quorum, completion, vector, 0};
-    IN_GO(site, result = go_watch(&call));
+    struct gs_condition call = {site, words, values, count, indices, status, element, comparison, quorum, completion, vector, 0};
+    IN_GO(site, result = go_await(&call));
     return result;
 }
 
 /* Polls one word, of the sizes that atomics have. A test gives whether it is met, and a wait what it held. */
-GS_INLINE uint64_t watch_word(struct gs_site site, const void *word, int element, int comparison, uint64_t value, int completion) {
+GS_INLINE uint64_t await_word(struct gs_site site, const void *word, int element, int comparison, uint64_t value, int completion) {
     static const unsigned char accepted[] = {/* a bit each for less, equal and greater */
         [SHMEM_CMP_EQ] = 2, [SHMEM_CMP_NE] = 5, [SHMEM_CMP_GT] = 4, [SHMEM_CMP_GE] = 6, [SHMEM_CMP_LT] = 1, [SHMEM_CMP_LE] = 3};
     size_t width = element >= GS_INT64 ? 8 : 4;
@@ -153,20 +154,20 @@ GS_INLINE uint64_t watch_word(struct gs_site site, const void *word, int element
         }
     }
     size_t met;
-    struct gs_watch call = {site, word, &value, 1, NULL, NULL, element, comparison, GS_ALL, completion, false, 0};
-    IN_GO(site, met = go_watch(&call));
+    struct gs_condition call = {site, word, &value, 1, NULL, NULL, element, comparison, GS_ALL, completion, false, 0};
+    IN_GO(site, met = go_await(&call));
     return completion == GS_BLOCKING ? call.seen : met;
 }
 
 uint64_t gs_wait(struct gs_site site, const void *word, int element, int comparison, uint64_t value) {
-    return watch_word(site, word, element, comparison, value, GS_BLOCKING);
+    return await_word(site, word, element, comparison, value, GS_BLOCKING);
 }
 
 int gs_test(struct gs_site site, const void *word, int element, int comparison, uint64_t value) {
-    return (int)watch_word(site, word, element, comparison, value, GS_NONBLOCKING);
+    return (int)await_word(site, word, element, comparison, value, GS_NONBLOCKING);
 }
 
-/* Returns the tail of a lock's queue, if it is mapped; impl/lock.go describes the words. */
+/* Returns the tail of a lock's queue, if it is mapped; impl/lock/lock.go describes the words. */
 static uint32_t *lock_tail(long *lock) {
     size_t offset = (uintptr_t)lock - gs_table.segments[GS_HEAP].base;
     if (offset >= gs_table.segments[GS_HEAP].size) {
@@ -208,25 +209,29 @@ int gs_collective(struct gs_collective *call) {
     return result;
 }
 
-/* A meeting with no payload among PEs that map each other; impl/collective/group.go describes the boxes. */
+static int resume_sync(struct gs_site site, uintptr_t team) {
+    int result;
+    IN_GO(site, result = go_resume_sync(&site, team));
+    return result;
+}
+
+/* A round with no payload among PEs that map each other; impl/collective/group.go describes the messages. */
 int gs_barrier(struct gs_site site, uintptr_t handle, int kind) {
     const struct gs_team *team = &gs_table.teams[handle % GS_HANDLES];
-    bool direct = team->handle == handle && team->boxes && (kind != GS_BARRIER || gs_table.complete);
+    bool direct = team->handle == handle && team->messages && (kind != GS_BARRIER || gs_table.complete);
     if (!direct || __atomic_exchange_n(&team->state->busy, 1, __ATOMIC_ACQUIRE))
         return gs_collective(&(struct gs_collective){.site = site, .kind = kind, .team = handle});
     uint64_t sequence = ++team->state->entered;
-    struct gs_box *mine = &team->boxes[team->rank][sequence % 2];
-    mine->signature = 0;
+    struct gs_message *mine = &team->messages[team->rank][sequence % 2];
+    mine->signature = GS_SYNC_SIGNATURE;
     __atomic_store_n(&mine->sequence, sequence, __ATOMIC_RELEASE);
     unsigned turns = 0;
     for (int member = 0; member < team->size; member++) {
-        const struct gs_box *box = &team->boxes[member][sequence % 2];
-        bool arrived;
-        while (!(arrived = member == team->rank || __atomic_load_n(&box->sequence, __ATOMIC_ACQUIRE) >= sequence) && spin(&turns)) continue;
-        if (!arrived || (member != team->rank && box->signature)) {
-            IN_GO(site, go_resume_sync(&site, handle));
-            break;
-        }
+        if (member == team->rank) continue;
+        const struct gs_message *theirs = &team->messages[member][sequence % 2];
+        while (__atomic_load_n(&theirs->sequence, __ATOMIC_ACQUIRE) < sequence)
+            if (!spin(&turns)) return resume_sync(site, handle);
+        if (theirs->signature != GS_SYNC_SIGNATURE) return resume_sync(site, handle);
     }
     __atomic_store_n(&team->state->busy, 0, __ATOMIC_RELEASE);
     return 0;

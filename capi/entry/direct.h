@@ -3,7 +3,8 @@
 #pragma once
 #include <string.h>
 
-#include "../guest/guest.h"
+#include "../guest/fork_exit.h"
+#include "thread.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -132,7 +133,7 @@ GS_DEFINE_ROWS(gs_get_rows, GS_GET)
 uint64_t gs_signal_fetch(struct gs_site site, const void *word);
 uint64_t gs_wait(struct gs_site site, const void *word, int element, int comparison, uint64_t value);
 int gs_test(struct gs_site site, const void *word, int element, int comparison, uint64_t value);
-size_t gs_watch(struct gs_site site, const void *words, size_t count, int element, size_t *indices, const int *status,
+size_t gs_await(struct gs_site site, const void *words, size_t count, int element, size_t *indices, const int *status,
                 int comparison, const void *values, bool vector, int quorum, int completion);
 
 void gs_order(struct gs_site site, uintptr_t context, int kind, const int *pes, size_t count);

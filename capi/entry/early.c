@@ -4,10 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../../include/shmem.h"
-#include "../guest/guest.h"
+#include "../../include/shmemx.h"
+#include "../guest/fork_exit.h"
+#include "thread.h"
 
 struct gs_early_log gs_early_log;
+struct gs_errors gs_errors;
 
 /* impl/config declares SHMEM_REPORT_VERSION, and judges any other spelling. */
 bool gs_answer_version(int *major, int *minor) {
@@ -38,9 +40,20 @@ bool gs_answer_cann_name(char *name) {
     return true;
 }
 
+bool gs_keep_error_mode(int mode) {
+    if (mode != SHMEMX_ERRORS_FATAL && mode != SHMEMX_ERRORS_RETURN) return false;
+    __atomic_store_n(&gs_errors.returned, mode == SHMEMX_ERRORS_RETURN, __ATOMIC_SEQ_CST);
+    return true;
+}
+
+bool gs_answer_no_error(char *message, size_t size) {
+    if (__atomic_load_n(&gs_errors.unread, __ATOMIC_ACQUIRE) && !gs_is_forked_child()) return false;
+    if (message && size) *message = '\0';
+    return true;
+}
+
 bool gs_keep_log_level(int level) {
-    enum { DEBUG = 0, FATAL = 4 }; /* cann.Level */
-    if (gs_runtime_started() || level < DEBUG || level > FATAL) return false;
+    if (gs_runtime_started() || level < GS_LOG_DEBUG || level > GS_LOG_FATAL) return false;
     gs_early_log.level = level;
     gs_early_log.has_level = true;
     return true;

@@ -10,6 +10,8 @@ bool gs_answer_version(int *major, int *minor);
 bool gs_answer_name(char *name);
 bool gs_answer_cann_version(int *major, int *minor);
 bool gs_answer_cann_name(char *name);
+bool gs_keep_error_mode(int mode);
+bool gs_answer_no_error(char *message, size_t size);
 
 /* What the program chose before the runtime started. */
 struct gs_early_log {

@@ -37,4 +37,6 @@ void go_shmem_ctx_session_stop(struct gs_site *site, uintptr_t ctx);
 int go_shmemx_get_uniqueid(struct gs_site *site, void *id);
 int go_shmemx_init_uniqueid(struct gs_site *site, void *id, int my_pe, int n_pes, int requested, void *provided);
 void go_shmemx_query_heap(struct gs_site *site, void *capacity, void *allocated);
+void go_shmemx_set_error_mode(struct gs_site *site, int mode);
+int go_shmemx_get_error(struct gs_site *site, void *message, size_t size);
 #pragma GCC visibility pop

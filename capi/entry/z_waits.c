@@ -136,506 +136,506 @@ int (shmem_test_lock)(long *lock) __attribute__((weak, alias("pshmem_test_lock")
 void pshmem_clear_lock(long *lock) { gs_unlock(GS_SITE("shmem_clear_lock"), lock); }
 void (shmem_clear_lock)(long *lock) __attribute__((weak, alias("pshmem_clear_lock")));
 
-void pshmem_short_wait_until_all(short *ivars, size_t nelems, const int *status, int cmp, short cmp_value) { gs_watch(GS_SITE("shmem_short_wait_until_all"), ivars, nelems, GS_INT16, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
+void pshmem_short_wait_until_all(short *ivars, size_t nelems, const int *status, int cmp, short cmp_value) { gs_await(GS_SITE("shmem_short_wait_until_all"), ivars, nelems, GS_INT16, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
 void (shmem_short_wait_until_all)(short *ivars, size_t nelems, const int *status, int cmp, short cmp_value) __attribute__((weak, alias("pshmem_short_wait_until_all")));
 
-void pshmem_int_wait_until_all(int *ivars, size_t nelems, const int *status, int cmp, int cmp_value) { gs_watch(GS_SITE("shmem_int_wait_until_all"), ivars, nelems, GS_INT32, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
+void pshmem_int_wait_until_all(int *ivars, size_t nelems, const int *status, int cmp, int cmp_value) { gs_await(GS_SITE("shmem_int_wait_until_all"), ivars, nelems, GS_INT32, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
 void (shmem_int_wait_until_all)(int *ivars, size_t nelems, const int *status, int cmp, int cmp_value) __attribute__((weak, alias("pshmem_int_wait_until_all")));
 
-void pshmem_long_wait_until_all(long *ivars, size_t nelems, const int *status, int cmp, long cmp_value) { gs_watch(GS_SITE("shmem_long_wait_until_all"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
+void pshmem_long_wait_until_all(long *ivars, size_t nelems, const int *status, int cmp, long cmp_value) { gs_await(GS_SITE("shmem_long_wait_until_all"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
 void (shmem_long_wait_until_all)(long *ivars, size_t nelems, const int *status, int cmp, long cmp_value) __attribute__((weak, alias("pshmem_long_wait_until_all")));
 
-void pshmem_longlong_wait_until_all(long long *ivars, size_t nelems, const int *status, int cmp, long long cmp_value) { gs_watch(GS_SITE("shmem_longlong_wait_until_all"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
+void pshmem_longlong_wait_until_all(long long *ivars, size_t nelems, const int *status, int cmp, long long cmp_value) { gs_await(GS_SITE("shmem_longlong_wait_until_all"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
 void (shmem_longlong_wait_until_all)(long long *ivars, size_t nelems, const int *status, int cmp, long long cmp_value) __attribute__((weak, alias("pshmem_longlong_wait_until_all")));
 
-void pshmem_ushort_wait_until_all(unsigned short *ivars, size_t nelems, const int *status, int cmp, unsigned short cmp_value) { gs_watch(GS_SITE("shmem_ushort_wait_until_all"), ivars, nelems, GS_UINT16, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
+void pshmem_ushort_wait_until_all(unsigned short *ivars, size_t nelems, const int *status, int cmp, unsigned short cmp_value) { gs_await(GS_SITE("shmem_ushort_wait_until_all"), ivars, nelems, GS_UINT16, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
 void (shmem_ushort_wait_until_all)(unsigned short *ivars, size_t nelems, const int *status, int cmp, unsigned short cmp_value) __attribute__((weak, alias("pshmem_ushort_wait_until_all")));
 
-void pshmem_uint_wait_until_all(unsigned int *ivars, size_t nelems, const int *status, int cmp, unsigned int cmp_value) { gs_watch(GS_SITE("shmem_uint_wait_until_all"), ivars, nelems, GS_UINT32, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
+void pshmem_uint_wait_until_all(unsigned int *ivars, size_t nelems, const int *status, int cmp, unsigned int cmp_value) { gs_await(GS_SITE("shmem_uint_wait_until_all"), ivars, nelems, GS_UINT32, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
 void (shmem_uint_wait_until_all)(unsigned int *ivars, size_t nelems, const int *status, int cmp, unsigned int cmp_value) __attribute__((weak, alias("pshmem_uint_wait_until_all")));
 
-void pshmem_ulong_wait_until_all(unsigned long *ivars, size_t nelems, const int *status, int cmp, unsigned long cmp_value) { gs_watch(GS_SITE("shmem_ulong_wait_until_all"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
+void pshmem_ulong_wait_until_all(unsigned long *ivars, size_t nelems, const int *status, int cmp, unsigned long cmp_value) { gs_await(GS_SITE("shmem_ulong_wait_until_all"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
 void (shmem_ulong_wait_until_all)(unsigned long *ivars, size_t nelems, const int *status, int cmp, unsigned long cmp_value) __attribute__((weak, alias("pshmem_ulong_wait_until_all")));
 
-void pshmem_ulonglong_wait_until_all(unsigned long long *ivars, size_t nelems, const int *status, int cmp, unsigned long long cmp_value) { gs_watch(GS_SITE("shmem_ulonglong_wait_until_all"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
+void pshmem_ulonglong_wait_until_all(unsigned long long *ivars, size_t nelems, const int *status, int cmp, unsigned long long cmp_value) { gs_await(GS_SITE("shmem_ulonglong_wait_until_all"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
 void (shmem_ulonglong_wait_until_all)(unsigned long long *ivars, size_t nelems, const int *status, int cmp, unsigned long long cmp_value) __attribute__((weak, alias("pshmem_ulonglong_wait_until_all")));
 
-void pshmem_int32_wait_until_all(int32_t *ivars, size_t nelems, const int *status, int cmp, int32_t cmp_value) { gs_watch(GS_SITE("shmem_int32_wait_until_all"), ivars, nelems, GS_INT32, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
+void pshmem_int32_wait_until_all(int32_t *ivars, size_t nelems, const int *status, int cmp, int32_t cmp_value) { gs_await(GS_SITE("shmem_int32_wait_until_all"), ivars, nelems, GS_INT32, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
 void (shmem_int32_wait_until_all)(int32_t *ivars, size_t nelems, const int *status, int cmp, int32_t cmp_value) __attribute__((weak, alias("pshmem_int32_wait_until_all")));
 
-void pshmem_int64_wait_until_all(int64_t *ivars, size_t nelems, const int *status, int cmp, int64_t cmp_value) { gs_watch(GS_SITE("shmem_int64_wait_until_all"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
+void pshmem_int64_wait_until_all(int64_t *ivars, size_t nelems, const int *status, int cmp, int64_t cmp_value) { gs_await(GS_SITE("shmem_int64_wait_until_all"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
 void (shmem_int64_wait_until_all)(int64_t *ivars, size_t nelems, const int *status, int cmp, int64_t cmp_value) __attribute__((weak, alias("pshmem_int64_wait_until_all")));
 
-void pshmem_uint32_wait_until_all(uint32_t *ivars, size_t nelems, const int *status, int cmp, uint32_t cmp_value) { gs_watch(GS_SITE("shmem_uint32_wait_until_all"), ivars, nelems, GS_UINT32, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
+void pshmem_uint32_wait_until_all(uint32_t *ivars, size_t nelems, const int *status, int cmp, uint32_t cmp_value) { gs_await(GS_SITE("shmem_uint32_wait_until_all"), ivars, nelems, GS_UINT32, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
 void (shmem_uint32_wait_until_all)(uint32_t *ivars, size_t nelems, const int *status, int cmp, uint32_t cmp_value) __attribute__((weak, alias("pshmem_uint32_wait_until_all")));
 
-void pshmem_uint64_wait_until_all(uint64_t *ivars, size_t nelems, const int *status, int cmp, uint64_t cmp_value) { gs_watch(GS_SITE("shmem_uint64_wait_until_all"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
+void pshmem_uint64_wait_until_all(uint64_t *ivars, size_t nelems, const int *status, int cmp, uint64_t cmp_value) { gs_await(GS_SITE("shmem_uint64_wait_until_all"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
 void (shmem_uint64_wait_until_all)(uint64_t *ivars, size_t nelems, const int *status, int cmp, uint64_t cmp_value) __attribute__((weak, alias("pshmem_uint64_wait_until_all")));
 
-void pshmem_size_wait_until_all(size_t *ivars, size_t nelems, const int *status, int cmp, size_t cmp_value) { gs_watch(GS_SITE("shmem_size_wait_until_all"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
+void pshmem_size_wait_until_all(size_t *ivars, size_t nelems, const int *status, int cmp, size_t cmp_value) { gs_await(GS_SITE("shmem_size_wait_until_all"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
 void (shmem_size_wait_until_all)(size_t *ivars, size_t nelems, const int *status, int cmp, size_t cmp_value) __attribute__((weak, alias("pshmem_size_wait_until_all")));
 
-void pshmem_ptrdiff_wait_until_all(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, ptrdiff_t cmp_value) { gs_watch(GS_SITE("shmem_ptrdiff_wait_until_all"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
+void pshmem_ptrdiff_wait_until_all(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, ptrdiff_t cmp_value) { gs_await(GS_SITE("shmem_ptrdiff_wait_until_all"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_BLOCKING); }
 void (shmem_ptrdiff_wait_until_all)(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, ptrdiff_t cmp_value) __attribute__((weak, alias("pshmem_ptrdiff_wait_until_all")));
 
-void pshmem_short_wait_until_all_vector(short *ivars, size_t nelems, const int *status, int cmp, const short *cmp_values) { gs_watch(GS_SITE("shmem_short_wait_until_all_vector"), ivars, nelems, GS_INT16, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
+void pshmem_short_wait_until_all_vector(short *ivars, size_t nelems, const int *status, int cmp, const short *cmp_values) { gs_await(GS_SITE("shmem_short_wait_until_all_vector"), ivars, nelems, GS_INT16, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
 void (shmem_short_wait_until_all_vector)(short *ivars, size_t nelems, const int *status, int cmp, const short *cmp_values) __attribute__((weak, alias("pshmem_short_wait_until_all_vector")));
 
-void pshmem_int_wait_until_all_vector(int *ivars, size_t nelems, const int *status, int cmp, const int *cmp_values) { gs_watch(GS_SITE("shmem_int_wait_until_all_vector"), ivars, nelems, GS_INT32, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
+void pshmem_int_wait_until_all_vector(int *ivars, size_t nelems, const int *status, int cmp, const int *cmp_values) { gs_await(GS_SITE("shmem_int_wait_until_all_vector"), ivars, nelems, GS_INT32, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
 void (shmem_int_wait_until_all_vector)(int *ivars, size_t nelems, const int *status, int cmp, const int *cmp_values) __attribute__((weak, alias("pshmem_int_wait_until_all_vector")));
 
-void pshmem_long_wait_until_all_vector(long *ivars, size_t nelems, const int *status, int cmp, const long *cmp_values) { gs_watch(GS_SITE("shmem_long_wait_until_all_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
+void pshmem_long_wait_until_all_vector(long *ivars, size_t nelems, const int *status, int cmp, const long *cmp_values) { gs_await(GS_SITE("shmem_long_wait_until_all_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
 void (shmem_long_wait_until_all_vector)(long *ivars, size_t nelems, const int *status, int cmp, const long *cmp_values) __attribute__((weak, alias("pshmem_long_wait_until_all_vector")));
 
-void pshmem_longlong_wait_until_all_vector(long long *ivars, size_t nelems, const int *status, int cmp, const long long *cmp_values) { gs_watch(GS_SITE("shmem_longlong_wait_until_all_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
+void pshmem_longlong_wait_until_all_vector(long long *ivars, size_t nelems, const int *status, int cmp, const long long *cmp_values) { gs_await(GS_SITE("shmem_longlong_wait_until_all_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
 void (shmem_longlong_wait_until_all_vector)(long long *ivars, size_t nelems, const int *status, int cmp, const long long *cmp_values) __attribute__((weak, alias("pshmem_longlong_wait_until_all_vector")));
 
-void pshmem_ushort_wait_until_all_vector(unsigned short *ivars, size_t nelems, const int *status, int cmp, const unsigned short *cmp_values) { gs_watch(GS_SITE("shmem_ushort_wait_until_all_vector"), ivars, nelems, GS_UINT16, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
+void pshmem_ushort_wait_until_all_vector(unsigned short *ivars, size_t nelems, const int *status, int cmp, const unsigned short *cmp_values) { gs_await(GS_SITE("shmem_ushort_wait_until_all_vector"), ivars, nelems, GS_UINT16, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
 void (shmem_ushort_wait_until_all_vector)(unsigned short *ivars, size_t nelems, const int *status, int cmp, const unsigned short *cmp_values) __attribute__((weak, alias("pshmem_ushort_wait_until_all_vector")));
 
-void pshmem_uint_wait_until_all_vector(unsigned int *ivars, size_t nelems, const int *status, int cmp, const unsigned int *cmp_values) { gs_watch(GS_SITE("shmem_uint_wait_until_all_vector"), ivars, nelems, GS_UINT32, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
+void pshmem_uint_wait_until_all_vector(unsigned int *ivars, size_t nelems, const int *status, int cmp, const unsigned int *cmp_values) { gs_await(GS_SITE("shmem_uint_wait_until_all_vector"), ivars, nelems, GS_UINT32, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
 void (shmem_uint_wait_until_all_vector)(unsigned int *ivars, size_t nelems, const int *status, int cmp, const unsigned int *cmp_values) __attribute__((weak, alias("pshmem_uint_wait_until_all_vector")));
 
-void pshmem_ulong_wait_until_all_vector(unsigned long *ivars, size_t nelems, const int *status, int cmp, const unsigned long *cmp_values) { gs_watch(GS_SITE("shmem_ulong_wait_until_all_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
+void pshmem_ulong_wait_until_all_vector(unsigned long *ivars, size_t nelems, const int *status, int cmp, const unsigned long *cmp_values) { gs_await(GS_SITE("shmem_ulong_wait_until_all_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
 void (shmem_ulong_wait_until_all_vector)(unsigned long *ivars, size_t nelems, const int *status, int cmp, const unsigned long *cmp_values) __attribute__((weak, alias("pshmem_ulong_wait_until_all_vector")));
 
-void pshmem_ulonglong_wait_until_all_vector(unsigned long long *ivars, size_t nelems, const int *status, int cmp, const unsigned long long *cmp_values) { gs_watch(GS_SITE("shmem_ulonglong_wait_until_all_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
+void pshmem_ulonglong_wait_until_all_vector(unsigned long long *ivars, size_t nelems, const int *status, int cmp, const unsigned long long *cmp_values) { gs_await(GS_SITE("shmem_ulonglong_wait_until_all_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
 void (shmem_ulonglong_wait_until_all_vector)(unsigned long long *ivars, size_t nelems, const int *status, int cmp, const unsigned long long *cmp_values) __attribute__((weak, alias("pshmem_ulonglong_wait_until_all_vector")));
 
-void pshmem_int32_wait_until_all_vector(int32_t *ivars, size_t nelems, const int *status, int cmp, const int32_t *cmp_values) { gs_watch(GS_SITE("shmem_int32_wait_until_all_vector"), ivars, nelems, GS_INT32, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
+void pshmem_int32_wait_until_all_vector(int32_t *ivars, size_t nelems, const int *status, int cmp, const int32_t *cmp_values) { gs_await(GS_SITE("shmem_int32_wait_until_all_vector"), ivars, nelems, GS_INT32, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
 void (shmem_int32_wait_until_all_vector)(int32_t *ivars, size_t nelems, const int *status, int cmp, const int32_t *cmp_values) __attribute__((weak, alias("pshmem_int32_wait_until_all_vector")));
 
-void pshmem_int64_wait_until_all_vector(int64_t *ivars, size_t nelems, const int *status, int cmp, const int64_t *cmp_values) { gs_watch(GS_SITE("shmem_int64_wait_until_all_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
+void pshmem_int64_wait_until_all_vector(int64_t *ivars, size_t nelems, const int *status, int cmp, const int64_t *cmp_values) { gs_await(GS_SITE("shmem_int64_wait_until_all_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
 void (shmem_int64_wait_until_all_vector)(int64_t *ivars, size_t nelems, const int *status, int cmp, const int64_t *cmp_values) __attribute__((weak, alias("pshmem_int64_wait_until_all_vector")));
 
-void pshmem_uint32_wait_until_all_vector(uint32_t *ivars, size_t nelems, const int *status, int cmp, const uint32_t *cmp_values) { gs_watch(GS_SITE("shmem_uint32_wait_until_all_vector"), ivars, nelems, GS_UINT32, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
+void pshmem_uint32_wait_until_all_vector(uint32_t *ivars, size_t nelems, const int *status, int cmp, const uint32_t *cmp_values) { gs_await(GS_SITE("shmem_uint32_wait_until_all_vector"), ivars, nelems, GS_UINT32, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
 void (shmem_uint32_wait_until_all_vector)(uint32_t *ivars, size_t nelems, const int *status, int cmp, const uint32_t *cmp_values) __attribute__((weak, alias("pshmem_uint32_wait_until_all_vector")));
 
-void pshmem_uint64_wait_until_all_vector(uint64_t *ivars, size_t nelems, const int *status, int cmp, const uint64_t *cmp_values) { gs_watch(GS_SITE("shmem_uint64_wait_until_all_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
+void pshmem_uint64_wait_until_all_vector(uint64_t *ivars, size_t nelems, const int *status, int cmp, const uint64_t *cmp_values) { gs_await(GS_SITE("shmem_uint64_wait_until_all_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
 void (shmem_uint64_wait_until_all_vector)(uint64_t *ivars, size_t nelems, const int *status, int cmp, const uint64_t *cmp_values) __attribute__((weak, alias("pshmem_uint64_wait_until_all_vector")));
 
-void pshmem_size_wait_until_all_vector(size_t *ivars, size_t nelems, const int *status, int cmp, const size_t *cmp_values) { gs_watch(GS_SITE("shmem_size_wait_until_all_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
+void pshmem_size_wait_until_all_vector(size_t *ivars, size_t nelems, const int *status, int cmp, const size_t *cmp_values) { gs_await(GS_SITE("shmem_size_wait_until_all_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
 void (shmem_size_wait_until_all_vector)(size_t *ivars, size_t nelems, const int *status, int cmp, const size_t *cmp_values) __attribute__((weak, alias("pshmem_size_wait_until_all_vector")));
 
-void pshmem_ptrdiff_wait_until_all_vector(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, const ptrdiff_t *cmp_values) { gs_watch(GS_SITE("shmem_ptrdiff_wait_until_all_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
+void pshmem_ptrdiff_wait_until_all_vector(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, const ptrdiff_t *cmp_values) { gs_await(GS_SITE("shmem_ptrdiff_wait_until_all_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_BLOCKING); }
 void (shmem_ptrdiff_wait_until_all_vector)(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, const ptrdiff_t *cmp_values) __attribute__((weak, alias("pshmem_ptrdiff_wait_until_all_vector")));
 
-size_t pshmem_short_wait_until_any(short *ivars, size_t nelems, const int *status, int cmp, short cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_short_wait_until_any"), ivars, nelems, GS_INT16, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
+size_t pshmem_short_wait_until_any(short *ivars, size_t nelems, const int *status, int cmp, short cmp_value) { return (size_t)gs_await(GS_SITE("shmem_short_wait_until_any"), ivars, nelems, GS_INT16, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
 size_t (shmem_short_wait_until_any)(short *ivars, size_t nelems, const int *status, int cmp, short cmp_value) __attribute__((weak, alias("pshmem_short_wait_until_any")));
 
-size_t pshmem_int_wait_until_any(int *ivars, size_t nelems, const int *status, int cmp, int cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_int_wait_until_any"), ivars, nelems, GS_INT32, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
+size_t pshmem_int_wait_until_any(int *ivars, size_t nelems, const int *status, int cmp, int cmp_value) { return (size_t)gs_await(GS_SITE("shmem_int_wait_until_any"), ivars, nelems, GS_INT32, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
 size_t (shmem_int_wait_until_any)(int *ivars, size_t nelems, const int *status, int cmp, int cmp_value) __attribute__((weak, alias("pshmem_int_wait_until_any")));
 
-size_t pshmem_long_wait_until_any(long *ivars, size_t nelems, const int *status, int cmp, long cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_long_wait_until_any"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
+size_t pshmem_long_wait_until_any(long *ivars, size_t nelems, const int *status, int cmp, long cmp_value) { return (size_t)gs_await(GS_SITE("shmem_long_wait_until_any"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
 size_t (shmem_long_wait_until_any)(long *ivars, size_t nelems, const int *status, int cmp, long cmp_value) __attribute__((weak, alias("pshmem_long_wait_until_any")));
 
-size_t pshmem_longlong_wait_until_any(long long *ivars, size_t nelems, const int *status, int cmp, long long cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_longlong_wait_until_any"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
+size_t pshmem_longlong_wait_until_any(long long *ivars, size_t nelems, const int *status, int cmp, long long cmp_value) { return (size_t)gs_await(GS_SITE("shmem_longlong_wait_until_any"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
 size_t (shmem_longlong_wait_until_any)(long long *ivars, size_t nelems, const int *status, int cmp, long long cmp_value) __attribute__((weak, alias("pshmem_longlong_wait_until_any")));
 
-size_t pshmem_ushort_wait_until_any(unsigned short *ivars, size_t nelems, const int *status, int cmp, unsigned short cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_ushort_wait_until_any"), ivars, nelems, GS_UINT16, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
+size_t pshmem_ushort_wait_until_any(unsigned short *ivars, size_t nelems, const int *status, int cmp, unsigned short cmp_value) { return (size_t)gs_await(GS_SITE("shmem_ushort_wait_until_any"), ivars, nelems, GS_UINT16, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
 size_t (shmem_ushort_wait_until_any)(unsigned short *ivars, size_t nelems, const int *status, int cmp, unsigned short cmp_value) __attribute__((weak, alias("pshmem_ushort_wait_until_any")));
 
-size_t pshmem_uint_wait_until_any(unsigned int *ivars, size_t nelems, const int *status, int cmp, unsigned int cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_uint_wait_until_any"), ivars, nelems, GS_UINT32, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
+size_t pshmem_uint_wait_until_any(unsigned int *ivars, size_t nelems, const int *status, int cmp, unsigned int cmp_value) { return (size_t)gs_await(GS_SITE("shmem_uint_wait_until_any"), ivars, nelems, GS_UINT32, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
 size_t (shmem_uint_wait_until_any)(unsigned int *ivars, size_t nelems, const int *status, int cmp, unsigned int cmp_value) __attribute__((weak, alias("pshmem_uint_wait_until_any")));
 
-size_t pshmem_ulong_wait_until_any(unsigned long *ivars, size_t nelems, const int *status, int cmp, unsigned long cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_ulong_wait_until_any"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
+size_t pshmem_ulong_wait_until_any(unsigned long *ivars, size_t nelems, const int *status, int cmp, unsigned long cmp_value) { return (size_t)gs_await(GS_SITE("shmem_ulong_wait_until_any"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
 size_t (shmem_ulong_wait_until_any)(unsigned long *ivars, size_t nelems, const int *status, int cmp, unsigned long cmp_value) __attribute__((weak, alias("pshmem_ulong_wait_until_any")));
 
-size_t pshmem_ulonglong_wait_until_any(unsigned long long *ivars, size_t nelems, const int *status, int cmp, unsigned long long cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_ulonglong_wait_until_any"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
+size_t pshmem_ulonglong_wait_until_any(unsigned long long *ivars, size_t nelems, const int *status, int cmp, unsigned long long cmp_value) { return (size_t)gs_await(GS_SITE("shmem_ulonglong_wait_until_any"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
 size_t (shmem_ulonglong_wait_until_any)(unsigned long long *ivars, size_t nelems, const int *status, int cmp, unsigned long long cmp_value) __attribute__((weak, alias("pshmem_ulonglong_wait_until_any")));
 
-size_t pshmem_int32_wait_until_any(int32_t *ivars, size_t nelems, const int *status, int cmp, int32_t cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_int32_wait_until_any"), ivars, nelems, GS_INT32, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
+size_t pshmem_int32_wait_until_any(int32_t *ivars, size_t nelems, const int *status, int cmp, int32_t cmp_value) { return (size_t)gs_await(GS_SITE("shmem_int32_wait_until_any"), ivars, nelems, GS_INT32, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
 size_t (shmem_int32_wait_until_any)(int32_t *ivars, size_t nelems, const int *status, int cmp, int32_t cmp_value) __attribute__((weak, alias("pshmem_int32_wait_until_any")));
 
-size_t pshmem_int64_wait_until_any(int64_t *ivars, size_t nelems, const int *status, int cmp, int64_t cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_int64_wait_until_any"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
+size_t pshmem_int64_wait_until_any(int64_t *ivars, size_t nelems, const int *status, int cmp, int64_t cmp_value) { return (size_t)gs_await(GS_SITE("shmem_int64_wait_until_any"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
 size_t (shmem_int64_wait_until_any)(int64_t *ivars, size_t nelems, const int *status, int cmp, int64_t cmp_value) __attribute__((weak, alias("pshmem_int64_wait_until_any")));
 
-size_t pshmem_uint32_wait_until_any(uint32_t *ivars, size_t nelems, const int *status, int cmp, uint32_t cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_uint32_wait_until_any"), ivars, nelems, GS_UINT32, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
+size_t pshmem_uint32_wait_until_any(uint32_t *ivars, size_t nelems, const int *status, int cmp, uint32_t cmp_value) { return (size_t)gs_await(GS_SITE("shmem_uint32_wait_until_any"), ivars, nelems, GS_UINT32, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
 size_t (shmem_uint32_wait_until_any)(uint32_t *ivars, size_t nelems, const int *status, int cmp, uint32_t cmp_value) __attribute__((weak, alias("pshmem_uint32_wait_until_any")));
 
-size_t pshmem_uint64_wait_until_any(uint64_t *ivars, size_t nelems, const int *status, int cmp, uint64_t cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_uint64_wait_until_any"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
+size_t pshmem_uint64_wait_until_any(uint64_t *ivars, size_t nelems, const int *status, int cmp, uint64_t cmp_value) { return (size_t)gs_await(GS_SITE("shmem_uint64_wait_until_any"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
 size_t (shmem_uint64_wait_until_any)(uint64_t *ivars, size_t nelems, const int *status, int cmp, uint64_t cmp_value) __attribute__((weak, alias("pshmem_uint64_wait_until_any")));
 
-size_t pshmem_size_wait_until_any(size_t *ivars, size_t nelems, const int *status, int cmp, size_t cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_size_wait_until_any"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
+size_t pshmem_size_wait_until_any(size_t *ivars, size_t nelems, const int *status, int cmp, size_t cmp_value) { return (size_t)gs_await(GS_SITE("shmem_size_wait_until_any"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
 size_t (shmem_size_wait_until_any)(size_t *ivars, size_t nelems, const int *status, int cmp, size_t cmp_value) __attribute__((weak, alias("pshmem_size_wait_until_any")));
 
-size_t pshmem_ptrdiff_wait_until_any(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, ptrdiff_t cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_ptrdiff_wait_until_any"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
+size_t pshmem_ptrdiff_wait_until_any(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, ptrdiff_t cmp_value) { return (size_t)gs_await(GS_SITE("shmem_ptrdiff_wait_until_any"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_BLOCKING); }
 size_t (shmem_ptrdiff_wait_until_any)(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, ptrdiff_t cmp_value) __attribute__((weak, alias("pshmem_ptrdiff_wait_until_any")));
 
-size_t pshmem_short_wait_until_any_vector(short *ivars, size_t nelems, const int *status, int cmp, const short *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_short_wait_until_any_vector"), ivars, nelems, GS_INT16, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
+size_t pshmem_short_wait_until_any_vector(short *ivars, size_t nelems, const int *status, int cmp, const short *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_short_wait_until_any_vector"), ivars, nelems, GS_INT16, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
 size_t (shmem_short_wait_until_any_vector)(short *ivars, size_t nelems, const int *status, int cmp, const short *cmp_values) __attribute__((weak, alias("pshmem_short_wait_until_any_vector")));
 
-size_t pshmem_int_wait_until_any_vector(int *ivars, size_t nelems, const int *status, int cmp, const int *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_int_wait_until_any_vector"), ivars, nelems, GS_INT32, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
+size_t pshmem_int_wait_until_any_vector(int *ivars, size_t nelems, const int *status, int cmp, const int *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_int_wait_until_any_vector"), ivars, nelems, GS_INT32, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
 size_t (shmem_int_wait_until_any_vector)(int *ivars, size_t nelems, const int *status, int cmp, const int *cmp_values) __attribute__((weak, alias("pshmem_int_wait_until_any_vector")));
 
-size_t pshmem_long_wait_until_any_vector(long *ivars, size_t nelems, const int *status, int cmp, const long *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_long_wait_until_any_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
+size_t pshmem_long_wait_until_any_vector(long *ivars, size_t nelems, const int *status, int cmp, const long *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_long_wait_until_any_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
 size_t (shmem_long_wait_until_any_vector)(long *ivars, size_t nelems, const int *status, int cmp, const long *cmp_values) __attribute__((weak, alias("pshmem_long_wait_until_any_vector")));
 
-size_t pshmem_longlong_wait_until_any_vector(long long *ivars, size_t nelems, const int *status, int cmp, const long long *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_longlong_wait_until_any_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
+size_t pshmem_longlong_wait_until_any_vector(long long *ivars, size_t nelems, const int *status, int cmp, const long long *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_longlong_wait_until_any_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
 size_t (shmem_longlong_wait_until_any_vector)(long long *ivars, size_t nelems, const int *status, int cmp, const long long *cmp_values) __attribute__((weak, alias("pshmem_longlong_wait_until_any_vector")));
 
-size_t pshmem_ushort_wait_until_any_vector(unsigned short *ivars, size_t nelems, const int *status, int cmp, const unsigned short *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_ushort_wait_until_any_vector"), ivars, nelems, GS_UINT16, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
+size_t pshmem_ushort_wait_until_any_vector(unsigned short *ivars, size_t nelems, const int *status, int cmp, const unsigned short *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_ushort_wait_until_any_vector"), ivars, nelems, GS_UINT16, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
 size_t (shmem_ushort_wait_until_any_vector)(unsigned short *ivars, size_t nelems, const int *status, int cmp, const unsigned short *cmp_values) __attribute__((weak, alias("pshmem_ushort_wait_until_any_vector")));
 
-size_t pshmem_uint_wait_until_any_vector(unsigned int *ivars, size_t nelems, const int *status, int cmp, const unsigned int *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_uint_wait_until_any_vector"), ivars, nelems, GS_UINT32, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
+size_t pshmem_uint_wait_until_any_vector(unsigned int *ivars, size_t nelems, const int *status, int cmp, const unsigned int *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_uint_wait_until_any_vector"), ivars, nelems, GS_UINT32, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
 size_t (shmem_uint_wait_until_any_vector)(unsigned int *ivars, size_t nelems, const int *status, int cmp, const unsigned int *cmp_values) __attribute__((weak, alias("pshmem_uint_wait_until_any_vector")));
 
-size_t pshmem_ulong_wait_until_any_vector(unsigned long *ivars, size_t nelems, const int *status, int cmp, const unsigned long *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_ulong_wait_until_any_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
+size_t pshmem_ulong_wait_until_any_vector(unsigned long *ivars, size_t nelems, const int *status, int cmp, const unsigned long *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_ulong_wait_until_any_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
 size_t (shmem_ulong_wait_until_any_vector)(unsigned long *ivars, size_t nelems, const int *status, int cmp, const unsigned long *cmp_values) __attribute__((weak, alias("pshmem_ulong_wait_until_any_vector")));
 
-size_t pshmem_ulonglong_wait_until_any_vector(unsigned long long *ivars, size_t nelems, const int *status, int cmp, const unsigned long long *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_ulonglong_wait_until_any_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
+size_t pshmem_ulonglong_wait_until_any_vector(unsigned long long *ivars, size_t nelems, const int *status, int cmp, const unsigned long long *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_ulonglong_wait_until_any_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
 size_t (shmem_ulonglong_wait_until_any_vector)(unsigned long long *ivars, size_t nelems, const int *status, int cmp, const unsigned long long *cmp_values) __attribute__((weak, alias("pshmem_ulonglong_wait_until_any_vector")));
 
-size_t pshmem_int32_wait_until_any_vector(int32_t *ivars, size_t nelems, const int *status, int cmp, const int32_t *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_int32_wait_until_any_vector"), ivars, nelems, GS_INT32, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
+size_t pshmem_int32_wait_until_any_vector(int32_t *ivars, size_t nelems, const int *status, int cmp, const int32_t *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_int32_wait_until_any_vector"), ivars, nelems, GS_INT32, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
 size_t (shmem_int32_wait_until_any_vector)(int32_t *ivars, size_t nelems, const int *status, int cmp, const int32_t *cmp_values) __attribute__((weak, alias("pshmem_int32_wait_until_any_vector")));
 
-size_t pshmem_int64_wait_until_any_vector(int64_t *ivars, size_t nelems, const int *status, int cmp, const int64_t *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_int64_wait_until_any_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
+size_t pshmem_int64_wait_until_any_vector(int64_t *ivars, size_t nelems, const int *status, int cmp, const int64_t *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_int64_wait_until_any_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
 size_t (shmem_int64_wait_until_any_vector)(int64_t *ivars, size_t nelems, const int *status, int cmp, const int64_t *cmp_values) __attribute__((weak, alias("pshmem_int64_wait_until_any_vector")));
 
-size_t pshmem_uint32_wait_until_any_vector(uint32_t *ivars, size_t nelems, const int *status, int cmp, const uint32_t *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_uint32_wait_until_any_vector"), ivars, nelems, GS_UINT32, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
+size_t pshmem_uint32_wait_until_any_vector(uint32_t *ivars, size_t nelems, const int *status, int cmp, const uint32_t *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_uint32_wait_until_any_vector"), ivars, nelems, GS_UINT32, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
 size_t (shmem_uint32_wait_until_any_vector)(uint32_t *ivars, size_t nelems, const int *status, int cmp, const uint32_t *cmp_values) __attribute__((weak, alias("pshmem_uint32_wait_until_any_vector")));
 
-size_t pshmem_uint64_wait_until_any_vector(uint64_t *ivars, size_t nelems, const int *status, int cmp, const uint64_t *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_uint64_wait_until_any_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
+size_t pshmem_uint64_wait_until_any_vector(uint64_t *ivars, size_t nelems, const int *status, int cmp, const uint64_t *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_uint64_wait_until_any_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
 size_t (shmem_uint64_wait_until_any_vector)(uint64_t *ivars, size_t nelems, const int *status, int cmp, const uint64_t *cmp_values) __attribute__((weak, alias("pshmem_uint64_wait_until_any_vector")));
 
-size_t pshmem_size_wait_until_any_vector(size_t *ivars, size_t nelems, const int *status, int cmp, const size_t *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_size_wait_until_any_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
+size_t pshmem_size_wait_until_any_vector(size_t *ivars, size_t nelems, const int *status, int cmp, const size_t *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_size_wait_until_any_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
 size_t (shmem_size_wait_until_any_vector)(size_t *ivars, size_t nelems, const int *status, int cmp, const size_t *cmp_values) __attribute__((weak, alias("pshmem_size_wait_until_any_vector")));
 
-size_t pshmem_ptrdiff_wait_until_any_vector(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, const ptrdiff_t *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_ptrdiff_wait_until_any_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
+size_t pshmem_ptrdiff_wait_until_any_vector(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, const ptrdiff_t *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_ptrdiff_wait_until_any_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_BLOCKING); }
 size_t (shmem_ptrdiff_wait_until_any_vector)(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, const ptrdiff_t *cmp_values) __attribute__((weak, alias("pshmem_ptrdiff_wait_until_any_vector")));
 
-size_t pshmem_short_wait_until_some(short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, short cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_short_wait_until_some"), ivars, nelems, GS_INT16, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
+size_t pshmem_short_wait_until_some(short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, short cmp_value) { return (size_t)gs_await(GS_SITE("shmem_short_wait_until_some"), ivars, nelems, GS_INT16, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
 size_t (shmem_short_wait_until_some)(short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, short cmp_value) __attribute__((weak, alias("pshmem_short_wait_until_some")));
 
-size_t pshmem_int_wait_until_some(int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_int_wait_until_some"), ivars, nelems, GS_INT32, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
+size_t pshmem_int_wait_until_some(int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int cmp_value) { return (size_t)gs_await(GS_SITE("shmem_int_wait_until_some"), ivars, nelems, GS_INT32, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
 size_t (shmem_int_wait_until_some)(int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int cmp_value) __attribute__((weak, alias("pshmem_int_wait_until_some")));
 
-size_t pshmem_long_wait_until_some(long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, long cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_long_wait_until_some"), ivars, nelems, GS_INT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
+size_t pshmem_long_wait_until_some(long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, long cmp_value) { return (size_t)gs_await(GS_SITE("shmem_long_wait_until_some"), ivars, nelems, GS_INT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
 size_t (shmem_long_wait_until_some)(long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, long cmp_value) __attribute__((weak, alias("pshmem_long_wait_until_some")));
 
-size_t pshmem_longlong_wait_until_some(long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, long long cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_longlong_wait_until_some"), ivars, nelems, GS_INT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
+size_t pshmem_longlong_wait_until_some(long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, long long cmp_value) { return (size_t)gs_await(GS_SITE("shmem_longlong_wait_until_some"), ivars, nelems, GS_INT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
 size_t (shmem_longlong_wait_until_some)(long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, long long cmp_value) __attribute__((weak, alias("pshmem_longlong_wait_until_some")));
 
-size_t pshmem_ushort_wait_until_some(unsigned short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned short cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_ushort_wait_until_some"), ivars, nelems, GS_UINT16, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
+size_t pshmem_ushort_wait_until_some(unsigned short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned short cmp_value) { return (size_t)gs_await(GS_SITE("shmem_ushort_wait_until_some"), ivars, nelems, GS_UINT16, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
 size_t (shmem_ushort_wait_until_some)(unsigned short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned short cmp_value) __attribute__((weak, alias("pshmem_ushort_wait_until_some")));
 
-size_t pshmem_uint_wait_until_some(unsigned int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned int cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_uint_wait_until_some"), ivars, nelems, GS_UINT32, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
+size_t pshmem_uint_wait_until_some(unsigned int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned int cmp_value) { return (size_t)gs_await(GS_SITE("shmem_uint_wait_until_some"), ivars, nelems, GS_UINT32, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
 size_t (shmem_uint_wait_until_some)(unsigned int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned int cmp_value) __attribute__((weak, alias("pshmem_uint_wait_until_some")));
 
-size_t pshmem_ulong_wait_until_some(unsigned long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned long cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_ulong_wait_until_some"), ivars, nelems, GS_UINT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
+size_t pshmem_ulong_wait_until_some(unsigned long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned long cmp_value) { return (size_t)gs_await(GS_SITE("shmem_ulong_wait_until_some"), ivars, nelems, GS_UINT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
 size_t (shmem_ulong_wait_until_some)(unsigned long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned long cmp_value) __attribute__((weak, alias("pshmem_ulong_wait_until_some")));
 
-size_t pshmem_ulonglong_wait_until_some(unsigned long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned long long cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_ulonglong_wait_until_some"), ivars, nelems, GS_UINT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
+size_t pshmem_ulonglong_wait_until_some(unsigned long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned long long cmp_value) { return (size_t)gs_await(GS_SITE("shmem_ulonglong_wait_until_some"), ivars, nelems, GS_UINT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
 size_t (shmem_ulonglong_wait_until_some)(unsigned long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned long long cmp_value) __attribute__((weak, alias("pshmem_ulonglong_wait_until_some")));
 
-size_t pshmem_int32_wait_until_some(int32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int32_t cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_int32_wait_until_some"), ivars, nelems, GS_INT32, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
+size_t pshmem_int32_wait_until_some(int32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int32_t cmp_value) { return (size_t)gs_await(GS_SITE("shmem_int32_wait_until_some"), ivars, nelems, GS_INT32, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
 size_t (shmem_int32_wait_until_some)(int32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int32_t cmp_value) __attribute__((weak, alias("pshmem_int32_wait_until_some")));
 
-size_t pshmem_int64_wait_until_some(int64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int64_t cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_int64_wait_until_some"), ivars, nelems, GS_INT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
+size_t pshmem_int64_wait_until_some(int64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int64_t cmp_value) { return (size_t)gs_await(GS_SITE("shmem_int64_wait_until_some"), ivars, nelems, GS_INT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
 size_t (shmem_int64_wait_until_some)(int64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int64_t cmp_value) __attribute__((weak, alias("pshmem_int64_wait_until_some")));
 
-size_t pshmem_uint32_wait_until_some(uint32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, uint32_t cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_uint32_wait_until_some"), ivars, nelems, GS_UINT32, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
+size_t pshmem_uint32_wait_until_some(uint32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, uint32_t cmp_value) { return (size_t)gs_await(GS_SITE("shmem_uint32_wait_until_some"), ivars, nelems, GS_UINT32, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
 size_t (shmem_uint32_wait_until_some)(uint32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, uint32_t cmp_value) __attribute__((weak, alias("pshmem_uint32_wait_until_some")));
 
-size_t pshmem_uint64_wait_until_some(uint64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, uint64_t cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_uint64_wait_until_some"), ivars, nelems, GS_UINT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
+size_t pshmem_uint64_wait_until_some(uint64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, uint64_t cmp_value) { return (size_t)gs_await(GS_SITE("shmem_uint64_wait_until_some"), ivars, nelems, GS_UINT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
 size_t (shmem_uint64_wait_until_some)(uint64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, uint64_t cmp_value) __attribute__((weak, alias("pshmem_uint64_wait_until_some")));
 
-size_t pshmem_size_wait_until_some(size_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, size_t cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_size_wait_until_some"), ivars, nelems, GS_UINT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
+size_t pshmem_size_wait_until_some(size_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, size_t cmp_value) { return (size_t)gs_await(GS_SITE("shmem_size_wait_until_some"), ivars, nelems, GS_UINT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
 size_t (shmem_size_wait_until_some)(size_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, size_t cmp_value) __attribute__((weak, alias("pshmem_size_wait_until_some")));
 
-size_t pshmem_ptrdiff_wait_until_some(ptrdiff_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, ptrdiff_t cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_ptrdiff_wait_until_some"), ivars, nelems, GS_INT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
+size_t pshmem_ptrdiff_wait_until_some(ptrdiff_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, ptrdiff_t cmp_value) { return (size_t)gs_await(GS_SITE("shmem_ptrdiff_wait_until_some"), ivars, nelems, GS_INT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_BLOCKING); }
 size_t (shmem_ptrdiff_wait_until_some)(ptrdiff_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, ptrdiff_t cmp_value) __attribute__((weak, alias("pshmem_ptrdiff_wait_until_some")));
 
-size_t pshmem_short_wait_until_some_vector(short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const short *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_short_wait_until_some_vector"), ivars, nelems, GS_INT16, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
+size_t pshmem_short_wait_until_some_vector(short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const short *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_short_wait_until_some_vector"), ivars, nelems, GS_INT16, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
 size_t (shmem_short_wait_until_some_vector)(short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const short *cmp_values) __attribute__((weak, alias("pshmem_short_wait_until_some_vector")));
 
-size_t pshmem_int_wait_until_some_vector(int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_int_wait_until_some_vector"), ivars, nelems, GS_INT32, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
+size_t pshmem_int_wait_until_some_vector(int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_int_wait_until_some_vector"), ivars, nelems, GS_INT32, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
 size_t (shmem_int_wait_until_some_vector)(int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int *cmp_values) __attribute__((weak, alias("pshmem_int_wait_until_some_vector")));
 
-size_t pshmem_long_wait_until_some_vector(long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const long *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_long_wait_until_some_vector"), ivars, nelems, GS_INT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
+size_t pshmem_long_wait_until_some_vector(long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const long *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_long_wait_until_some_vector"), ivars, nelems, GS_INT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
 size_t (shmem_long_wait_until_some_vector)(long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const long *cmp_values) __attribute__((weak, alias("pshmem_long_wait_until_some_vector")));
 
-size_t pshmem_longlong_wait_until_some_vector(long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const long long *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_longlong_wait_until_some_vector"), ivars, nelems, GS_INT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
+size_t pshmem_longlong_wait_until_some_vector(long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const long long *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_longlong_wait_until_some_vector"), ivars, nelems, GS_INT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
 size_t (shmem_longlong_wait_until_some_vector)(long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const long long *cmp_values) __attribute__((weak, alias("pshmem_longlong_wait_until_some_vector")));
 
-size_t pshmem_ushort_wait_until_some_vector(unsigned short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned short *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_ushort_wait_until_some_vector"), ivars, nelems, GS_UINT16, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
+size_t pshmem_ushort_wait_until_some_vector(unsigned short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned short *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_ushort_wait_until_some_vector"), ivars, nelems, GS_UINT16, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
 size_t (shmem_ushort_wait_until_some_vector)(unsigned short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned short *cmp_values) __attribute__((weak, alias("pshmem_ushort_wait_until_some_vector")));
 
-size_t pshmem_uint_wait_until_some_vector(unsigned int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned int *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_uint_wait_until_some_vector"), ivars, nelems, GS_UINT32, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
+size_t pshmem_uint_wait_until_some_vector(unsigned int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned int *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_uint_wait_until_some_vector"), ivars, nelems, GS_UINT32, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
 size_t (shmem_uint_wait_until_some_vector)(unsigned int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned int *cmp_values) __attribute__((weak, alias("pshmem_uint_wait_until_some_vector")));
 
-size_t pshmem_ulong_wait_until_some_vector(unsigned long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned long *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_ulong_wait_until_some_vector"), ivars, nelems, GS_UINT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
+size_t pshmem_ulong_wait_until_some_vector(unsigned long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned long *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_ulong_wait_until_some_vector"), ivars, nelems, GS_UINT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
 size_t (shmem_ulong_wait_until_some_vector)(unsigned long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned long *cmp_values) __attribute__((weak, alias("pshmem_ulong_wait_until_some_vector")));
 
-size_t pshmem_ulonglong_wait_until_some_vector(unsigned long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned long long *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_ulonglong_wait_until_some_vector"), ivars, nelems, GS_UINT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
+size_t pshmem_ulonglong_wait_until_some_vector(unsigned long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned long long *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_ulonglong_wait_until_some_vector"), ivars, nelems, GS_UINT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
 size_t (shmem_ulonglong_wait_until_some_vector)(unsigned long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned long long *cmp_values) __attribute__((weak, alias("pshmem_ulonglong_wait_until_some_vector")));
 
-size_t pshmem_int32_wait_until_some_vector(int32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int32_t *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_int32_wait_until_some_vector"), ivars, nelems, GS_INT32, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
+size_t pshmem_int32_wait_until_some_vector(int32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int32_t *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_int32_wait_until_some_vector"), ivars, nelems, GS_INT32, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
 size_t (shmem_int32_wait_until_some_vector)(int32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int32_t *cmp_values) __attribute__((weak, alias("pshmem_int32_wait_until_some_vector")));
 
-size_t pshmem_int64_wait_until_some_vector(int64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int64_t *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_int64_wait_until_some_vector"), ivars, nelems, GS_INT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
+size_t pshmem_int64_wait_until_some_vector(int64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int64_t *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_int64_wait_until_some_vector"), ivars, nelems, GS_INT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
 size_t (shmem_int64_wait_until_some_vector)(int64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int64_t *cmp_values) __attribute__((weak, alias("pshmem_int64_wait_until_some_vector")));
 
-size_t pshmem_uint32_wait_until_some_vector(uint32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const uint32_t *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_uint32_wait_until_some_vector"), ivars, nelems, GS_UINT32, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
+size_t pshmem_uint32_wait_until_some_vector(uint32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const uint32_t *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_uint32_wait_until_some_vector"), ivars, nelems, GS_UINT32, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
 size_t (shmem_uint32_wait_until_some_vector)(uint32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const uint32_t *cmp_values) __attribute__((weak, alias("pshmem_uint32_wait_until_some_vector")));
 
-size_t pshmem_uint64_wait_until_some_vector(uint64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const uint64_t *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_uint64_wait_until_some_vector"), ivars, nelems, GS_UINT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
+size_t pshmem_uint64_wait_until_some_vector(uint64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const uint64_t *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_uint64_wait_until_some_vector"), ivars, nelems, GS_UINT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
 size_t (shmem_uint64_wait_until_some_vector)(uint64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const uint64_t *cmp_values) __attribute__((weak, alias("pshmem_uint64_wait_until_some_vector")));
 
-size_t pshmem_size_wait_until_some_vector(size_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const size_t *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_size_wait_until_some_vector"), ivars, nelems, GS_UINT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
+size_t pshmem_size_wait_until_some_vector(size_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const size_t *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_size_wait_until_some_vector"), ivars, nelems, GS_UINT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
 size_t (shmem_size_wait_until_some_vector)(size_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const size_t *cmp_values) __attribute__((weak, alias("pshmem_size_wait_until_some_vector")));
 
-size_t pshmem_ptrdiff_wait_until_some_vector(ptrdiff_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const ptrdiff_t *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_ptrdiff_wait_until_some_vector"), ivars, nelems, GS_INT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
+size_t pshmem_ptrdiff_wait_until_some_vector(ptrdiff_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const ptrdiff_t *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_ptrdiff_wait_until_some_vector"), ivars, nelems, GS_INT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_BLOCKING); }
 size_t (shmem_ptrdiff_wait_until_some_vector)(ptrdiff_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const ptrdiff_t *cmp_values) __attribute__((weak, alias("pshmem_ptrdiff_wait_until_some_vector")));
 
-int pshmem_short_test_all(short *ivars, size_t nelems, const int *status, int cmp, short cmp_value) { return (int)gs_watch(GS_SITE("shmem_short_test_all"), ivars, nelems, GS_INT16, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
+int pshmem_short_test_all(short *ivars, size_t nelems, const int *status, int cmp, short cmp_value) { return (int)gs_await(GS_SITE("shmem_short_test_all"), ivars, nelems, GS_INT16, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
 int (shmem_short_test_all)(short *ivars, size_t nelems, const int *status, int cmp, short cmp_value) __attribute__((weak, alias("pshmem_short_test_all")));
 
-int pshmem_int_test_all(int *ivars, size_t nelems, const int *status, int cmp, int cmp_value) { return (int)gs_watch(GS_SITE("shmem_int_test_all"), ivars, nelems, GS_INT32, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
+int pshmem_int_test_all(int *ivars, size_t nelems, const int *status, int cmp, int cmp_value) { return (int)gs_await(GS_SITE("shmem_int_test_all"), ivars, nelems, GS_INT32, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
 int (shmem_int_test_all)(int *ivars, size_t nelems, const int *status, int cmp, int cmp_value) __attribute__((weak, alias("pshmem_int_test_all")));
 
-int pshmem_long_test_all(long *ivars, size_t nelems, const int *status, int cmp, long cmp_value) { return (int)gs_watch(GS_SITE("shmem_long_test_all"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
+int pshmem_long_test_all(long *ivars, size_t nelems, const int *status, int cmp, long cmp_value) { return (int)gs_await(GS_SITE("shmem_long_test_all"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
 int (shmem_long_test_all)(long *ivars, size_t nelems, const int *status, int cmp, long cmp_value) __attribute__((weak, alias("pshmem_long_test_all")));
 
-int pshmem_longlong_test_all(long long *ivars, size_t nelems, const int *status, int cmp, long long cmp_value) { return (int)gs_watch(GS_SITE("shmem_longlong_test_all"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
+int pshmem_longlong_test_all(long long *ivars, size_t nelems, const int *status, int cmp, long long cmp_value) { return (int)gs_await(GS_SITE("shmem_longlong_test_all"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
 int (shmem_longlong_test_all)(long long *ivars, size_t nelems, const int *status, int cmp, long long cmp_value) __attribute__((weak, alias("pshmem_longlong_test_all")));
 
-int pshmem_ushort_test_all(unsigned short *ivars, size_t nelems, const int *status, int cmp, unsigned short cmp_value) { return (int)gs_watch(GS_SITE("shmem_ushort_test_all"), ivars, nelems, GS_UINT16, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
+int pshmem_ushort_test_all(unsigned short *ivars, size_t nelems, const int *status, int cmp, unsigned short cmp_value) { return (int)gs_await(GS_SITE("shmem_ushort_test_all"), ivars, nelems, GS_UINT16, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
 int (shmem_ushort_test_all)(unsigned short *ivars, size_t nelems, const int *status, int cmp, unsigned short cmp_value) __attribute__((weak, alias("pshmem_ushort_test_all")));
 
-int pshmem_uint_test_all(unsigned int *ivars, size_t nelems, const int *status, int cmp, unsigned int cmp_value) { return (int)gs_watch(GS_SITE("shmem_uint_test_all"), ivars, nelems, GS_UINT32, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
+int pshmem_uint_test_all(unsigned int *ivars, size_t nelems, const int *status, int cmp, unsigned int cmp_value) { return (int)gs_await(GS_SITE("shmem_uint_test_all"), ivars, nelems, GS_UINT32, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
 int (shmem_uint_test_all)(unsigned int *ivars, size_t nelems, const int *status, int cmp, unsigned int cmp_value) __attribute__((weak, alias("pshmem_uint_test_all")));
 
-int pshmem_ulong_test_all(unsigned long *ivars, size_t nelems, const int *status, int cmp, unsigned long cmp_value) { return (int)gs_watch(GS_SITE("shmem_ulong_test_all"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
+int pshmem_ulong_test_all(unsigned long *ivars, size_t nelems, const int *status, int cmp, unsigned long cmp_value) { return (int)gs_await(GS_SITE("shmem_ulong_test_all"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
 int (shmem_ulong_test_all)(unsigned long *ivars, size_t nelems, const int *status, int cmp, unsigned long cmp_value) __attribute__((weak, alias("pshmem_ulong_test_all")));
 
-int pshmem_ulonglong_test_all(unsigned long long *ivars, size_t nelems, const int *status, int cmp, unsigned long long cmp_value) { return (int)gs_watch(GS_SITE("shmem_ulonglong_test_all"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
+int pshmem_ulonglong_test_all(unsigned long long *ivars, size_t nelems, const int *status, int cmp, unsigned long long cmp_value) { return (int)gs_await(GS_SITE("shmem_ulonglong_test_all"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
 int (shmem_ulonglong_test_all)(unsigned long long *ivars, size_t nelems, const int *status, int cmp, unsigned long long cmp_value) __attribute__((weak, alias("pshmem_ulonglong_test_all")));
 
-int pshmem_int32_test_all(int32_t *ivars, size_t nelems, const int *status, int cmp, int32_t cmp_value) { return (int)gs_watch(GS_SITE("shmem_int32_test_all"), ivars, nelems, GS_INT32, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
+int pshmem_int32_test_all(int32_t *ivars, size_t nelems, const int *status, int cmp, int32_t cmp_value) { return (int)gs_await(GS_SITE("shmem_int32_test_all"), ivars, nelems, GS_INT32, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
 int (shmem_int32_test_all)(int32_t *ivars, size_t nelems, const int *status, int cmp, int32_t cmp_value) __attribute__((weak, alias("pshmem_int32_test_all")));
 
-int pshmem_int64_test_all(int64_t *ivars, size_t nelems, const int *status, int cmp, int64_t cmp_value) { return (int)gs_watch(GS_SITE("shmem_int64_test_all"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
+int pshmem_int64_test_all(int64_t *ivars, size_t nelems, const int *status, int cmp, int64_t cmp_value) { return (int)gs_await(GS_SITE("shmem_int64_test_all"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
 int (shmem_int64_test_all)(int64_t *ivars, size_t nelems, const int *status, int cmp, int64_t cmp_value) __attribute__((weak, alias("pshmem_int64_test_all")));
 
-int pshmem_uint32_test_all(uint32_t *ivars, size_t nelems, const int *status, int cmp, uint32_t cmp_value) { return (int)gs_watch(GS_SITE("shmem_uint32_test_all"), ivars, nelems, GS_UINT32, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
+int pshmem_uint32_test_all(uint32_t *ivars, size_t nelems, const int *status, int cmp, uint32_t cmp_value) { return (int)gs_await(GS_SITE("shmem_uint32_test_all"), ivars, nelems, GS_UINT32, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
 int (shmem_uint32_test_all)(uint32_t *ivars, size_t nelems, const int *status, int cmp, uint32_t cmp_value) __attribute__((weak, alias("pshmem_uint32_test_all")));
 
-int pshmem_uint64_test_all(uint64_t *ivars, size_t nelems, const int *status, int cmp, uint64_t cmp_value) { return (int)gs_watch(GS_SITE("shmem_uint64_test_all"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
+int pshmem_uint64_test_all(uint64_t *ivars, size_t nelems, const int *status, int cmp, uint64_t cmp_value) { return (int)gs_await(GS_SITE("shmem_uint64_test_all"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
 int (shmem_uint64_test_all)(uint64_t *ivars, size_t nelems, const int *status, int cmp, uint64_t cmp_value) __attribute__((weak, alias("pshmem_uint64_test_all")));
 
-int pshmem_size_test_all(size_t *ivars, size_t nelems, const int *status, int cmp, size_t cmp_value) { return (int)gs_watch(GS_SITE("shmem_size_test_all"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
+int pshmem_size_test_all(size_t *ivars, size_t nelems, const int *status, int cmp, size_t cmp_value) { return (int)gs_await(GS_SITE("shmem_size_test_all"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
 int (shmem_size_test_all)(size_t *ivars, size_t nelems, const int *status, int cmp, size_t cmp_value) __attribute__((weak, alias("pshmem_size_test_all")));
 
-int pshmem_ptrdiff_test_all(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, ptrdiff_t cmp_value) { return (int)gs_watch(GS_SITE("shmem_ptrdiff_test_all"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
+int pshmem_ptrdiff_test_all(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, ptrdiff_t cmp_value) { return (int)gs_await(GS_SITE("shmem_ptrdiff_test_all"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ALL, GS_NONBLOCKING); }
 int (shmem_ptrdiff_test_all)(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, ptrdiff_t cmp_value) __attribute__((weak, alias("pshmem_ptrdiff_test_all")));
 
-int pshmem_short_test_all_vector(short *ivars, size_t nelems, const int *status, int cmp, const short *cmp_values) { return (int)gs_watch(GS_SITE("shmem_short_test_all_vector"), ivars, nelems, GS_INT16, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
+int pshmem_short_test_all_vector(short *ivars, size_t nelems, const int *status, int cmp, const short *cmp_values) { return (int)gs_await(GS_SITE("shmem_short_test_all_vector"), ivars, nelems, GS_INT16, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
 int (shmem_short_test_all_vector)(short *ivars, size_t nelems, const int *status, int cmp, const short *cmp_values) __attribute__((weak, alias("pshmem_short_test_all_vector")));
 
-int pshmem_int_test_all_vector(int *ivars, size_t nelems, const int *status, int cmp, const int *cmp_values) { return (int)gs_watch(GS_SITE("shmem_int_test_all_vector"), ivars, nelems, GS_INT32, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
+int pshmem_int_test_all_vector(int *ivars, size_t nelems, const int *status, int cmp, const int *cmp_values) { return (int)gs_await(GS_SITE("shmem_int_test_all_vector"), ivars, nelems, GS_INT32, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
 int (shmem_int_test_all_vector)(int *ivars, size_t nelems, const int *status, int cmp, const int *cmp_values) __attribute__((weak, alias("pshmem_int_test_all_vector")));
 
-int pshmem_long_test_all_vector(long *ivars, size_t nelems, const int *status, int cmp, const long *cmp_values) { return (int)gs_watch(GS_SITE("shmem_long_test_all_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
+int pshmem_long_test_all_vector(long *ivars, size_t nelems, const int *status, int cmp, const long *cmp_values) { return (int)gs_await(GS_SITE("shmem_long_test_all_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
 int (shmem_long_test_all_vector)(long *ivars, size_t nelems, const int *status, int cmp, const long *cmp_values) __attribute__((weak, alias("pshmem_long_test_all_vector")));
 
-int pshmem_longlong_test_all_vector(long long *ivars, size_t nelems, const int *status, int cmp, const long long *cmp_values) { return (int)gs_watch(GS_SITE("shmem_longlong_test_all_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
+int pshmem_longlong_test_all_vector(long long *ivars, size_t nelems, const int *status, int cmp, const long long *cmp_values) { return (int)gs_await(GS_SITE("shmem_longlong_test_all_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
 int (shmem_longlong_test_all_vector)(long long *ivars, size_t nelems, const int *status, int cmp, const long long *cmp_values) __attribute__((weak, alias("pshmem_longlong_test_all_vector")));
 
-int pshmem_ushort_test_all_vector(unsigned short *ivars, size_t nelems, const int *status, int cmp, const unsigned short *cmp_values) { return (int)gs_watch(GS_SITE("shmem_ushort_test_all_vector"), ivars, nelems, GS_UINT16, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
+int pshmem_ushort_test_all_vector(unsigned short *ivars, size_t nelems, const int *status, int cmp, const unsigned short *cmp_values) { return (int)gs_await(GS_SITE("shmem_ushort_test_all_vector"), ivars, nelems, GS_UINT16, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
 int (shmem_ushort_test_all_vector)(unsigned short *ivars, size_t nelems, const int *status, int cmp, const unsigned short *cmp_values) __attribute__((weak, alias("pshmem_ushort_test_all_vector")));
 
-int pshmem_uint_test_all_vector(unsigned int *ivars, size_t nelems, const int *status, int cmp, const unsigned int *cmp_values) { return (int)gs_watch(GS_SITE("shmem_uint_test_all_vector"), ivars, nelems, GS_UINT32, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
+int pshmem_uint_test_all_vector(unsigned int *ivars, size_t nelems, const int *status, int cmp, const unsigned int *cmp_values) { return (int)gs_await(GS_SITE("shmem_uint_test_all_vector"), ivars, nelems, GS_UINT32, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
 int (shmem_uint_test_all_vector)(unsigned int *ivars, size_t nelems, const int *status, int cmp, const unsigned int *cmp_values) __attribute__((weak, alias("pshmem_uint_test_all_vector")));
 
-int pshmem_ulong_test_all_vector(unsigned long *ivars, size_t nelems, const int *status, int cmp, const unsigned long *cmp_values) { return (int)gs_watch(GS_SITE("shmem_ulong_test_all_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
+int pshmem_ulong_test_all_vector(unsigned long *ivars, size_t nelems, const int *status, int cmp, const unsigned long *cmp_values) { return (int)gs_await(GS_SITE("shmem_ulong_test_all_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
 int (shmem_ulong_test_all_vector)(unsigned long *ivars, size_t nelems, const int *status, int cmp, const unsigned long *cmp_values) __attribute__((weak, alias("pshmem_ulong_test_all_vector")));
 
-int pshmem_ulonglong_test_all_vector(unsigned long long *ivars, size_t nelems, const int *status, int cmp, const unsigned long long *cmp_values) { return (int)gs_watch(GS_SITE("shmem_ulonglong_test_all_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
+int pshmem_ulonglong_test_all_vector(unsigned long long *ivars, size_t nelems, const int *status, int cmp, const unsigned long long *cmp_values) { return (int)gs_await(GS_SITE("shmem_ulonglong_test_all_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
 int (shmem_ulonglong_test_all_vector)(unsigned long long *ivars, size_t nelems, const int *status, int cmp, const unsigned long long *cmp_values) __attribute__((weak, alias("pshmem_ulonglong_test_all_vector")));
 
-int pshmem_int32_test_all_vector(int32_t *ivars, size_t nelems, const int *status, int cmp, const int32_t *cmp_values) { return (int)gs_watch(GS_SITE("shmem_int32_test_all_vector"), ivars, nelems, GS_INT32, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
+int pshmem_int32_test_all_vector(int32_t *ivars, size_t nelems, const int *status, int cmp, const int32_t *cmp_values) { return (int)gs_await(GS_SITE("shmem_int32_test_all_vector"), ivars, nelems, GS_INT32, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
 int (shmem_int32_test_all_vector)(int32_t *ivars, size_t nelems, const int *status, int cmp, const int32_t *cmp_values) __attribute__((weak, alias("pshmem_int32_test_all_vector")));
 
-int pshmem_int64_test_all_vector(int64_t *ivars, size_t nelems, const int *status, int cmp, const int64_t *cmp_values) { return (int)gs_watch(GS_SITE("shmem_int64_test_all_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
+int pshmem_int64_test_all_vector(int64_t *ivars, size_t nelems, const int *status, int cmp, const int64_t *cmp_values) { return (int)gs_await(GS_SITE("shmem_int64_test_all_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
 int (shmem_int64_test_all_vector)(int64_t *ivars, size_t nelems, const int *status, int cmp, const int64_t *cmp_values) __attribute__((weak, alias("pshmem_int64_test_all_vector")));
 
-int pshmem_uint32_test_all_vector(uint32_t *ivars, size_t nelems, const int *status, int cmp, const uint32_t *cmp_values) { return (int)gs_watch(GS_SITE("shmem_uint32_test_all_vector"), ivars, nelems, GS_UINT32, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
+int pshmem_uint32_test_all_vector(uint32_t *ivars, size_t nelems, const int *status, int cmp, const uint32_t *cmp_values) { return (int)gs_await(GS_SITE("shmem_uint32_test_all_vector"), ivars, nelems, GS_UINT32, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
 int (shmem_uint32_test_all_vector)(uint32_t *ivars, size_t nelems, const int *status, int cmp, const uint32_t *cmp_values) __attribute__((weak, alias("pshmem_uint32_test_all_vector")));
 
-int pshmem_uint64_test_all_vector(uint64_t *ivars, size_t nelems, const int *status, int cmp, const uint64_t *cmp_values) { return (int)gs_watch(GS_SITE("shmem_uint64_test_all_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
+int pshmem_uint64_test_all_vector(uint64_t *ivars, size_t nelems, const int *status, int cmp, const uint64_t *cmp_values) { return (int)gs_await(GS_SITE("shmem_uint64_test_all_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
 int (shmem_uint64_test_all_vector)(uint64_t *ivars, size_t nelems, const int *status, int cmp, const uint64_t *cmp_values) __attribute__((weak, alias("pshmem_uint64_test_all_vector")));
 
-int pshmem_size_test_all_vector(size_t *ivars, size_t nelems, const int *status, int cmp, const size_t *cmp_values) { return (int)gs_watch(GS_SITE("shmem_size_test_all_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
+int pshmem_size_test_all_vector(size_t *ivars, size_t nelems, const int *status, int cmp, const size_t *cmp_values) { return (int)gs_await(GS_SITE("shmem_size_test_all_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
 int (shmem_size_test_all_vector)(size_t *ivars, size_t nelems, const int *status, int cmp, const size_t *cmp_values) __attribute__((weak, alias("pshmem_size_test_all_vector")));
 
-int pshmem_ptrdiff_test_all_vector(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, const ptrdiff_t *cmp_values) { return (int)gs_watch(GS_SITE("shmem_ptrdiff_test_all_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
+int pshmem_ptrdiff_test_all_vector(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, const ptrdiff_t *cmp_values) { return (int)gs_await(GS_SITE("shmem_ptrdiff_test_all_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ALL, GS_NONBLOCKING); }
 int (shmem_ptrdiff_test_all_vector)(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, const ptrdiff_t *cmp_values) __attribute__((weak, alias("pshmem_ptrdiff_test_all_vector")));
 
-size_t pshmem_short_test_any(short *ivars, size_t nelems, const int *status, int cmp, short cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_short_test_any"), ivars, nelems, GS_INT16, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_short_test_any(short *ivars, size_t nelems, const int *status, int cmp, short cmp_value) { return (size_t)gs_await(GS_SITE("shmem_short_test_any"), ivars, nelems, GS_INT16, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_short_test_any)(short *ivars, size_t nelems, const int *status, int cmp, short cmp_value) __attribute__((weak, alias("pshmem_short_test_any")));
 
-size_t pshmem_int_test_any(int *ivars, size_t nelems, const int *status, int cmp, int cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_int_test_any"), ivars, nelems, GS_INT32, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_int_test_any(int *ivars, size_t nelems, const int *status, int cmp, int cmp_value) { return (size_t)gs_await(GS_SITE("shmem_int_test_any"), ivars, nelems, GS_INT32, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_int_test_any)(int *ivars, size_t nelems, const int *status, int cmp, int cmp_value) __attribute__((weak, alias("pshmem_int_test_any")));
 
-size_t pshmem_long_test_any(long *ivars, size_t nelems, const int *status, int cmp, long cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_long_test_any"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_long_test_any(long *ivars, size_t nelems, const int *status, int cmp, long cmp_value) { return (size_t)gs_await(GS_SITE("shmem_long_test_any"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_long_test_any)(long *ivars, size_t nelems, const int *status, int cmp, long cmp_value) __attribute__((weak, alias("pshmem_long_test_any")));
 
-size_t pshmem_longlong_test_any(long long *ivars, size_t nelems, const int *status, int cmp, long long cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_longlong_test_any"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_longlong_test_any(long long *ivars, size_t nelems, const int *status, int cmp, long long cmp_value) { return (size_t)gs_await(GS_SITE("shmem_longlong_test_any"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_longlong_test_any)(long long *ivars, size_t nelems, const int *status, int cmp, long long cmp_value) __attribute__((weak, alias("pshmem_longlong_test_any")));
 
-size_t pshmem_ushort_test_any(unsigned short *ivars, size_t nelems, const int *status, int cmp, unsigned short cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_ushort_test_any"), ivars, nelems, GS_UINT16, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_ushort_test_any(unsigned short *ivars, size_t nelems, const int *status, int cmp, unsigned short cmp_value) { return (size_t)gs_await(GS_SITE("shmem_ushort_test_any"), ivars, nelems, GS_UINT16, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_ushort_test_any)(unsigned short *ivars, size_t nelems, const int *status, int cmp, unsigned short cmp_value) __attribute__((weak, alias("pshmem_ushort_test_any")));
 
-size_t pshmem_uint_test_any(unsigned int *ivars, size_t nelems, const int *status, int cmp, unsigned int cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_uint_test_any"), ivars, nelems, GS_UINT32, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_uint_test_any(unsigned int *ivars, size_t nelems, const int *status, int cmp, unsigned int cmp_value) { return (size_t)gs_await(GS_SITE("shmem_uint_test_any"), ivars, nelems, GS_UINT32, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_uint_test_any)(unsigned int *ivars, size_t nelems, const int *status, int cmp, unsigned int cmp_value) __attribute__((weak, alias("pshmem_uint_test_any")));
 
-size_t pshmem_ulong_test_any(unsigned long *ivars, size_t nelems, const int *status, int cmp, unsigned long cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_ulong_test_any"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_ulong_test_any(unsigned long *ivars, size_t nelems, const int *status, int cmp, unsigned long cmp_value) { return (size_t)gs_await(GS_SITE("shmem_ulong_test_any"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_ulong_test_any)(unsigned long *ivars, size_t nelems, const int *status, int cmp, unsigned long cmp_value) __attribute__((weak, alias("pshmem_ulong_test_any")));
 
-size_t pshmem_ulonglong_test_any(unsigned long long *ivars, size_t nelems, const int *status, int cmp, unsigned long long cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_ulonglong_test_any"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_ulonglong_test_any(unsigned long long *ivars, size_t nelems, const int *status, int cmp, unsigned long long cmp_value) { return (size_t)gs_await(GS_SITE("shmem_ulonglong_test_any"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_ulonglong_test_any)(unsigned long long *ivars, size_t nelems, const int *status, int cmp, unsigned long long cmp_value) __attribute__((weak, alias("pshmem_ulonglong_test_any")));
 
-size_t pshmem_int32_test_any(int32_t *ivars, size_t nelems, const int *status, int cmp, int32_t cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_int32_test_any"), ivars, nelems, GS_INT32, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_int32_test_any(int32_t *ivars, size_t nelems, const int *status, int cmp, int32_t cmp_value) { return (size_t)gs_await(GS_SITE("shmem_int32_test_any"), ivars, nelems, GS_INT32, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_int32_test_any)(int32_t *ivars, size_t nelems, const int *status, int cmp, int32_t cmp_value) __attribute__((weak, alias("pshmem_int32_test_any")));
 
-size_t pshmem_int64_test_any(int64_t *ivars, size_t nelems, const int *status, int cmp, int64_t cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_int64_test_any"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_int64_test_any(int64_t *ivars, size_t nelems, const int *status, int cmp, int64_t cmp_value) { return (size_t)gs_await(GS_SITE("shmem_int64_test_any"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_int64_test_any)(int64_t *ivars, size_t nelems, const int *status, int cmp, int64_t cmp_value) __attribute__((weak, alias("pshmem_int64_test_any")));
 
-size_t pshmem_uint32_test_any(uint32_t *ivars, size_t nelems, const int *status, int cmp, uint32_t cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_uint32_test_any"), ivars, nelems, GS_UINT32, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_uint32_test_any(uint32_t *ivars, size_t nelems, const int *status, int cmp, uint32_t cmp_value) { return (size_t)gs_await(GS_SITE("shmem_uint32_test_any"), ivars, nelems, GS_UINT32, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_uint32_test_any)(uint32_t *ivars, size_t nelems, const int *status, int cmp, uint32_t cmp_value) __attribute__((weak, alias("pshmem_uint32_test_any")));
 
-size_t pshmem_uint64_test_any(uint64_t *ivars, size_t nelems, const int *status, int cmp, uint64_t cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_uint64_test_any"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_uint64_test_any(uint64_t *ivars, size_t nelems, const int *status, int cmp, uint64_t cmp_value) { return (size_t)gs_await(GS_SITE("shmem_uint64_test_any"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_uint64_test_any)(uint64_t *ivars, size_t nelems, const int *status, int cmp, uint64_t cmp_value) __attribute__((weak, alias("pshmem_uint64_test_any")));
 
-size_t pshmem_size_test_any(size_t *ivars, size_t nelems, const int *status, int cmp, size_t cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_size_test_any"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_size_test_any(size_t *ivars, size_t nelems, const int *status, int cmp, size_t cmp_value) { return (size_t)gs_await(GS_SITE("shmem_size_test_any"), ivars, nelems, GS_UINT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_size_test_any)(size_t *ivars, size_t nelems, const int *status, int cmp, size_t cmp_value) __attribute__((weak, alias("pshmem_size_test_any")));
 
-size_t pshmem_ptrdiff_test_any(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, ptrdiff_t cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_ptrdiff_test_any"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_ptrdiff_test_any(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, ptrdiff_t cmp_value) { return (size_t)gs_await(GS_SITE("shmem_ptrdiff_test_any"), ivars, nelems, GS_INT64, NULL, status, cmp, &cmp_value, false, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_ptrdiff_test_any)(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, ptrdiff_t cmp_value) __attribute__((weak, alias("pshmem_ptrdiff_test_any")));
 
-size_t pshmem_short_test_any_vector(short *ivars, size_t nelems, const int *status, int cmp, const short *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_short_test_any_vector"), ivars, nelems, GS_INT16, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_short_test_any_vector(short *ivars, size_t nelems, const int *status, int cmp, const short *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_short_test_any_vector"), ivars, nelems, GS_INT16, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_short_test_any_vector)(short *ivars, size_t nelems, const int *status, int cmp, const short *cmp_values) __attribute__((weak, alias("pshmem_short_test_any_vector")));
 
-size_t pshmem_int_test_any_vector(int *ivars, size_t nelems, const int *status, int cmp, const int *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_int_test_any_vector"), ivars, nelems, GS_INT32, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_int_test_any_vector(int *ivars, size_t nelems, const int *status, int cmp, const int *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_int_test_any_vector"), ivars, nelems, GS_INT32, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_int_test_any_vector)(int *ivars, size_t nelems, const int *status, int cmp, const int *cmp_values) __attribute__((weak, alias("pshmem_int_test_any_vector")));
 
-size_t pshmem_long_test_any_vector(long *ivars, size_t nelems, const int *status, int cmp, const long *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_long_test_any_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_long_test_any_vector(long *ivars, size_t nelems, const int *status, int cmp, const long *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_long_test_any_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_long_test_any_vector)(long *ivars, size_t nelems, const int *status, int cmp, const long *cmp_values) __attribute__((weak, alias("pshmem_long_test_any_vector")));
 
-size_t pshmem_longlong_test_any_vector(long long *ivars, size_t nelems, const int *status, int cmp, const long long *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_longlong_test_any_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_longlong_test_any_vector(long long *ivars, size_t nelems, const int *status, int cmp, const long long *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_longlong_test_any_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_longlong_test_any_vector)(long long *ivars, size_t nelems, const int *status, int cmp, const long long *cmp_values) __attribute__((weak, alias("pshmem_longlong_test_any_vector")));
 
-size_t pshmem_ushort_test_any_vector(unsigned short *ivars, size_t nelems, const int *status, int cmp, const unsigned short *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_ushort_test_any_vector"), ivars, nelems, GS_UINT16, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_ushort_test_any_vector(unsigned short *ivars, size_t nelems, const int *status, int cmp, const unsigned short *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_ushort_test_any_vector"), ivars, nelems, GS_UINT16, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_ushort_test_any_vector)(unsigned short *ivars, size_t nelems, const int *status, int cmp, const unsigned short *cmp_values) __attribute__((weak, alias("pshmem_ushort_test_any_vector")));
 
-size_t pshmem_uint_test_any_vector(unsigned int *ivars, size_t nelems, const int *status, int cmp, const unsigned int *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_uint_test_any_vector"), ivars, nelems, GS_UINT32, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_uint_test_any_vector(unsigned int *ivars, size_t nelems, const int *status, int cmp, const unsigned int *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_uint_test_any_vector"), ivars, nelems, GS_UINT32, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_uint_test_any_vector)(unsigned int *ivars, size_t nelems, const int *status, int cmp, const unsigned int *cmp_values) __attribute__((weak, alias("pshmem_uint_test_any_vector")));
 
-size_t pshmem_ulong_test_any_vector(unsigned long *ivars, size_t nelems, const int *status, int cmp, const unsigned long *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_ulong_test_any_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_ulong_test_any_vector(unsigned long *ivars, size_t nelems, const int *status, int cmp, const unsigned long *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_ulong_test_any_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_ulong_test_any_vector)(unsigned long *ivars, size_t nelems, const int *status, int cmp, const unsigned long *cmp_values) __attribute__((weak, alias("pshmem_ulong_test_any_vector")));
 
-size_t pshmem_ulonglong_test_any_vector(unsigned long long *ivars, size_t nelems, const int *status, int cmp, const unsigned long long *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_ulonglong_test_any_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_ulonglong_test_any_vector(unsigned long long *ivars, size_t nelems, const int *status, int cmp, const unsigned long long *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_ulonglong_test_any_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_ulonglong_test_any_vector)(unsigned long long *ivars, size_t nelems, const int *status, int cmp, const unsigned long long *cmp_values) __attribute__((weak, alias("pshmem_ulonglong_test_any_vector")));
 
-size_t pshmem_int32_test_any_vector(int32_t *ivars, size_t nelems, const int *status, int cmp, const int32_t *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_int32_test_any_vector"), ivars, nelems, GS_INT32, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_int32_test_any_vector(int32_t *ivars, size_t nelems, const int *status, int cmp, const int32_t *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_int32_test_any_vector"), ivars, nelems, GS_INT32, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_int32_test_any_vector)(int32_t *ivars, size_t nelems, const int *status, int cmp, const int32_t *cmp_values) __attribute__((weak, alias("pshmem_int32_test_any_vector")));
 
-size_t pshmem_int64_test_any_vector(int64_t *ivars, size_t nelems, const int *status, int cmp, const int64_t *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_int64_test_any_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_int64_test_any_vector(int64_t *ivars, size_t nelems, const int *status, int cmp, const int64_t *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_int64_test_any_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_int64_test_any_vector)(int64_t *ivars, size_t nelems, const int *status, int cmp, const int64_t *cmp_values) __attribute__((weak, alias("pshmem_int64_test_any_vector")));
 
-size_t pshmem_uint32_test_any_vector(uint32_t *ivars, size_t nelems, const int *status, int cmp, const uint32_t *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_uint32_test_any_vector"), ivars, nelems, GS_UINT32, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_uint32_test_any_vector(uint32_t *ivars, size_t nelems, const int *status, int cmp, const uint32_t *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_uint32_test_any_vector"), ivars, nelems, GS_UINT32, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_uint32_test_any_vector)(uint32_t *ivars, size_t nelems, const int *status, int cmp, const uint32_t *cmp_values) __attribute__((weak, alias("pshmem_uint32_test_any_vector")));
 
-size_t pshmem_uint64_test_any_vector(uint64_t *ivars, size_t nelems, const int *status, int cmp, const uint64_t *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_uint64_test_any_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_uint64_test_any_vector(uint64_t *ivars, size_t nelems, const int *status, int cmp, const uint64_t *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_uint64_test_any_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_uint64_test_any_vector)(uint64_t *ivars, size_t nelems, const int *status, int cmp, const uint64_t *cmp_values) __attribute__((weak, alias("pshmem_uint64_test_any_vector")));
 
-size_t pshmem_size_test_any_vector(size_t *ivars, size_t nelems, const int *status, int cmp, const size_t *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_size_test_any_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_size_test_any_vector(size_t *ivars, size_t nelems, const int *status, int cmp, const size_t *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_size_test_any_vector"), ivars, nelems, GS_UINT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_size_test_any_vector)(size_t *ivars, size_t nelems, const int *status, int cmp, const size_t *cmp_values) __attribute__((weak, alias("pshmem_size_test_any_vector")));
 
-size_t pshmem_ptrdiff_test_any_vector(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, const ptrdiff_t *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_ptrdiff_test_any_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
+size_t pshmem_ptrdiff_test_any_vector(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, const ptrdiff_t *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_ptrdiff_test_any_vector"), ivars, nelems, GS_INT64, NULL, status, cmp, cmp_values, true, GS_ANY, GS_NONBLOCKING); }
 size_t (shmem_ptrdiff_test_any_vector)(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, const ptrdiff_t *cmp_values) __attribute__((weak, alias("pshmem_ptrdiff_test_any_vector")));
 
-size_t pshmem_short_test_some(short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, short cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_short_test_some"), ivars, nelems, GS_INT16, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_short_test_some(short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, short cmp_value) { return (size_t)gs_await(GS_SITE("shmem_short_test_some"), ivars, nelems, GS_INT16, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_short_test_some)(short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, short cmp_value) __attribute__((weak, alias("pshmem_short_test_some")));
 
-size_t pshmem_int_test_some(int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_int_test_some"), ivars, nelems, GS_INT32, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_int_test_some(int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int cmp_value) { return (size_t)gs_await(GS_SITE("shmem_int_test_some"), ivars, nelems, GS_INT32, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_int_test_some)(int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int cmp_value) __attribute__((weak, alias("pshmem_int_test_some")));
 
-size_t pshmem_long_test_some(long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, long cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_long_test_some"), ivars, nelems, GS_INT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_long_test_some(long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, long cmp_value) { return (size_t)gs_await(GS_SITE("shmem_long_test_some"), ivars, nelems, GS_INT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_long_test_some)(long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, long cmp_value) __attribute__((weak, alias("pshmem_long_test_some")));
 
-size_t pshmem_longlong_test_some(long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, long long cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_longlong_test_some"), ivars, nelems, GS_INT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_longlong_test_some(long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, long long cmp_value) { return (size_t)gs_await(GS_SITE("shmem_longlong_test_some"), ivars, nelems, GS_INT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_longlong_test_some)(long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, long long cmp_value) __attribute__((weak, alias("pshmem_longlong_test_some")));
 
-size_t pshmem_ushort_test_some(unsigned short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned short cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_ushort_test_some"), ivars, nelems, GS_UINT16, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_ushort_test_some(unsigned short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned short cmp_value) { return (size_t)gs_await(GS_SITE("shmem_ushort_test_some"), ivars, nelems, GS_UINT16, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_ushort_test_some)(unsigned short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned short cmp_value) __attribute__((weak, alias("pshmem_ushort_test_some")));
 
-size_t pshmem_uint_test_some(unsigned int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned int cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_uint_test_some"), ivars, nelems, GS_UINT32, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_uint_test_some(unsigned int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned int cmp_value) { return (size_t)gs_await(GS_SITE("shmem_uint_test_some"), ivars, nelems, GS_UINT32, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_uint_test_some)(unsigned int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned int cmp_value) __attribute__((weak, alias("pshmem_uint_test_some")));
 
-size_t pshmem_ulong_test_some(unsigned long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned long cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_ulong_test_some"), ivars, nelems, GS_UINT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_ulong_test_some(unsigned long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned long cmp_value) { return (size_t)gs_await(GS_SITE("shmem_ulong_test_some"), ivars, nelems, GS_UINT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_ulong_test_some)(unsigned long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned long cmp_value) __attribute__((weak, alias("pshmem_ulong_test_some")));
 
-size_t pshmem_ulonglong_test_some(unsigned long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned long long cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_ulonglong_test_some"), ivars, nelems, GS_UINT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_ulonglong_test_some(unsigned long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned long long cmp_value) { return (size_t)gs_await(GS_SITE("shmem_ulonglong_test_some"), ivars, nelems, GS_UINT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_ulonglong_test_some)(unsigned long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned long long cmp_value) __attribute__((weak, alias("pshmem_ulonglong_test_some")));
 
-size_t pshmem_int32_test_some(int32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int32_t cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_int32_test_some"), ivars, nelems, GS_INT32, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_int32_test_some(int32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int32_t cmp_value) { return (size_t)gs_await(GS_SITE("shmem_int32_test_some"), ivars, nelems, GS_INT32, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_int32_test_some)(int32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int32_t cmp_value) __attribute__((weak, alias("pshmem_int32_test_some")));
 
-size_t pshmem_int64_test_some(int64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int64_t cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_int64_test_some"), ivars, nelems, GS_INT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_int64_test_some(int64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int64_t cmp_value) { return (size_t)gs_await(GS_SITE("shmem_int64_test_some"), ivars, nelems, GS_INT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_int64_test_some)(int64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int64_t cmp_value) __attribute__((weak, alias("pshmem_int64_test_some")));
 
-size_t pshmem_uint32_test_some(uint32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, uint32_t cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_uint32_test_some"), ivars, nelems, GS_UINT32, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_uint32_test_some(uint32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, uint32_t cmp_value) { return (size_t)gs_await(GS_SITE("shmem_uint32_test_some"), ivars, nelems, GS_UINT32, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_uint32_test_some)(uint32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, uint32_t cmp_value) __attribute__((weak, alias("pshmem_uint32_test_some")));
 
-size_t pshmem_uint64_test_some(uint64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, uint64_t cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_uint64_test_some"), ivars, nelems, GS_UINT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_uint64_test_some(uint64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, uint64_t cmp_value) { return (size_t)gs_await(GS_SITE("shmem_uint64_test_some"), ivars, nelems, GS_UINT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_uint64_test_some)(uint64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, uint64_t cmp_value) __attribute__((weak, alias("pshmem_uint64_test_some")));
 
-size_t pshmem_size_test_some(size_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, size_t cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_size_test_some"), ivars, nelems, GS_UINT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_size_test_some(size_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, size_t cmp_value) { return (size_t)gs_await(GS_SITE("shmem_size_test_some"), ivars, nelems, GS_UINT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_size_test_some)(size_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, size_t cmp_value) __attribute__((weak, alias("pshmem_size_test_some")));
 
-size_t pshmem_ptrdiff_test_some(ptrdiff_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, ptrdiff_t cmp_value) { return (size_t)gs_watch(GS_SITE("shmem_ptrdiff_test_some"), ivars, nelems, GS_INT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_ptrdiff_test_some(ptrdiff_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, ptrdiff_t cmp_value) { return (size_t)gs_await(GS_SITE("shmem_ptrdiff_test_some"), ivars, nelems, GS_INT64, indices, status, cmp, &cmp_value, false, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_ptrdiff_test_some)(ptrdiff_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, ptrdiff_t cmp_value) __attribute__((weak, alias("pshmem_ptrdiff_test_some")));
 
-size_t pshmem_short_test_some_vector(short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const short *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_short_test_some_vector"), ivars, nelems, GS_INT16, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_short_test_some_vector(short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const short *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_short_test_some_vector"), ivars, nelems, GS_INT16, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_short_test_some_vector)(short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const short *cmp_values) __attribute__((weak, alias("pshmem_short_test_some_vector")));
 
-size_t pshmem_int_test_some_vector(int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_int_test_some_vector"), ivars, nelems, GS_INT32, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_int_test_some_vector(int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_int_test_some_vector"), ivars, nelems, GS_INT32, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_int_test_some_vector)(int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int *cmp_values) __attribute__((weak, alias("pshmem_int_test_some_vector")));
 
-size_t pshmem_long_test_some_vector(long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const long *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_long_test_some_vector"), ivars, nelems, GS_INT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_long_test_some_vector(long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const long *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_long_test_some_vector"), ivars, nelems, GS_INT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_long_test_some_vector)(long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const long *cmp_values) __attribute__((weak, alias("pshmem_long_test_some_vector")));
 
-size_t pshmem_longlong_test_some_vector(long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const long long *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_longlong_test_some_vector"), ivars, nelems, GS_INT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_longlong_test_some_vector(long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const long long *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_longlong_test_some_vector"), ivars, nelems, GS_INT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_longlong_test_some_vector)(long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const long long *cmp_values) __attribute__((weak, alias("pshmem_longlong_test_some_vector")));
 
-size_t pshmem_ushort_test_some_vector(unsigned short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned short *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_ushort_test_some_vector"), ivars, nelems, GS_UINT16, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_ushort_test_some_vector(unsigned short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned short *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_ushort_test_some_vector"), ivars, nelems, GS_UINT16, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_ushort_test_some_vector)(unsigned short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned short *cmp_values) __attribute__((weak, alias("pshmem_ushort_test_some_vector")));
 
-size_t pshmem_uint_test_some_vector(unsigned int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned int *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_uint_test_some_vector"), ivars, nelems, GS_UINT32, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_uint_test_some_vector(unsigned int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned int *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_uint_test_some_vector"), ivars, nelems, GS_UINT32, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_uint_test_some_vector)(unsigned int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned int *cmp_values) __attribute__((weak, alias("pshmem_uint_test_some_vector")));
 
-size_t pshmem_ulong_test_some_vector(unsigned long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned long *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_ulong_test_some_vector"), ivars, nelems, GS_UINT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_ulong_test_some_vector(unsigned long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned long *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_ulong_test_some_vector"), ivars, nelems, GS_UINT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_ulong_test_some_vector)(unsigned long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned long *cmp_values) __attribute__((weak, alias("pshmem_ulong_test_some_vector")));
 
-size_t pshmem_ulonglong_test_some_vector(unsigned long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned long long *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_ulonglong_test_some_vector"), ivars, nelems, GS_UINT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_ulonglong_test_some_vector(unsigned long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned long long *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_ulonglong_test_some_vector"), ivars, nelems, GS_UINT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_ulonglong_test_some_vector)(unsigned long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned long long *cmp_values) __attribute__((weak, alias("pshmem_ulonglong_test_some_vector")));
 
-size_t pshmem_int32_test_some_vector(int32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int32_t *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_int32_test_some_vector"), ivars, nelems, GS_INT32, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_int32_test_some_vector(int32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int32_t *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_int32_test_some_vector"), ivars, nelems, GS_INT32, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_int32_test_some_vector)(int32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int32_t *cmp_values) __attribute__((weak, alias("pshmem_int32_test_some_vector")));
 
-size_t pshmem_int64_test_some_vector(int64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int64_t *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_int64_test_some_vector"), ivars, nelems, GS_INT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_int64_test_some_vector(int64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int64_t *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_int64_test_some_vector"), ivars, nelems, GS_INT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_int64_test_some_vector)(int64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int64_t *cmp_values) __attribute__((weak, alias("pshmem_int64_test_some_vector")));
 
-size_t pshmem_uint32_test_some_vector(uint32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const uint32_t *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_uint32_test_some_vector"), ivars, nelems, GS_UINT32, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_uint32_test_some_vector(uint32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const uint32_t *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_uint32_test_some_vector"), ivars, nelems, GS_UINT32, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_uint32_test_some_vector)(uint32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const uint32_t *cmp_values) __attribute__((weak, alias("pshmem_uint32_test_some_vector")));
 
-size_t pshmem_uint64_test_some_vector(uint64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const uint64_t *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_uint64_test_some_vector"), ivars, nelems, GS_UINT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_uint64_test_some_vector(uint64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const uint64_t *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_uint64_test_some_vector"), ivars, nelems, GS_UINT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_uint64_test_some_vector)(uint64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const uint64_t *cmp_values) __attribute__((weak, alias("pshmem_uint64_test_some_vector")));
 
-size_t pshmem_size_test_some_vector(size_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const size_t *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_size_test_some_vector"), ivars, nelems, GS_UINT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_size_test_some_vector(size_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const size_t *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_size_test_some_vector"), ivars, nelems, GS_UINT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_size_test_some_vector)(size_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const size_t *cmp_values) __attribute__((weak, alias("pshmem_size_test_some_vector")));
 
-size_t pshmem_ptrdiff_test_some_vector(ptrdiff_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const ptrdiff_t *cmp_values) { return (size_t)gs_watch(GS_SITE("shmem_ptrdiff_test_some_vector"), ivars, nelems, GS_INT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
+size_t pshmem_ptrdiff_test_some_vector(ptrdiff_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const ptrdiff_t *cmp_values) { return (size_t)gs_await(GS_SITE("shmem_ptrdiff_test_some_vector"), ivars, nelems, GS_INT64, indices, status, cmp, cmp_values, true, GS_SOME, GS_NONBLOCKING); }
 size_t (shmem_ptrdiff_test_some_vector)(ptrdiff_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const ptrdiff_t *cmp_values) __attribute__((weak, alias("pshmem_ptrdiff_test_some_vector")));

@@ -134,7 +134,7 @@ func cannTransfers() []family {
 func cannWaits() []family {
 	// one is the body of a routine that looks at a single variable.
 	one := func(element, cmp, completion string) string {
-		return "gs_watch(SITE, ivar, 1, " + element + ", NULL, NULL, " + cmp + ", &cmp_value, false, GS_ALL, " + completion + ")"
+		return "gs_await(SITE, ivar, 1, " + element + ", NULL, NULL, " + cmp + ", &cmp_value, false, GS_ALL, " + completion + ")"
 	}
 	// answer stores a result, which may go to device memory.
 	answer := func(c, call string) string {

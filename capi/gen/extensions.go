@@ -5,10 +5,13 @@ func extensions() []section {
 		{declaration: "int shmemx_get_uniqueid(shmemx_uniqueid_t *id)"},
 		{declaration: "int shmemx_init_uniqueid(const shmemx_uniqueid_t *id, int my_pe, int n_pes, int requested, int *provided)"},
 		{declaration: "void shmemx_query_heap(size_t *capacity, size_t *allocated)"},
+		{declaration: "void shmemx_set_error_mode(int mode)"},
+		{declaration: "int shmemx_get_error(char *message, size_t size)"},
+		{declaration: "void shmemx_cancel(void)", body: "__atomic_fetch_add(&gs_errors.cancellations, 1, __ATOMIC_SEQ_CST);"},
 		{
 			"int shmemx_T_alltoallv_B(shmem_team_t team, TYPE *dest, const size_t *dest_counts, const size_t *dest_offsets, " +
 				"const TYPE *source, const size_t *source_counts, const size_t *source_offsets)",
-			collective(teamResult, "GS_ALLTOALLV", onTeam, overBuffers,
+			collective(teamResult, "GS_ALL_TO_ALL_V", onTeam, overBuffers,
 				".dest_counts = dest_counts, .dest_offsets = dest_offsets, .source_counts = source_counts, .source_offsets = source_offsets"),
 			rma | bytewise, true,
 		},

@@ -1,5 +1,6 @@
 // Command gen writes the public headers, the entry points and the export list from the tables of types and
-// families. Run it from the module's root, as `make generate` does. With -manual it writes the manual pages,
+// families, and the enums that C takes from Go.
+// Run it from the module's root, as `make generate` does. With -manual it writes the manual pages,
 // which are part of the build and not of the source.
 package main
 
@@ -50,11 +51,13 @@ func writeFile(path, text string) error {
 func outputs() map[string]string {
 	all := slices.Concat(standard(), extensions())
 	files := map[string]string{
-		"include/shmem.h":        publicHeader("shmem.h.tmpl", standard()),
-		"include/shmemx.h":       publicHeader("shmemx.h.tmpl", extensions()),
-		"include/pshmem.h":       render("pshmem.h.tmpl", declarations(all, routine.twin)),
-		"capi/entry/forwarded.h": render("forwarded.h.tmpl", forwarded(all)),
-		"capi/exports.map":       notice + "{\n  global:\n" + exportList(all) + cannExports() + "  local: *;\n};\n",
+		"include/shmem.h":                publicHeader("shmem.h.tmpl", standard()),
+		"include/shmemx.h":               publicHeader("shmemx.h.tmpl", extensions()),
+		"include/pshmem.h":               render("pshmem.h.tmpl", declarations(all, routine.twin)),
+		"capi/entry/forwarded.h":         render("forwarded.h.tmpl", forwarded(all)),
+		"capi/entry/enums.h":             enums(entryEnums...),
+		"impl/collective/kernel/enums.h": enums(elements, reductionOps),
+		"capi/exports.map":               notice + "{\n  global:\n" + exportList(all) + cannExports() + "  local: *;\n};\n",
 	}
 	for _, name := range []string{"shmem.h", "shmemx.h", "pshmem.h"} {
 		files["include/mpp/"+name] = notice + "#include \"../" + name + "\"\n"
@@ -79,7 +82,8 @@ func publicHeader(name string, sections []section) string {
 func render(name string, data any) string {
 	var out strings.Builder
 	out.WriteString(notice)
-	if err := template.Must(template.ParseFS(templates, "templates/"+name)).Execute(&out, data); err != nil {
+	functions := template.FuncMap{"goConstant": goConstant}
+	if err := template.Must(template.New(name).Funcs(functions).ParseFS(templates, "templates/"+name)).Execute(&out, data); err != nil {
 		log.Fatal(err)
 	}
 	return out.String()

@@ -10,13 +10,14 @@ import (
 )
 
 func TestGeneratedFilesAreCurrent(t *testing.T) {
+	t.Chdir("../..")
 	files := outputs()
 	for path, want := range files {
-		got, err := os.ReadFile(filepath.Join("..", "..", path))
+		got, err := os.ReadFile(path)
 		require.NoError(t, err)
 		assert.True(t, string(got) == want, "%s is stale: run make generate", path)
 	}
-	entries, err := filepath.Glob("../entry/z_*.c")
+	entries, err := filepath.Glob("capi/entry/z_*.c")
 	require.NoError(t, err)
 	for _, path := range entries {
 		_, known := files["capi/entry/"+filepath.Base(path)]

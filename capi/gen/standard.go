@@ -191,7 +191,7 @@ func arrayWaits() []arrayWait {
 			waits = append(waits, arrayWait{
 				w.result, w.name + v[0],
 				fmt.Sprintf("TYPE *ivars, size_t nelems, %sconst int *status, int cmp, %s", indicesParam, v[1]),
-				fmt.Sprintf("gs_watch(SITE, ivars, nelems, ELEMENT, %s, status, cmp, %s, %s, %s)", indices, v[2], w.quorum, w.completion),
+				fmt.Sprintf("gs_await(SITE, ivars, nelems, ELEMENT, %s, status, cmp, %s, %s, %s)", indices, v[2], w.quorum, w.completion),
 			})
 		}
 	}
@@ -225,8 +225,8 @@ func dataMovement() []family {
 		{"broadcast", "GS_BROADCAST", "size_t nelems, int PE_root", ".count = nelems, .root = PE_root"},
 		{"collect", "GS_COLLECT", "size_t nelems", ".count = nelems"},
 		{"fcollect", "GS_FCOLLECT", "size_t nelems", ".count = nelems"},
-		{"alltoall", "GS_ALLTOALL", "size_t nelems", ".count = nelems, .dest_stride = 1, .source_stride = 1"},
-		{"alltoalls", "GS_ALLTOALL", "ptrdiff_t dst, ptrdiff_t sst, size_t nelems", ".count = nelems, .dest_stride = dst, .source_stride = sst"},
+		{"alltoall", "GS_ALL_TO_ALL", "size_t nelems", ".count = nelems, .dest_stride = 1, .source_stride = 1"},
+		{"alltoalls", "GS_ALL_TO_ALL", "ptrdiff_t dst, ptrdiff_t sst, size_t nelems", ".count = nelems, .dest_stride = dst, .source_stride = sst"},
 	} {
 		families = append(families, family{
 			"int shmem_T_" + c.name + "_B(shmem_team_t team, " + buffers + c.params + ")",

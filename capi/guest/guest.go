@@ -7,3 +7,19 @@ package guest
 #cgo LDFLAGS: -Wl,--wrap=x_cgo_sys_thread_create -Wl,--wrap=x_cgo_getstackbound -Wl,--unresolved-symbols=ignore-in-object-files
 */
 import "C"
+
+import (
+	"runtime"
+
+	_ "goshmem/capi/entry" // whose headers this package's C includes
+	"goshmem/capi/guest/stack"
+	_ "goshmem/impl/limits"
+)
+
+func init() {
+	// Waiting threads hold processors, and the network's goroutines need some too, whatever the PE is bound to.
+	runtime.GOMAXPROCS(min(max(runtime.NumCPU(), 4), 64))
+}
+
+//export go_prepare_thread
+func go_prepare_thread(threadStack C.size_t) { stack.Grow(uint64(threadStack)) }

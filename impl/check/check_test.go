@@ -56,9 +56,9 @@ func TestFencesAndQuietsHold(t *testing.T) {
 				require.NoError(t, context.Post(pe, memory.Address{Segment: memory.Heap}, memory.Atomic{Operand: id}, nil))
 			},
 			"fence": func(t *rapid.T) {
-fences++
-require.NoError(t, context.Fence())
-},
+				fences++
+				require.NoError(t, context.Fence())
+			},
 			"quiet": func(t *rapid.T) {
 				pe := rapid.IntRange(0, 2).Draw(t, "pe")
 				require.NoError(t, context.Quiet([]int{pe}))

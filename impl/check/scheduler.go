@@ -31,7 +31,7 @@ type Scheduler struct {
 	copied  uint64       // bytes that they hold
 	exposed map[int]bool // the PEs that the program can reach with plain stores
 	sites   map[uintptr]*site
-	batches  int
+	batches int
 	due     time.Time
 	timer   *time.Timer
 	napping bool

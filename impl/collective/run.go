@@ -113,7 +113,9 @@ func (g *Group) collect() error {
 		return g.withdraw(err)
 	}
 	g.sign(g.chooseAlgorithm(longest))
-	return g.concatenate(longest, func(member int) partition { return partition{dest: starts[member], n: starts[member+1] - starts[member]} })
+	return g.concatenate(longest, func(member int) partition {
+		return partition{dest: starts[member], n: starts[member+1] - starts[member]}
+	})
 }
 
 // concatenate puts each member's source into its part of every dest.

@@ -26,7 +26,7 @@ func (j stoppedPeer) ReadStatus(pe int, into []byte) error {
 }
 
 func (stoppedPeer) Shareable(text string) string { return text }
-func (stoppedPeer) Failed(Call, error) {}
+func (stoppedPeer) Failed(Call, error)           {}
 func (stoppedPeer) Threaded() bool               { return false }
 func (stoppedPeer) Entered() map[uint64]uint64   { return nil }
 

@@ -21,7 +21,7 @@ type Wait struct {
 	Blocker int             // the PE that must act next, or NoPE
 	Text    string          `json:",omitempty"` // what is awaited or, in a round, why the PE has withdrawn from it
 	Lock    *memory.Address `json:",omitempty"` // in whose queue Blocker is next ahead
-	Round *Round        `json:",omitempty"`
+	Round   *Round          `json:",omitempty"`
 	Passing bool            `json:"-"` // it ends whatever the other PEs' programs do, so it has no part in a deadlock
 	// Revocable is set in a collective call, even where no Round is shown.
 	Revocable *Round `json:"-"`
@@ -61,7 +61,7 @@ type status struct {
 	Waits    []Wait            `json:",omitempty"` // one per thread that has waited for a while
 	Entered  map[uint64]uint64 `json:",omitempty"` // by group, the last round entered; absent if other threads may enter more
 	Raised   map[uint64]uint64 `json:",omitempty"` // the same, from when the PE began to tell active sets by their pSync
-	Revoked  map[uint64]Code `json:",omitempty"` // the groups in which the PE takes no further part, and why
+	Revoked  map[uint64]Code   `json:",omitempty"` // the groups in which the PE takes no further part, and why
 	Poll     *poll             `json:",omitempty"`
 	Exited   bool              `json:",omitempty"`
 	noAnswer bool

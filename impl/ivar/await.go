@@ -31,7 +31,7 @@ func (c *Condition) Check(addresses *symaddr.Resolver) (memory.Address, error) {
 	return at, err
 }
 
-// Await waits for a condition, or tests it. With an error, the result is that of a test which has found nothing.
+// Await waits for a condition, or tests it.
 func Await(addresses *symaddr.Resolver, call diag.Call, c *Condition) (Result, error) {
 	p := poller{Condition: *c, readable: c.Words}
 	at, err := c.Check(addresses)
@@ -39,13 +39,10 @@ func Await(addresses *symaddr.Resolver, call diag.Call, c *Condition) (Result, e
 	if err == nil {
 		value, err = p.await(addresses.Router, call, at)
 	}
-	switch {
-	case err == nil:
-		return Result{Value: value, Seen: p.seen}, nil
-	case c.Quorum == Any:
-		return Result{Value: NoIndex}, err
+	if err != nil {
+		return Result{}, err
 	}
-	return Result{}, err
+	return Result{Value: value, Seen: p.seen}, nil
 }
 
 func (p *poller) await(router *route.Router, call diag.Call, at memory.Address) (value uint64, err error) {

@@ -20,7 +20,7 @@ type Router struct {
 	Waiter     *wait.Waiter
 
 	segments    [memory.Segments]segment
-	network      atomic.Pointer[transport.Transport]
+	network     atomic.Pointer[transport.Transport]
 	accelerator atomic.Pointer[device.Heap] // any attached heap; each can tell and copy all device memory
 	mixed       atomic.Bool                 // some peer is reached by two ways, which keep no common order
 	deviceWords sync.Mutex                  // makes this PE's read-modify-write of device memory atomic

@@ -1,6 +1,7 @@
 package symheap
 
 import (
+	"math"
 	"math/bits"
 	"unsafe"
 
@@ -17,6 +18,15 @@ type Request struct {
 	Size      uint64
 	Alignment uint64 // a power of two, or 0 for the usual
 	Zeroed    bool
+}
+
+// ZeroedArray is the request of a calloc. A size that overflows is one that no heap has.
+func ZeroedArray(count, size uint64) Request {
+	overflow, total := bits.Mul64(count, size)
+	if overflow != 0 {
+		total = math.MaxUint64
+	}
+	return Request{Size: total, Zeroed: true}
 }
 
 // Allocate reserves a block on all PEs together. If any PE cannot, all get a diag.Refusal. A size of 0 gives nil, and

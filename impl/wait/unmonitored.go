@@ -36,21 +36,26 @@ func errorOf(ctx context.Context) error {
 	}
 }
 
+// ForFlag is Poll for a condition that may never come, and that need not be noticed sooner than an interruption is.
+func ForFlag(ctx context.Context, set func() bool) error {
+	return forGoroutine.until(set, completion(ctx.Done()), func(time.Duration) error { return errorOf(ctx) })
+}
+
 var forGoroutine = backoff{polls: 1, napShare: 1, longestNap: longestNap}
 
 // ForWork runs work on a goroutine, and returns nil when it has ended or else the first error from interrupt. The work
 // then goes on in the background.
 func ForWork(work func(), interrupt func(elapsed time.Duration) error) error {
-	ended := make(completion)
+	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
 		work()
 	}()
-	return forGoroutine.until(ended.Progress, ended, interrupt)
+	return forGoroutine.until(completion(ended).Progress, completion(ended), interrupt)
 }
 
 // completion is a source whose only arrival is its closing.
-type completion chan struct{}
+type completion <-chan struct{}
 
 func (c completion) Progress() bool {
 	select {

@@ -3,6 +3,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "enums.h"
+
 /* The loader picks a clone for the CPU. NEON needs none: every aarch64 CPU has it. */
 #ifdef __x86_64__
 #define CLONED __attribute__((target_clones("arch=x86-64-v4", "avx2", "default")))
@@ -71,18 +73,20 @@ LOOP(and_bytes, uint8_t, uint8_t, AND(A, B)) LOOP(or_bytes, uint8_t, uint8_t, OR
 LOOP(widen_float16, float, uint16_t, from_float16(A)) LOOP(narrow_float16, uint16_t, float, to_float16(A))
 LOOP(widen_bfloat16, float, uint16_t, from_bfloat16(A)) LOOP(narrow_bfloat16, uint16_t, float, to_bfloat16(A))
 
-/* In the order of memory.Element, and of memory.Reduction. */
-#define INTEGER(sign, bits) {.combine = {sum_##bits, product_##bits, min_##sign##bits, max_##sign##bits, and_bytes, or_bytes, xor_bytes}}
-#define REAL(name) .combine = {sum_##name, product_##name, min_##name, max_##name}
+#define SUM_AND_PRODUCT(name) [GS_SUM] = sum_##name, [GS_PRODUCT] = product_##name
+#define MIN_AND_MAX(name) [GS_MIN] = min_##name, [GS_MAX] = max_##name
+#define BITWISE [GS_BIT_AND] = and_bytes, [GS_BIT_OR] = or_bytes, [GS_BIT_XOR] = xor_bytes
+#define INTEGER(sign, bits) {.combine = {SUM_AND_PRODUCT(bits), MIN_AND_MAX(sign##bits), BITWISE}}
+#define REAL(name) .combine = {SUM_AND_PRODUCT(name), MIN_AND_MAX(name)}
 static const struct kernels {
-    loop *combine[7], *widen, *narrow;
+    loop *combine[GS_BIT_XOR + 1], *widen, *narrow;
 } kernels[] = {
-    INTEGER(int, 8), INTEGER(uint, 8), INTEGER(int, 16), INTEGER(uint, 16),
-    INTEGER(int, 32), INTEGER(uint, 32), INTEGER(int, 64), INTEGER(uint, 64),
-    {REAL(float)}, {REAL(double)}, {REAL(long_double)},
-    {.combine = {sum_complex64, product_complex64}}, {.combine = {sum_complex128, product_complex128}},
-    {REAL(float), .widen = widen_float16, .narrow = narrow_float16},
-    {REAL(float), .widen = widen_bfloat16, .narrow = narrow_bfloat16},
+    [GS_INT8] = INTEGER(int, 8), [GS_UINT8] = INTEGER(uint, 8), [GS_INT16] = INTEGER(int, 16), [GS_UINT16] = INTEGER(uint, 16),
+    [GS_INT32] = INTEGER(int, 32), [GS_UINT32] = INTEGER(uint, 32), [GS_INT64] = INTEGER(int, 64), [GS_UINT64] = INTEGER(uint, 64),
+    [GS_FLOAT32] = {REAL(float)}, [GS_FLOAT64] = {REAL(double)}, [GS_LONG_DOUBLE] = {REAL(long_double)},
+    [GS_COMPLEX64] = {.combine = {SUM_AND_PRODUCT(complex64)}}, [GS_COMPLEX128] = {.combine = {SUM_AND_PRODUCT(complex128)}},
+    [GS_FLOAT16] = {REAL(float), .widen = widen_float16, .narrow = narrow_float16},
+    [GS_BFLOAT16] = {REAL(float), .widen = widen_bfloat16, .narrow = narrow_bfloat16},
 };
 
 void gs_fold(int element, int reduction, uintptr_t result, const uintptr_t *inputs, size_t input_count, size_t bytes) {

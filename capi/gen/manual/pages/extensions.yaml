@@ -3,7 +3,7 @@
   routines: [shmemx_get_uniqueid, shmemx_init_uniqueid]
   description: |
     One process calls `shmemx_get_uniqueid`, and the program copies the id's 128 bytes to the others by any means. Then all of
-    them, the first included, call `shmemx_init_uniqueid` in place of `shmem_init_thread`. They meet at the process that made the id.
+    them, the first included, call `shmemx_init_uniqueid` in place of `shmem_init_thread`. They connect to the process that made the id.
 
     The id holds the job's secret, so keep it from other users. `SHMEM_UID_SOCK_IFNAME` chooses the network interface, and
     `SHMEM_BOOTSTRAP_TIMEOUT` limits the wait for the others.
@@ -12,6 +12,33 @@
     provided: Receives the thread level that is in force, unless it is NULL.
   returns: |
     0 on success. After a failure they print the cause and return 1, and the process goes on.
+  see: [shmem_init(3), shmem_finalize(3)]
+
+- name: shmemx_get_error
+  summary: get errors back instead of ending the job, and cancel waits
+  routines: [shmemx_set_error_mode, shmemx_get_error, shmemx_cancel]
+  description: |
+    By default an error ends the job with a message. After `shmemx_set_error_mode`(`SHMEMX_ERRORS_RETURN`), which may come before
+    `shmem_init` and holds for the whole process, a routine that fails prints nothing and returns non-zero, NULL or a zero value.
+
+    `shmemx_get_error` gives the calling thread's first error since it last asked. The message is the one that would have been
+    printed. The code says what still works:
+
+    - `SHMEMX_ERR_ARGUMENT`: nothing has happened, and the PE works on.
+    - `SHMEMX_ERR_MISMATCH`: the members of a team made different calls. Every member has the error, and the team works on.
+    - `SHMEMX_ERR_TIMEOUT`: a wait outlasted `SHMEM_TIMEOUT`, or is part of a deadlock. If it was in a collective, that team's later collectives fail at once. All else works on.
+    - `SHMEMX_ERR_CANCELLED`: the same, after `shmemx_cancel`.
+    - `SHMEMX_ERR_PE_FAILED`: a PE has died or cannot be reached. Every later wait fails.
+    - `SHMEMX_ERR_SYSTEM`: memory or another resource is short, or the kernel, the network or a device has failed.
+
+    `shmemx_cancel` makes the calls that this process's threads are in stop waiting. Later calls are not affected. Any thread may call
+    it, also from a signal handler.
+  arguments:
+    mode: Either `SHMEMX_ERRORS_FATAL` or `SHMEMX_ERRORS_RETURN`.
+    message: Receives the message, or an empty string, unless it is NULL.
+    size: The room at `message`. A longer message is cut, and always ends in NUL.
+  returns: |
+    `shmemx_get_error` returns the error's code, or 0 if there has been none.
   see: [shmem_init(3), shmem_finalize(3)]
 
 - name: shmemx_query_heap

@@ -1,8 +1,8 @@
-package main
+package cann
 
 /*
-#include "entry/cann.h"
-#include "entry/early.h"
+#include "../entry/cann.h"
+#include "../entry/early.h"
 
 static inline int decrypt(aclshmem_decrypt_handler handler, char *cipher, size_t length, char *plain, size_t *room) {
     return handler(cipher, length, plain, room);
@@ -13,54 +13,77 @@ import "C"
 
 import (
 	"fmt"
+	"sync"
 	"unsafe"
 
-	"goshmem/capi/cann"
+	"goshmem/capi/instance"
 	"goshmem/impl/bootstrap"
-	"goshmem/impl/config"
 	"goshmem/impl/memory"
 )
 
 //export go_aclshmemx_get_uniqueid
 func go_aclshmemx_get_uniqueid(site *C.struct_gs_site, id unsafe.Pointer) C.int {
-	defer contain(site)
+	call := callOf(site)
+	defer instance.Contain(call)
 	if id == nil {
-		return code(site, nullArgument("uid"))
+		return report(call, nullArgument("uid"))
 	}
-	settings, err := config.Load(environment())
+	settings, err := instance.Settings()
 	if err != nil {
-		return code(site, cann.InvalidValue.Errorf("%w", err))
+		return report(call, InvalidValue.Errorf("%w", err))
 	}
-	bytes, err := process.ids.NewUniqueID(settings.Launch)
+	bytes, err := instance.IDs.NewUniqueID(settings.Launch)
 	if err != nil {
-		return code(site, cann.BootstrapError.Errorf("%w", err))
+		return report(call, BootstrapError.Errorf("%w", err))
 	}
-	*(*cann.UniqueID)(id) = cann.UniqueID{Version: C.ACLSHMEM_UNIQUEID_VERSION, Bytes: [bootstrap.IDSize]byte(bytes)}
+	*(*UniqueID)(id) = UniqueID{Version: C.ACLSHMEM_UNIQUEID_VERSION, Bytes: [bootstrap.IDSize]byte(bytes)}
 	return 0
 }
 
 //export go_aclshmemx_set_attr_uniqueid_args
 func go_aclshmemx_set_attr_uniqueid_args(site *C.struct_gs_site, rank, pes C.int, size C.int64_t, id, attributes unsafe.Pointer) C.int {
-	defer contain(site)
+	call := callOf(site)
+	defer instance.Contain(call)
 	if id == nil || attributes == nil {
-		return code(site, nullArgument("uid or attributes"))
+		return report(call, nullArgument("uid or attributes"))
 	}
 	a := (*C.aclshmemx_init_attr_t)(attributes)
+	a.my_pe, a.n_pes = rank, pes
+	a.local_mem_size = C.uint64_t(size)
 	// The attributes may not be initialised, and a store of a pointer would show the old bits to Go's collector.
-	a.my_pe, a.n_pes, a.local_mem_size, *(*uintptr)(unsafe.Pointer(&a.comm_args)) = rank, pes, C.uint64_t(size), uintptr(id)
-	return code(site, cann.CheckJob(int(rank), int(pes), uint64(size)))
+	*(*uintptr)(unsafe.Pointer(&a.comm_args)) = uintptr(id)
+	return report(call, CheckJob(int(rank), int(pes), uint64(size)))
 }
 
 // go_aclshmem_info_get_version and go_aclshmem_info_get_name get only the calls that C cannot answer.
 //
 //export go_aclshmem_info_get_version
 func go_aclshmem_info_get_version(site *C.struct_gs_site, major, minor unsafe.Pointer) {
-	code(site, nullArgument("major or minor"))
+	report(callOf(site), nullArgument("major or minor"))
 }
 
 //export go_aclshmem_info_get_name
 func go_aclshmem_info_get_name(site *C.struct_gs_site, _ unsafe.Pointer) {
-	code(site, nullArgument("name"))
+	report(callOf(site), nullArgument("name"))
+}
+
+// tls is what the program has chosen for the instances that it starts later.
+var tls tlsChoice
+
+type tlsChoice struct {
+	sync.Mutex
+	enabled bool
+	given   bootstrap.Credentials
+}
+
+// credentials returns nil unless TLS is on.
+func (c *tlsChoice) credentials() *bootstrap.Credentials {
+	c.Lock()
+	defer c.Unlock()
+	if !c.enabled {
+		return nil
+	}
+	return new(c.given)
 }
 
 // copied keeps text that the program may free after the call.
@@ -73,9 +96,9 @@ func copied(text unsafe.Pointer, length C.uint32_t) []byte {
 
 //export go_aclshmemx_set_conf_store_tls
 func go_aclshmemx_set_conf_store_tls(_ *C.struct_gs_site, enable C.aclshmem_bool_t, info unsafe.Pointer, length C.uint32_t) C.int32_t {
-	process.Lock()
-	defer process.Unlock()
-	cannState.useTLS, cannState.credentials.Info = bool(enable), string(copied(info, length))
+	tls.Lock()
+	defer tls.Unlock()
+	tls.enabled, tls.given.Info = bool(enable), string(copied(info, length))
 	return 0
 }
 
@@ -83,10 +106,12 @@ func go_aclshmemx_set_conf_store_tls(_ *C.struct_gs_site, enable C.aclshmem_bool
 func go_aclshmemx_set_config_store_tls_key(_ *C.struct_gs_site, key unsafe.Pointer, keyLength C.uint32_t,
 	password unsafe.Pointer, passwordLength C.uint32_t, handler C.aclshmem_decrypt_handler,
 ) C.int32_t {
-	process.Lock()
-	defer process.Unlock()
-	credentials := &cannState.credentials
-	credentials.Key, credentials.Password, credentials.Decrypt = copied(key, keyLength), copied(password, passwordLength), nil
+	tls.Lock()
+	defer tls.Unlock()
+	credentials := &tls.given
+	credentials.Key = copied(key, keyLength)
+	credentials.Password = copied(password, passwordLength)
+	credentials.Decrypt = nil
 	if handler != nil {
 		credentials.Decrypt = func(cipher []byte) ([]byte, error) {
 			plain := make([]byte, len(cipher)+4096)
@@ -105,24 +130,25 @@ func go_aclshmemx_set_config_store_tls_key(_ *C.struct_gs_site, key unsafe.Point
 func adoptEarlyLog() {
 	go_aclshmemx_set_extern_logger(nil, C.gs_early_log.handler)
 	if C.gs_early_log.has_level {
-		_ = cannState.log.SetLevel(cann.Level(C.gs_early_log.level)) // C keeps only a valid one
+		_ = log.SetLevel(Level(C.gs_early_log.level)) // C keeps only a valid one
 	}
 }
 
 //export go_aclshmemx_set_extern_logger
 func go_aclshmemx_set_extern_logger(_ *C.struct_gs_site, handler C.aclshmem_log_handler) C.int32_t {
-	var pass func(cann.Level, string)
+	var pass func(Level, string)
 	if handler != nil {
-		pass = func(level cann.Level, message string) {
+		pass = func(level Level, message string) {
 			C.log_to(handler, C.int(level), (*C.char)(memory.Pointer([]byte(message+"\x00"))))
 		}
 	}
-	cannState.log.SetHandler(pass)
+	log.SetHandler(pass)
 	return 0
 }
 
 //export go_aclshmemx_set_log_level
 func go_aclshmemx_set_log_level(site *C.struct_gs_site, level C.int) C.int32_t {
-	defer contain(site)
-	return code(site, cannState.log.SetLevel(cann.Level(level)))
+	call := callOf(site)
+	defer instance.Contain(call)
+	return report(call, log.SetLevel(Level(level)))
 }

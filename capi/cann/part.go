@@ -1,0 +1,117 @@
+package cann
+
+import (
+	"cmp"
+	"fmt"
+	"sync/atomic"
+
+	"goshmem/ascend"
+	"goshmem/capi/instance"
+	"goshmem/impl"
+	"goshmem/impl/config"
+	"goshmem/impl/device"
+	"goshmem/impl/diag"
+	"goshmem/impl/memory"
+)
+
+// part is what CANN's interface adds to an instance.
+type part struct {
+	instance *instance.Instance
+	pe       *impl.PE
+	heaps    *ascend.Instance
+	teams    [ascend.MaxTeams]atomic.Pointer[team]
+	deadline impl.Deadline // for work on streams, at the end
+}
+
+// npu is the device that a process's instances share. The registry opens and closes them one at a time.
+var npu sharedDevice
+
+type sharedDevice struct {
+	runtime *ascend.Runtime
+	users   int
+}
+
+// acquire counts a user even if it fails.
+func (d *sharedDevice) acquire(pe *impl.PE, settings config.Device) (err error) {
+	d.users++
+	if d.runtime != nil {
+		return nil
+	}
+	rank := pe.Rank()
+	d.runtime, err = ascend.Open(settings, ascend.Options{
+		LocalRank: pe.Accelerator.MachineRank(),
+		Fail:      func(err error) { instance.CheckInBackground(diag.Named("aclshmemx_*_on_stream"), err) },
+		Warn:      func(message string) { log.Print(Warn, fmt.Sprintf("aclshmem: PE %d: warning: %s.", rank, message)) },
+		Note:      func(message string) { log.Print(Info, fmt.Sprintf("aclshmem: PE %d: %s.", rank, message)) },
+	})
+	return err
+}
+
+func (d *sharedDevice) release() error {
+	d.users--
+	runtime := d.runtime
+	if d.users > 0 || runtime == nil {
+		return nil
+	}
+	d.runtime = nil
+	return runtime.Close()
+}
+
+// open gives an instance a device heap, on all PEs of its job together. It fails on all of them or on none.
+func open(call diag.Call, in *instance.Instance, settings config.Device, a *Attributes) error {
+	const remedy = "Instance 0 shares the job that shmem_init started; for another job, use another instance_id"
+	pe := in.PE
+	if pe.Size() != a.PEs { // then perhaps not all of the job's PEs are here
+		return InvalidParam.Errorf("n_pes is %d, but shmem_n_pes is %d. %s", a.PEs, pe.Size(), remedy)
+	}
+	p := &part{instance: in, pe: pe, deadline: impl.Deadline{After: a.ControlTimeout, Setting: "control_operation_timeout"}}
+	err := npu.acquire(pe, settings)
+	if err == nil {
+		p.heaps, err = npu.runtime.NewInstance(a.InstanceOptions)
+	}
+	if pe.Rank() != a.Rank {
+		err = fmt.Errorf("%w: my_pe is %d, but shmem_my_pe is %d. %s", device.ErrInvalid, a.Rank, pe.Rank(), remedy)
+	}
+	var openHeap device.Opener = p.heaps.OpenDeviceHeap
+	if err != nil {
+		openHeap = device.Refuse(err)
+	}
+	if err := pe.Accelerator.Attach(call, memory.Device, openHeap); err != nil {
+		return cmp.Or(err, npu.release())
+	}
+	streams, err := pe.World().NewStreamTeam(call)
+	if err != nil {
+		return cmp.Or(err, pe.Accelerator.Detach(call), npu.release())
+	}
+	p.teams[WorldTeam].Store(&team{host: pe.World(), streams: streams})
+	pe.Accelerator.AttachOnFirstUse(memory.DeviceHost, p.heaps.OpenHostHeap)
+	instance.Attach(in, p)
+	used := npu.runtime.Device()
+	p.note(call, Info, "instance %d has %d PEs, and a heap of %v on device %d (%s), shared by %s",
+		in.ID, pe.Size(), config.Size(a.Size), used.Index, used.SoC, p.heaps.Sharing())
+	return nil
+}
+
+// Close completes the work on streams and releases the heaps and teams, on all PEs together. The PE goes on.
+func (p *part) Close(call diag.Call) error {
+	if err := p.pe.Accelerator.AwaitStreams(call, nil, p.deadline); err != nil {
+		return err
+	}
+	p.note(call, Info, "instance %d ends", p.instance.ID)
+	err := p.pe.Accelerator.Detach(call)
+	if p.pe.Accelerator.Heap(memory.Device) != nil {
+		return err
+	}
+	instance.Detach[part](p.instance)
+	// A team has the same number on all its members, so this order cannot deadlock.
+	for number := range p.teams {
+		if t := p.teams[number].Swap(nil); t != nil {
+			err = cmp.Or(err, p.dissolve(call, t))
+		}
+	}
+	return cmp.Or(err, npu.release())
+}
+
+func (p *part) note(call diag.Call, level Level, format string, arguments ...any) {
+	log.Print(level, fmt.Sprintf("%s: PE %d: %s.", call.Routine(), p.pe.Rank(), fmt.Sprintf(format, arguments...)))
+}

@@ -1,0 +1,118 @@
+package instance
+
+/*
+#cgo CFLAGS: -Wall -Wextra -Werror -Wno-unused-parameter
+#include "../entry/thread.h"
+extern char **environ;
+static inline struct gs_thread this_thread(void) { return gs_thread; }
+*/
+import "C"
+
+import (
+	"context"
+	"strings"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"goshmem/impl"
+	"goshmem/impl/bootstrap"
+	"goshmem/impl/config"
+	"goshmem/impl/diag"
+	"goshmem/impl/executable"
+	"goshmem/impl/memory"
+	"goshmem/impl/wait"
+)
+
+// CallAt returns the call that a struct gs_site names. Each package has a Go type of its own for that struct.
+func CallAt(site unsafe.Pointer) diag.Call {
+	s := (*C.struct_gs_site)(site)
+	return diag.Call{Name: (*byte)(unsafe.Pointer(s.routine)), Caller: uintptr(s.caller)}
+}
+
+// Environment reads C's variables, since Go's copy misses what the program has set.
+func Environment() config.Environment {
+	var entries []string
+	for entry := C.environ; entry != nil && *entry != nil; entry = (**C.char)(unsafe.Add(unsafe.Pointer(entry), unsafe.Sizeof(entry))) {
+		entries = append(entries, C.GoString(*entry))
+	}
+	return config.NewEnvironment(entries)
+}
+
+// Settings reads the present ones.
+func Settings() (config.Settings, error) {
+	settings, err := config.Load(Environment())
+	if err != nil {
+		err = diag.Argument.Errorf("%w", err)
+	}
+	return settings, err
+}
+
+// Print writes a line to standard error.
+func Print(text string) { _, _ = unix.Write(unix.Stderr, []byte(strings.TrimSuffix(text, "\n")+"\n")) }
+
+func program() executable.Program {
+	asRange := func(r C.struct_gs_range) memory.Range {
+		return memory.Range{Base: uintptr(r.base), Size: uint64(r.size)}
+	}
+	return executable.Program{Globals: asRange(C.gs_program.globals), Constants: asRange(C.gs_program.constants), File: int(C.gs_globals_file())}
+}
+
+func shedStartupPages() { C.gs_shed_startup_pages() }
+
+// holder is this process as one PE sees it. It is an impl.Process.
+type holder struct {
+	session bootstrap.Session
+	pe      atomic.Pointer[impl.PE] // nil while that starts
+}
+
+func (*holder) Print(text string)                   { Print(text) }
+func (*holder) Exit(status int)                     { exit(status) }
+func (*holder) Cancellations() (before, now uint64) { return cancellations() }
+
+func (*holder) Calling() diag.Call {
+	thread := C.this_thread()
+	if thread.depth == 0 {
+		return diag.Call{}
+	}
+	return CallAt(unsafe.Pointer(&thread.site))
+}
+
+func (h *holder) Failed(call diag.Call, err error) {
+	if !ErrorsReturn() {
+		endJob(h.pe.Load(), h.session, call, err)
+	}
+}
+
+func (h *holder) FailedOnStream(call diag.Call, err error) {
+	h.Failed(call, err)
+	keepForAnyThread(h.pe.Load().Explain(call, err), err)
+}
+
+func (h *holder) Refused(call diag.Call, err error) {
+	if !ErrorsReturn() {
+		frontEndOf(call).Show(h.pe.Load().Explain(call, err))
+	}
+}
+
+func cancellationsNow() uint64 { return atomic.LoadUint64((*uint64)(&C.gs_errors.cancellations)) }
+
+func cancellations() (before, now uint64) {
+	now = cancellationsNow()
+	if thread := C.this_thread(); thread.depth > 0 {
+		return uint64(thread.cancellations), now
+	}
+	return now, now
+}
+
+// contextOfCall returns a context that ends when the program cancels the call that this thread is in.
+func contextOfCall() (context.Context, context.CancelFunc) {
+	before, _ := cancellations()
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		defer cancel()
+		_ = wait.ForFlag(ctx, func() bool { return cancellationsNow() != before }) // the context ends either way
+	}()
+	return ctx, cancel
+}

@@ -1,0 +1,174 @@
+package instance
+
+/*
+#include <stdlib.h>
+#include "../entry/calls.h"
+*/
+import "C"
+
+import (
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"goshmem/impl"
+	"goshmem/impl/memory"
+)
+
+// publisher keeps gs_table up to date while its instance is the current one. It is an impl.Listener.
+type publisher struct{ in *Instance }
+
+func (p publisher) TeamAdded(team *impl.Team) {
+	if p.in == Current() {
+		publishTeam(p.in.PE, team)
+	}
+}
+
+func (p publisher) TeamRemoved(team *impl.Team) {
+	if p.in == Current() {
+		withdrawTeam(team)
+	}
+}
+
+func (p publisher) ContextAdded(context *impl.Context) {
+	if p.in == Current() {
+		publishContext(p.in.PE, context)
+	}
+}
+
+func (p publisher) ContextRemoved(context *impl.Context) {
+	if p.in == Current() {
+		withdrawContext(context)
+	}
+}
+
+func (p publisher) DirectPathChanged() {
+	if p.in == Current() {
+		publishDirectPath(p.in.PE)
+	}
+}
+
+// EverStarted reports whether some instance has been the current one.
+func EverStarted() bool { return C.gs_table.identity.size != 0 }
+
+func publishPE(pe *impl.PE) {
+	C.gs_table.identity = C.struct_gs_identity{rank: C.int(pe.Rank()), size: C.int(pe.Size())}
+	C.gs_table.initialized = true
+	for team := range pe.Teams {
+		publishTeam(pe, team)
+		for context := range team.AllContexts {
+			publishContext(pe, context)
+		}
+	}
+	publishDirectPath(pe)
+}
+
+// withdrawPE leaves the identity, because programs print their number after they have finalized.
+func withdrawPE(pe *impl.PE) {
+	for team := range pe.Teams {
+		for context := range team.AllContexts {
+			withdrawContext(context)
+		}
+		withdrawTeam(team)
+	}
+	table := &C.gs_table
+	table.segments = [C.GS_SEGMENTS]C.struct_gs_range{}
+	table.heap = C.struct_gs_range{}
+	table.complete = false
+	table.initialized = false
+}
+
+func publishDirectPath(pe *impl.PE) {
+	table, path := &C.gs_table, pe.DirectPath()
+	asRange := func(r memory.Range) C.struct_gs_range {
+		return C.struct_gs_range{base: C.uintptr_t(r.Base), size: C.size_t(r.Size)}
+	}
+	table.host_buffers = C.bool(path.HostBuffers)
+	table.complete = C.bool(path.Complete)
+	table.network = C.bool(path.Network)
+	table.crowded = C.bool(path.Crowded)
+	table.one_program = C.bool(path.OneProgram)
+	table.sampling = (*C.uint64_t)(unsafe.Pointer(path.Sampling))
+	table.heap_file = C.int(path.HeapFile)
+	table.heap_file_offset = C.uint64_t(path.HeapOffset)
+	table.heap = asRange(path.Heap)
+	if path.Open {
+		table.segments[C.GS_HEAP] = table.heap
+		table.segments[C.GS_GLOBALS] = asRange(path.Globals)
+	}
+}
+
+// indexOf returns a handle's index in the table. Those beyond it have none, and their calls go to Go.
+func indexOf(handle impl.Handle) (int, bool) { return handle.Index(), handle.Index() < C.GS_HANDLES }
+
+func setHandle(field *C.uintptr_t, handle impl.Handle) {
+	atomic.StoreUintptr((*uintptr)(unsafe.Pointer(field)), uintptr(handle))
+}
+
+// Allocate returns memory that C may keep a pointer to, which is not cleared.
+func Allocate[T any](count int) []T {
+	var element T
+	return unsafe.Slice((*T)(C.malloc(C.size_t(count)*C.size_t(unsafe.Sizeof(element)))), count)
+}
+
+func publishTeam(pe *impl.PE, team *impl.Team) {
+	state := team.Group().SyncState()
+	i, ok := indexOf(team.Handle())
+	if !ok || state.Messages == nil || !pe.DirectPath().Open {
+		return
+	}
+	pairs := Allocate[uintptr](len(state.Messages))
+	for member, pair := range state.Messages {
+		pairs[member] = uintptr(pair)
+	}
+	entry := &C.gs_table.teams[i]
+	entry.rank, entry.size = C.int(team.Rank()), C.int(team.Size())
+	entry.state = (*C.struct_gs_team_state)(state.Counters)
+	entry.messages = (**C.struct_gs_message)(unsafe.Pointer(&pairs[0]))
+	setHandle(&entry.handle, team.Handle())
+}
+
+// mappings holds, for each team that has a context in the table, its members' mappings, which its contexts share.
+var mappings = struct {
+	sync.Mutex
+	byTeam map[*impl.Team]*C.struct_gs_peer
+}{byTeam: map[*impl.Team]*C.struct_gs_peer{}}
+
+// withdrawTeam follows the withdrawal of the team's contexts.
+func withdrawTeam(team *impl.Team) {
+	if i, ok := indexOf(team.Handle()); ok {
+		C.free(unsafe.Pointer(C.gs_table.teams[i].messages))
+		C.gs_table.teams[i] = C.struct_gs_team{}
+	}
+	mappings.Lock()
+	defer mappings.Unlock()
+	C.free(unsafe.Pointer(mappings.byTeam[team]))
+	delete(mappings.byTeam, team)
+}
+
+func publishContext(pe *impl.PE, context *impl.Context) {
+	i, ok := indexOf(context.Handle())
+	if !ok {
+		return
+	}
+	mappings.Lock()
+	defer mappings.Unlock()
+	team := context.Team()
+	if mappings.byTeam[team] == nil {
+		path, peers := pe.DirectPath(), Allocate[C.struct_gs_peer](team.Size())
+		for member, rank := range team.Members() {
+			peers[member].base[C.GS_HEAP] = C.uintptr_t(path.HeapBases[rank])
+			peers[member].base[C.GS_GLOBALS] = C.uintptr_t(path.GlobalsBases[rank])
+		}
+		mappings.byTeam[team] = &peers[0]
+	}
+	entry := &C.gs_table.contexts[i]
+	entry.size, entry.peers = C.unsigned(team.Size()), mappings.byTeam[team]
+	setHandle(&entry.handle, context.Handle())
+}
+
+func withdrawContext(context *impl.Context) {
+	if i, ok := indexOf(context.Handle()); ok {
+		C.gs_table.contexts[i] = C.struct_gs_context{}
+	}
+}
