@@ -41,7 +41,7 @@ func ServeFiles(secret []byte, files ...Handle) (*FileServer, error) {
 		return nil, err
 	}
 	s.running.Go(func() {
-		defer s.listener.Close() // or callers would wait for one that has failed
+		defer s.listener.Close() // or clients would wait for one that has failed
 		for {
 			conn, err := s.listener.AcceptUnix()
 			if err != nil {
@@ -53,7 +53,7 @@ func ServeFiles(secret []byte, files ...Handle) (*FileServer, error) {
 	return s, nil
 }
 
-// answer takes one caller at a time, which bounds the descriptors in use. A PE's request follows its connection at once.
+// answer takes one client at a time, which bounds the descriptors in use. A PE's request follows its connection at once.
 func (s *FileServer) answer(conn *net.UnixConn, secret []byte, files []Handle) {
 	defer conn.Close()
 	if system.CheckPeer(conn) != nil {
@@ -66,7 +66,7 @@ func (s *FileServer) answer(conn *net.UnixConn, secret []byte, files []Handle) {
 	}
 	for _, file := range files {
 		if hmac.Equal(asked, request(s.Name, secret, file)) {
-			_, _, _ = conn.WriteMsgUnix([]byte{0}, unix.UnixRights(file.Descriptor), nil) // the caller reports a failure
+			_, _, _ = conn.WriteMsgUnix([]byte{0}, unix.UnixRights(file.Descriptor), nil) // the client reports a failure
 			return
 		}
 	}

@@ -41,7 +41,7 @@ func Offer(descriptor int) Handle {
 // Open opens a peer's file through /proc. The kernel allows that only to those who could debug the peer.
 func (h Handle) Open() (descriptor int, err error) {
 	path := fmt.Sprintf("/proc/%d/fd/%d", h.Thread, h.Descriptor)
-	// In another PID namespace the path may lead to any file, even a device, so it is examined first.
+	// In another PID namespace the path may lead to any file, even a device, so it is checked first.
 	var stat unix.Stat_t
 	if err := unix.Stat(path, &stat); err != nil {
 		return -1, fmt.Errorf("%s: %w", path, err)

@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"fmt"
 	"math"
 	"runtime"
 	"sync/atomic"
@@ -9,12 +8,14 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"goshmem/impl/diag"
 )
 
 const (
 	// Never is a time that does not come.
 	Never = time.Duration(math.MaxInt64)
-	// tick bounds how long a small operation waits for company, and how soon a PE that stops polling is served.
+	// tick bounds how long a small operation waits for others to share its packet, and how soon a PE that stops polling is served.
 	tick         = time.Millisecond
 	ticksPerTurn = 7
 
@@ -30,12 +31,12 @@ const (
 
 // background serves a PE whose threads compute or sleep, and runs the timers.
 type background struct {
-	born    time.Time
-	bell    int     // an eventfd that interrupts the goroutine's wait
-	rings   [8]byte // where its count is read to
+	started time.Time
+	wakeFD  int     // an eventfd that interrupts the goroutine's wait
+	wakeups [8]byte // where its count is read to
 	stopped chan struct{}
 	state   atomic.Int32
-	due     atomic.Int64 // when the carrier wants to be tended
+	due     atomic.Int64 // when the backend has a timer to run
 	polled  atomic.Bool  // by a thread, since the goroutine last looked
 	queued  atomic.Bool  // something since the goroutine last looked
 
@@ -47,95 +48,112 @@ type background struct {
 	noticed  atomic.Uint32 // arrivals when Sleep last returned
 }
 
-// Start begins to serve peers. If it fails, the carrier has been released.
+// Start begins to serve peers. If it fails, the backend has been released.
 func (e *Engine) Start() (err error) {
-	if e.bell, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK); err != nil {
-		e.carrier.Release()
-		return fmt.Errorf("cannot create an eventfd: %w", err)
+	if e.wakeFD, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK); err != nil {
+		e.backend.Release()
+		return diag.System.Errorf("cannot create an eventfd: %w", err)
 	}
 	e.stopped = make(chan struct{})
 	go e.run()
 	return nil
 }
 
-func (e *Engine) stop() {
-	e.due.Store(0) // takes the goroutine out of standby, whoever still polls
-	e.ring()
+// stopBackground makes the goroutine end. The caller holds the lock, and has released the backend.
+func (e *Engine) stopBackground() {
+	e.due.Store(0)          // takes the goroutine out of standby, whoever still polls
+	e.state.Store(watching) // the one state in which nobody wakes it
+	if e.stopped != nil {
+		e.wake()
+	}
+}
+
+func (e *Engine) joinBackground() {
 	<-e.stopped
-	e.Lock()
-	defer e.Unlock()
-	e.state.Store(watching) // the one state in which nobody rings
-	unix.Close(e.bell)
+	unix.Close(e.wakeFD)
 }
 
 // Now is the clock of Schedule.
-func (e *Engine) Now() time.Duration { return time.Since(e.born) }
+func (e *Engine) Now() time.Duration { return time.Since(e.started) }
 
-// Schedule has the carrier tended at a time. The caller holds the lock.
+// Schedule has the backend's RunTimers called at a time. The caller holds the lock.
 func (e *Engine) Schedule(at time.Duration) {
 	if int64(at) < e.due.Load() {
 		e.due.Store(int64(at))
-		e.rouse()
+		e.wakeIfParked()
 	}
+}
+
+// activity is what the PE's threads have done since the goroutine last looked.
+type activity struct{ polled, issued bool }
+
+// pause is what the goroutine waits for after a round of work.
+type pause struct {
+	fd    int
+	limit time.Duration
 }
 
 func (e *Engine) run() {
 	defer close(e.stopped)
 	for {
-		attended := e.polled.Swap(false) && e.sleepers.Load() == 0
-		busy := e.queued.Swap(false)
+		threads := activity{polled: e.polled.Swap(false) && e.sleepers.Load() == 0, issued: e.queued.Swap(false)}
 		// A thread that keeps polling also flushes. If it has stopped, the next round finds out.
-		if attended && e.state.Load() == standby && e.Now() < time.Duration(e.due.Load()) {
+		if threads.polled && e.state.Load() == standby && e.Now() < time.Duration(e.due.Load()) {
 			e.standBy()
 			continue
 		}
-		fd, limit, open := e.serve(attended, busy)
-		if !open {
+		next, running := e.serve(threads)
+		if !running {
 			return
 		}
 		if e.state.Load() == standby {
 			e.standBy()
 		} else {
-			e.wait(fd, limit)
+			e.wait(next.fd, next.limit)
 		}
 	}
 }
 
 // serve does a round of work and says what to wait for.
-func (e *Engine) serve(attended, busy bool) (fd int, limit time.Duration, open bool) {
+func (e *Engine) serve(threads activity) (next pause, running bool) {
 	e.Lock()
 	defer e.Unlock()
-	if e.closed {
-		return 0, 0, false
-	}
 	e.state.Store(watching)
-	if len(e.dirty) > 0 && !attended {
+	if len(e.dirty) > 0 && !threads.polled {
 		e.pacing.leftToBackground()
 	}
 	e.drive()
-	if e.Now() >= time.Duration(e.due.Load()) {
+	if !e.released && e.Now() >= time.Duration(e.due.Load()) {
 		e.due.Store(int64(Never))
-		e.carrier.Tend()
+		e.backend.RunTimers()
 		e.flush()
 	}
-	if attended {
-		e.state.Store(standby)
-		return -1, 0, true
+	if e.released {
+		return pause{}, false
 	}
-	fd, limit = e.carrier.Arm()
-	if busy {
-		return fd, min(limit, tick), true
+	if threads.polled {
+		e.state.Store(standby)
+		return pause{fd: -1}, true
+	}
+	fd, limit := e.backend.Arm()
+	if e.failure != nil {
+		e.release()
+		return pause{}, false
+	}
+	if threads.issued {
+		return pause{fd, min(limit, tick)}, true
 	}
 	e.state.Store(parked)
-	return fd, max(0, min(limit, time.Duration(e.due.Load())-e.Now())), true
+	untilTimer := time.Duration(e.due.Load()) - e.Now()
+	return pause{fd, max(0, min(limit, untilTimer))}, true
 }
 
-// wait blocks until fd, which may be -1, is readable, the bell rings or the time is up. An early return is harmless.
+// wait blocks until fd, which may be -1, is readable, the goroutine is woken or the time is up. An early return is harmless.
 func (e *Engine) wait(fd int, limit time.Duration) {
-	fds := [2]unix.PollFd{{Fd: int32(e.bell), Events: unix.POLLIN}, {Fd: int32(fd), Events: unix.POLLIN}}
+	fds := [2]unix.PollFd{{Fd: int32(e.wakeFD), Events: unix.POLLIN}, {Fd: int32(fd), Events: unix.POLLIN}}
 	timeout := unix.NsecToTimespec(int64(min(limit, time.Hour)))
 	if _, err := unix.Ppoll(fds[:], &timeout, nil); err == nil && fds[0].Revents != 0 {
-		_, _ = unix.Read(e.bell, e.rings[:]) // it is readable, and nobody else reads it
+		_, _ = unix.Read(e.wakeFD, e.wakeups[:]) // it is readable, and nobody else reads it
 	}
 }
 
@@ -143,36 +161,37 @@ func (e *Engine) wait(fd int, limit time.Duration) {
 // The runtime's monitor takes the processor from one that has not for 10 ms, and then wakes every 20 µs for a while,
 // on the core of the thread that polls.
 func (e *Engine) standBy() {
-	if e.ticks++; e.ticks%ticksPerTurn == 0 {
+	e.ticks++
+	if e.ticks%ticksPerTurn == 0 {
 		e.turnDue.Store(true)
 		runtime.Gosched()
 	}
 	e.wait(-1, tick)
 }
 
-func (e *Engine) ring() {
+func (e *Engine) wake() {
 	one := uint64(1)
-	unix.RawSyscallNoError(unix.SYS_WRITE, uintptr(e.bell), uintptr(unsafe.Pointer(&one)), 8)
+	unix.RawSyscallNoError(unix.SYS_WRITE, uintptr(e.wakeFD), uintptr(unsafe.Pointer(&one)), 8)
 }
 
-// rouse makes a parked goroutine look at what the threads are doing. The caller holds the lock.
-func (e *Engine) rouse() {
+// wakeIfParked makes a parked goroutine look at what the threads are doing. The caller holds the lock.
+func (e *Engine) wakeIfParked() {
 	if e.state.Load() == parked {
 		e.state.Store(watching)
-		e.ring()
+		e.wake()
 	}
 }
 
-// issued makes sure that an operation makes progress even if no further call comes. The caller holds the lock.
-func (e *Engine) issued() {
+// noteIssued makes sure that an operation makes progress even if no further call comes. The caller holds the lock.
+func (e *Engine) noteIssued() {
 	if !e.queued.Load() {
 		e.queued.Store(true)
 	}
-	e.rouse()
+	e.wakeIfParked()
 }
 
-// attend notes that a thread is driving the engine.
-func (e *Engine) attend() {
+// notePolled notes that a thread is driving the engine.
+func (e *Engine) notePolled() {
 	if !e.polled.Load() {
 		e.polled.Store(true)
 	}
@@ -187,7 +206,7 @@ func (e *Engine) Sleep(timeout time.Duration) {
 		e.Lock()
 		e.polled.Store(false)
 		if e.state.Load() == standby {
-			e.ring()
+			e.wake()
 		}
 		e.Unlock()
 		limit := unix.NsecToTimespec(int64(max(timeout, 0)))
@@ -198,7 +217,8 @@ func (e *Engine) Sleep(timeout time.Duration) {
 }
 
 func (e *Engine) wakeSleepers() {
-	if e.arrivals.Add(1); e.sleepers.Load() > 0 {
+	e.arrivals.Add(1)
+	if e.sleepers.Load() > 0 {
 		unix.RawSyscallNoError(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&e.arrivals)), futexWake, math.MaxInt32)
 	}
 }

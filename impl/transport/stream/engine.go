@@ -1,75 +1,87 @@
 package stream
 
 import (
-	"fmt"
+	"errors"
 	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"goshmem/impl/diag"
 	"goshmem/impl/memory"
 	"goshmem/impl/system"
 	"goshmem/impl/transport"
 )
 
-// DeathGrace is how long a carrier keeps quiet about a PE that has ended, so that a launcher can name the cause first.
-const DeathGrace = time.Second
-
-// Carrier moves the streams' bytes. The engine holds its lock during every call, and none may block.
-type Carrier interface {
-	// Send takes as much as it can of the peer's Unsent bytes, and the rest later without being asked again.
-	Send(p *Peer)
-	// Poll feeds the peers with what has arrived and reports whether anything happened.
+// Backend moves the streams' bytes. The engine holds its lock during every call, and none may wait for a peer.
+type Backend interface {
+	// Send takes as much as it can of the endpoint's Unsent bytes, and the rest later without being asked again.
+	Send(ep *Endpoint)
+	// Poll feeds the endpoints with what has arrived and reports whether anything happened.
 	Poll() bool
 	// Arm returns a descriptor that becomes readable when Poll has work, and how long one may rely on that.
 	Arm() (fd int, limit time.Duration)
-	// Tend runs the timers when a time given to Schedule has come. It has to Schedule all that remain.
-	Tend()
-	// Release frees everything. No call follows.
+	// RunTimers is called when a time given to Schedule has come. It has to Schedule all that remain.
+	RunTimers()
+	// Disconnect frees what serves a peer that has been given up. Afterwards no transfer with it uses local memory.
+	Disconnect(ep *Endpoint)
+	// Release disconnects every peer and frees everything. No call follows.
 	Release()
 }
 
-// OneSided is a Carrier that can also reach a peer's memory outside the stream, in no particular order.
+// OneSided is a Backend that can also reach a peer's memory outside the stream, in no particular order.
 type OneSided interface {
 	// Route returns how many of n bytes the next step should move, and whether Transfer can do that.
-	Route(p *Peer, at memory.Address, n uint64) (uint64, bool)
-	// Transfer starts the peer's next transfer, numbered from 1. The carrier reports its end to Peer.Finish.
-	Transfer(p *Peer, number uint64, write bool, at memory.Address, local []byte)
-	// Describe answers a Peer.Query.
+	Route(ep *Endpoint, at memory.Address, n uint64) (uint64, bool)
+	// Transfer starts the endpoint's next transfer, numbered from 1. The backend reports its end to Endpoint.Finish.
+	Transfer(ep *Endpoint, number uint64, direction Direction, at memory.Address, local []byte)
+	// Describe answers an Endpoint.Query.
 	Describe(at memory.Address) []byte
 }
+
+// Direction says whether a one-sided transfer reads or writes the peer's memory.
+type Direction uint8
+
+// The directions.
+const (
+	Read Direction = iota
+	Write
+)
 
 // Engine is all of a transport.Transport except Address and SetPeers.
 type Engine struct {
 	Target   transport.Target
-	fail     func(error)
+	report   func(error)
 	waitFor  func(done func() bool, describe func() string) error
-	carrier  Carrier
-	oneSided OneSided // the carrier, if it is one
+	backend  Backend
+	oneSided OneSided // the backend, if it is one
 	ordering atomic.Uint32
 	background
 
 	contenders atomic.Int32 // threads that wait for the lock
 	mu         sync.Mutex
-	peers      []*Peer // by rank, made on first use
-	dirty      []*Peer
+	endpoints  []*Endpoint // by rank, made on first use
+	dirty      []*Endpoint
 	pacing     pacing
-	failed     bool
 	closing    bool
-	closed     bool
+	failure    error // of all operations; Close sets it too
+	released   bool
 }
 
 // New returns an engine that does nothing until Start.
-func New(config transport.Config, carrier Carrier) *Engine {
-	e := &Engine{Target: config.Target, fail: config.Fail, waitFor: config.Wait, carrier: carrier, peers: make([]*Peer, config.Size)}
-	e.oneSided, _ = carrier.(OneSided)
-	e.born = time.Now()
+func New(config transport.Config, backend Backend) *Engine {
+	e := &Engine{
+		Target: config.Target, report: config.Fail, waitFor: config.Wait, backend: backend,
+		endpoints: make([]*Endpoint, config.Size),
+	}
+	e.oneSided, _ = backend.(OneSided)
+	e.started = time.Now()
 	e.pacing.credit = eagerCredit
 	e.due.Store(int64(Never))
 	return e
 }
 
-// Lock takes the lock that guards the engine, its peers and its carrier. Threads that merely poll stand back for it.
+// Lock takes the lock that guards the engine, its endpoints and its backend. Threads that merely poll stand back for it.
 func (e *Engine) Lock() {
 	if e.mu.TryLock() {
 		return
@@ -78,7 +90,8 @@ func (e *Engine) Lock() {
 	defer e.contenders.Add(-1)
 	// Parking a thread that came from C costs far more than the usual holder needs.
 	for range 64 {
-		if system.Yield(); e.mu.TryLock() {
+		system.Yield()
+		if e.mu.TryLock() {
 			return
 		}
 	}
@@ -88,18 +101,26 @@ func (e *Engine) Lock() {
 // Unlock releases the lock.
 func (e *Engine) Unlock() { e.mu.Unlock() }
 
-// Peer returns the streams to and from a rank. The caller holds the lock.
-func (e *Engine) Peer(rank int) *Peer {
-	if e.peers[rank] == nil {
-		e.peers[rank] = &Peer{Rank: rank, engine: e}
+// Endpoint returns the state towards a rank. The caller holds the lock.
+func (e *Engine) Endpoint(rank int) *Endpoint {
+	if e.endpoints[rank] == nil {
+		e.endpoints[rank] = &Endpoint{Rank: rank, engine: e, failure: e.failure}
 	}
-	return e.peers[rank]
+	return e.endpoints[rank]
 }
 
-// CheckCards refuses a list that has not one card for each PE.
-func (e *Engine) CheckCards(cards [][]byte) error {
-	if len(cards) != len(e.peers) {
-		return fmt.Errorf("%d PEs gave their addresses, but the job has %d", len(cards), len(e.peers))
+func (e *Engine) eachEndpoint(yield func(*Endpoint) bool) {
+	for _, ep := range e.endpoints {
+		if ep != nil && !yield(ep) {
+			return
+		}
+	}
+}
+
+// CheckAddresses refuses a list that has not one address for each PE.
+func (e *Engine) CheckAddresses(addresses [][]byte) error {
+	if len(addresses) != len(e.endpoints) {
+		return diag.Mismatch.Errorf("%d PEs gave their addresses, but the job has %d", len(addresses), len(e.endpoints))
 	}
 	return nil
 }
@@ -107,17 +128,10 @@ func (e *Engine) CheckCards(cards [][]byte) error {
 // Closing reports whether Close has begun. The caller holds the lock.
 func (e *Engine) Closing() bool { return e.closing }
 
-// Fail ends the job, if no earlier fault has. The caller holds the lock.
-func (e *Engine) Fail(err error) {
-	if !e.failed {
-		e.failed = true
-		go e.fail(err)
-	}
-}
-
 // Progress implements transport.Transport.
 func (e *Engine) Progress() bool {
-	if e.attend(); e.turnDue.Load() && e.turnDue.Swap(false) {
+	e.notePolled()
+	if e.turnDue.Load() && e.turnDue.Swap(false) {
 		runtime.Gosched()
 	}
 	if e.contenders.Load() > 0 || !e.mu.TryLock() {
@@ -129,48 +143,48 @@ func (e *Engine) Progress() bool {
 	sending := len(e.dirty) > 0
 	arrived := e.drive()
 	if arrived || sending {
-		e.rouse()
+		e.wakeIfParked()
 	}
 	return arrived
 }
 
 // drive sends, receives, and sends the replies.
 func (e *Engine) drive() bool {
-	if e.closed {
-		return false
-	}
 	e.pacing.restart()
 	e.flush()
-	if !e.carrier.Poll() {
+	if e.released {
 		return false
 	}
+	arrived := e.backend.Poll()
 	e.flush()
-	e.wakeSleepers()
-	return true
+	if arrived {
+		e.wakeSleepers()
+	}
+	return arrived
 }
 
+// flush sends what is queued, and acts on the failures that have been recorded.
 func (e *Engine) flush() {
+	if len(e.dirty) > 0 || e.failure != nil {
+		e.flushDirty()
+	}
+}
+
+func (e *Engine) flushDirty() {
 	for i := 0; i < len(e.dirty); i++ {
-		p := e.dirty[i]
-		if p.dirty = false; !p.gone && !e.closed {
-			e.carrier.Send(p)
+		ep := e.dirty[i]
+		ep.dirty = false
+		switch {
+		case e.failure != nil:
+		case ep.failure != nil:
+			ep.disconnect()
+		default:
+			e.backend.Send(ep)
 		}
 	}
 	e.dirty = e.dirty[:0]
-}
-
-// awaitUntil drives the engine until a peer has done something. The lock is held on entry, on return and while ready runs.
-func (p *Peer) awaitUntil(what string, ready func() bool) {
-	e := p.engine
-	done := func() bool {
-		e.Lock()
-		defer e.Unlock()
-		return ready() || e.closed
-	}
-	for !ready() && !e.closed { // another thread may come between
-		e.Unlock()
-		e.waitFor(done, func() string { return fmt.Sprintf("waiting for PE %d to %s", p.Rank, what) })
-		e.Lock()
+	if e.failure != nil {
+		e.release()
 	}
 }
 
@@ -182,25 +196,47 @@ func (e *Engine) Close(barrier func() error) error {
 		return nil
 	}
 	e.closing = true
-	for _, p := range e.peers {
-		if p != nil {
-			p.ask(p.last.position)
-		}
-	}
-	for _, p := range e.peers {
-		if p != nil {
-			p.awaitUntil("take the last transfers", func() bool { return p.Settled() || p.gone || e.failed })
-		}
-	}
+	waitErr := e.awaitAll()
+	err := e.lostOperations()
 	e.Unlock()
 
-	err := barrier()
+	if waitErr == nil {
+		waitErr = barrier()
+	}
+	if err == nil {
+		err = waitErr
+	}
 
 	e.Lock()
 	e.drive()
-	e.closed = true
+	if e.failure == nil {
+		e.failure = errClosed
+	}
+	e.release()
 	e.Unlock()
-	e.stop()
-	e.carrier.Release()
+	e.joinBackground()
 	return err
+}
+
+// awaitAll waits until every peer has completed its operations or has been given up.
+func (e *Engine) awaitAll() error {
+	for ep := range e.eachEndpoint {
+		ep.requestAck(ep.last.position)
+	}
+	for ep := range e.eachEndpoint {
+		if err := ep.awaitUntil("take the last transfers", ep.Complete); err != nil && !ep.Failed() {
+			return err
+		}
+	}
+	return nil
+}
+
+// lostOperations returns a failure that has kept operations from completing, or nil.
+func (e *Engine) lostOperations() error {
+	for ep := range e.eachEndpoint {
+		if ep.Failed() && !ep.Complete() && !errors.Is(ep.failure, errPeerClosed) {
+			return ep.failure
+		}
+	}
+	return e.failure
 }

@@ -1,9 +1,9 @@
 // Package stream turns operations into one ordered stream of bytes per peer, and serves the streams that arrive.
-// The network engines carry those bytes; everything that gives them meaning is here.
+// A Backend moves those bytes; everything that gives them meaning is here.
 //
 // A position counts a stream's bytes from its start. A receiver applies frames in order and acknowledges by
 // position, behind its replies, so an acknowledged operation is complete at both ends. A sender keeps every byte
-// until then, which lets a carrier resume wherever the receiver stopped.
+// until then, which lets a backend resume wherever the receiver stopped.
 package stream
 
 import (
@@ -22,10 +22,10 @@ const (
 
 	// The windows slow a sender down. Because requests are limited by the size of their replies, a receiver can
 	// always take the next frame, and two PEs that flood each other cannot deadlock.
-	sendWindow  = 512 << 10 // unacknowledged bytes that a sender has copied
-	replyWindow = 1 << 20   // bytes of replies that a sender may be owed
-	loanWindow  = 256       // unfinished transfers that use the caller's memory
-	backlogCap  = 8 << 20   // bytes of replies that only a peer who ignores the windows can cause
+	sendWindow     = 512 << 10 // unacknowledged bytes that a sender has copied
+	replyWindow    = 1 << 20   // bytes of replies that a sender may be owed
+	zeroCopyWindow = 256       // unfinished transfers that use the caller's memory
+	backlogCap     = 8 << 20   // bytes of replies that only a peer who ignores the windows can cause
 )
 
 type kind uint8
@@ -37,7 +37,7 @@ const (
 	kindGetRows
 	kindAtomic // first is the operand, second the value to compare with
 	kindFetch  // an atomic that is answered by kindValue
-	kindQuery  // asks the peer's carrier about an address
+	kindQuery  // asks the peer's backend about an address
 	kindReply  // length bytes follow, for the oldest unanswered get or query
 	kindValue  // first is the result of the oldest unanswered fetch
 	kindFlush  // asks for an acknowledgement

@@ -3,8 +3,9 @@ package stream
 import "goshmem/impl/memory"
 
 const (
-	flagBytes = 256 // a larger put is no flag
-	eagerRun  = 8   // writes that leave at once before a run of them counts as a flood
+	flagBytes  = 256          // a larger put is no flag
+	eagerRun   = 8            // writes that leave at once before a run of them counts as a flood
+	mostFenced = 2 * eagerRun // a fence may stand before each flag's data too
 	// A flag that waits for the background goroutine is late by as much as this many packets cost.
 	eagerCredit = 256
 )
@@ -30,14 +31,16 @@ func (p *pacing) signalLeavesNow(at memory.Address) bool {
 	return at.Segment == memory.Control || p.signals <= eagerRun
 }
 
-// likelyFlag favours the writes behind a fence, which is what ends a flood of data.
-func (p *pacing) likelyFlag(afterFence bool) bool {
-	const mostFenced = 2 * eagerRun // a fence may stand before each flag's data too
-	if afterFence {
-		p.fenced++
-		p.followersLeft = eagerRun - 1
-		return p.fenced <= mostFenced
-	}
+// fencedFlagLeavesNow favours the first write behind a fence, which is what ends a flood of data.
+func (p *pacing) fencedFlagLeavesNow() bool {
+	p.fenced++
+	p.followersLeft = eagerRun - 1
+	return p.fenced <= mostFenced && p.useCredit()
+}
+
+func (p *pacing) flagLeavesNow() bool { return p.likelyFlag() && p.useCredit() }
+
+func (p *pacing) likelyFlag() bool {
 	p.flags++
 	if p.followersLeft > 0 && p.following < mostFenced {
 		p.followersLeft--
@@ -47,11 +50,8 @@ func (p *pacing) likelyFlag(afterFence bool) bool {
 	return p.flags <= eagerRun && !p.flooded
 }
 
-func (p *pacing) flagLeavesNow(afterFence bool) bool {
-	switch {
-	case !p.likelyFlag(afterFence):
-		return false
-	case p.credit <= 0:
+func (p *pacing) useCredit() bool {
+	if p.credit <= 0 {
 		p.held++
 		return false
 	}

@@ -5,47 +5,48 @@ import (
 	"unsafe"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"goshmem/impl/memory"
 	"goshmem/impl/transport"
 	"goshmem/impl/transport/transporttest"
 )
 
-// packetCounter is a carrier whose peer takes and acknowledges everything.
+// packetCounter is a backend whose peer takes and acknowledges everything.
 type packetCounter struct {
 	byHand
 	packets int
 }
 
-func (c *packetCounter) Send(p *Peer) {
+func (c *packetCounter) Send(ep *Endpoint) {
 	c.packets++
-	p.Sent(int(p.out.end - p.out.sent))
-	_ = p.acknowledge(p.out.sent)
+	ep.Sent(int(ep.out.End() - ep.out.Sent()))
+	_ = ep.acknowledge(ep.out.Sent())
 }
 
 // sender has no background goroutine, so a test decides when that would run.
 type sender struct {
 	*Engine
 	transport.Channel
-	carrier *packetCounter
+	backend *packetCounter
 }
 
 func newSender() sender {
-	carrier := &packetCounter{}
-	engine := New(transport.Config{Size: 2}, carrier)
-	return sender{engine, engine.NewChannel(), carrier}
+	backend := &packetCounter{}
+	engine := New(transport.Config{Size: 2}, backend)
+	return sender{engine, engine.NewChannel(), backend}
 }
 
 // put reports whether the bytes left at once.
 func (s sender) put(n uint64) bool {
-	before := s.carrier.packets
-	s.Put(1, transporttest.Heap(0), unsafe.Pointer(new([4096]byte)), memory.Contiguous(n), nil)
-	return s.carrier.packets > before
+	before := s.backend.packets
+	_ = s.Put(1, transporttest.Heap(0), unsafe.Pointer(new([4096]byte)), memory.Contiguous(n), nil)
+	return s.backend.packets > before
 }
 
 func (s sender) runBackground() {
-	s.serve(false, true)
-	s.state.Store(watching) // so that nobody rings its bell
+	s.serve(activity{issued: true})
+	s.state.Store(watching) // so that nobody wakes it
 }
 
 func TestAFlagLeavesAtOnceWithItsData(t *testing.T) {
@@ -56,9 +57,9 @@ func TestAFlagLeavesAtOnceWithItsData(t *testing.T) {
 		assert.True(t, s.put(8))
 		s.runBackground()
 	}
-	before := s.carrier.packets
-	s.Atomic(1, transporttest.Heap(0), transporttest.Add(1), nil, nil)
-	assert.Equal(t, before+1, s.carrier.packets, "a counter is a flag too")
+	before := s.backend.packets
+	require.NoError(t, s.Atomic(1, transporttest.Heap(0), transporttest.Add(1), nil, nil))
+	assert.Equal(t, before+1, s.backend.packets, "a counter is a flag too")
 }
 
 func TestAFloodSharesPacketsAndItsFlagLeavesAtOnce(t *testing.T) {
@@ -67,7 +68,7 @@ func TestAFloodSharesPacketsAndItsFlagLeavesAtOnce(t *testing.T) {
 	for range puts {
 		s.put(8)
 	}
-	assert.LessOrEqual(t, s.carrier.packets, puts*(headerBytes+8)/batchBytes+eagerRun)
+	assert.LessOrEqual(t, s.backend.packets, puts*(headerBytes+8)/batchBytes+eagerRun)
 	s.Fence()
 	for range eagerRun {
 		assert.True(t, s.put(8))
@@ -94,4 +95,19 @@ func TestPutsShareTheQuietsPacketUntilOneIsLeftBehind(t *testing.T) {
 	assert.False(t, s.put(8))
 	s.runBackground()
 	assert.True(t, s.put(8))
+}
+
+func BenchmarkSmallPut(b *testing.B) {
+	s := newSender()
+	word := unsafe.Pointer(new(uint64))
+	for b.Loop() {
+		_ = s.Put(1, transporttest.Heap(0), word, memory.Contiguous(8), nil)
+	}
+}
+
+func BenchmarkAtomic(b *testing.B) {
+	s := newSender()
+	for b.Loop() {
+		_ = s.Atomic(1, transporttest.Heap(0), transporttest.Add(1), nil, nil)
+	}
 }

@@ -10,19 +10,21 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"goshmem/impl/diag"
 	"goshmem/impl/memory"
 	"goshmem/impl/transport"
 	"goshmem/impl/transport/transporttest"
 	_ "goshmem/tests/harness/seeded"
 )
 
-// byHand is a carrier that leaves moving the bytes to the test.
+// byHand is a backend that leaves moving the bytes to the test.
 type byHand struct{}
 
-func (byHand) Send(*Peer)                {}
+func (byHand) Send(*Endpoint)            {}
 func (byHand) Poll() bool                { return false }
 func (byHand) Arm() (int, time.Duration) { return -1, Never }
-func (byHand) Tend()                     {}
+func (byHand) RunTimers()                {}
+func (byHand) Disconnect(*Endpoint)      {}
 func (byHand) Release()                  {}
 
 func newEngine(target transport.Target, fail func(error)) *Engine {
@@ -30,7 +32,7 @@ func newEngine(target transport.Target, fail func(error)) *Engine {
 }
 
 // deliver moves up to n bytes, through Feed or in place, and reports whether there were any.
-func deliver(from, to *Peer, n int, inPlace bool) bool {
+func deliver(from, to *Endpoint, n int, inPlace bool) bool {
 	piece := from.Unsent(0)
 	piece = piece[:min(n, len(piece))]
 	if inPlace && to.Expected() > 0 && len(piece) > 0 {
@@ -46,12 +48,12 @@ func deliver(from, to *Peer, n int, inPlace bool) bool {
 }
 
 func TestAnySplitAndAnyLossGiveTheSameMemory(t *testing.T) {
-	const size, steps = 128 << 10, 7 // too few to fill a window, which would wait for the carrier
+	const size, steps = 128 << 10, 7 // too few to fill a window, which would wait for the backend
 	target := transporttest.NewMemory(t, size)
 	rapid.Check(t, func(t *rapid.T) {
 		ignore := func(error) {}
 		a, b := newEngine(nil, ignore), newEngine(target, ignore)
-		out, in, channel := a.Peer(1), b.Peer(0), a.NewChannel()
+		out, in, channel := a.Endpoint(1), b.Endpoint(0), a.NewChannel()
 		segment := rapid.SampledFrom([]memory.Segment{memory.Heap, memory.Device}).Draw(t, "segment")
 		model := bytes.Clone(target.Segments[segment])
 		var done transport.Pending
@@ -59,10 +61,10 @@ func TestAnySplitAndAnyLossGiveTheSameMemory(t *testing.T) {
 		for step := range steps {
 			at := memory.Address{Segment: segment, Offset: rapid.Uint64Range(0, 99).Draw(t, "offset")}
 			data := transporttest.Fill(make([]byte, rapid.SampledFrom([]int{1, 8, 27, 5000, copyLimit + 9}).Draw(t, "bytes")), uint64(step))
-			channel.Put(1, at, memory.Pointer(data), memory.Contiguous(uint64(len(data))), &done)
+			require.NoError(t, channel.Put(1, at, memory.Pointer(data), memory.Contiguous(uint64(len(data))), &done))
 			copy(model[at.Offset:], data)
 			at.Offset &^= 7
-			channel.Atomic(1, at, transporttest.Add(3), unsafe.Pointer(&fetched[step]), &done)
+			require.NoError(t, channel.Atomic(1, at, transporttest.Add(3), unsafe.Pointer(&fetched[step]), &done))
 			expected[step] = transporttest.Add(3).Apply(unsafe.Pointer(&model[at.Offset]))
 			for range rapid.IntRange(0, 8).Draw(t, "pieces") {
 				from, to := out, in
@@ -75,13 +77,46 @@ func TestAnySplitAndAnyLossGiveTheSameMemory(t *testing.T) {
 			}
 		}
 		back := make([]byte, size)
-		channel.Get(1, memory.Address{Segment: segment}, memory.Pointer(back), memory.Contiguous(size), &done)
+		require.NoError(t, channel.Get(1, memory.Address{Segment: segment}, memory.Pointer(back), memory.Contiguous(size), &done))
 		for moving := true; moving; {
 			moving = deliver(out, in, 4099, true) || deliver(in, out, 4099, true)
 		}
-		require.True(t, done.Done() && out.Settled() && !in.Gone())
+		require.True(t, done.Done() && out.Complete() && !in.Failed())
 		require.Equal(t, expected, fetched)
 		require.True(t, bytes.Equal(model, back))
+	})
+}
+
+func TestAGetCanBeAbandonedAtAnyByte(t *testing.T) {
+	const size = 2 * stageLimit
+	target := transporttest.NewMemory(t, size)
+	transporttest.Fill(target.Segments[memory.Heap], 1)
+	shapes := []memory.Shape{
+		memory.Contiguous(5), memory.Contiguous(100), memory.Contiguous(stageLimit + 3),
+		{Rows: 9000, RowBytes: 11, LocalPitch: 13, RemotePitch: 17},
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		a, b := newEngine(nil, nil), newEngine(target, nil)
+		out, in, channel := a.Endpoint(1), b.Endpoint(0), a.NewChannel()
+		shape := rapid.SampledFrom(shapes).Draw(t, "shape")
+		dropped := make([]byte, size)[rapid.IntRange(0, 7).Draw(t, "alignment"):]
+		kept := make([]byte, 999)
+		var abandoned, done transport.Pending
+		require.NoError(t, channel.Get(1, transporttest.Heap(0), memory.Pointer(dropped), shape, &abandoned))
+		require.NoError(t, channel.Atomic(1, transporttest.Heap(0), transporttest.Add(0), memory.Pointer(dropped), &abandoned))
+		require.NoError(t, channel.Get(1, transporttest.Heap(0), memory.Pointer(kept), memory.Contiguous(999), &done))
+		deliver(out, in, size, false)
+		for range rapid.IntRange(0, 6).Draw(t, "pieces") {
+			deliver(in, out, rapid.IntRange(1, 70).Draw(t, "piece"), rapid.Bool().Draw(t, "in place"))
+		}
+		channel.Abandon(1, &abandoned)
+		clear(dropped)
+		for moving := true; moving; {
+			moving = deliver(in, out, 4099, true)
+		}
+		require.True(t, done.Done() && abandoned.Done() && out.Complete())
+		require.Equal(t, target.Segments[memory.Heap][:999], kept)
+		require.Equal(t, len(dropped), bytes.Count(dropped, []byte{0}))
 	})
 }
 
@@ -105,22 +140,24 @@ var refusals = map[string]header{
 	"key that cannot exist":    {kind: kindQuery},
 }
 
-func TestBadFramesEndTheJobWithTheCause(t *testing.T) {
+func TestBadFramesFailThePeerWithTheCause(t *testing.T) {
 	target := transporttest.NewMemory(t, 4096)
 	for cause, h := range refusals {
 		faults := make(chan error)
-		p := newEngine(target, func(err error) { faults <- err }).Peer(1)
-		p.Feed(encode(h, 0))
-		require.True(t, p.Gone(), cause)
-		assert.Regexp(t, "^PE 1 sent .*"+cause, (<-faults).Error())
+		ep := newEngine(target, func(err error) { faults <- err }).Endpoint(1)
+		ep.Feed(encode(h, 0))
+		require.True(t, ep.Failed(), cause)
+		fault := <-faults
+		assert.Regexp(t, "^PE 1 sent .*"+cause, fault.Error())
+		assert.Equal(t, diag.PEFailed, diag.CodeOf(fault))
 	}
 }
 
 func TestAPeerThatNeverAcknowledgesCannotExhaustMemory(t *testing.T) {
-	p := newEngine(transporttest.NewMemory(t, copyLimit), func(error) {}).Peer(1)
-	p.Feed(bytes.Repeat(encode(header{kind: kindGet, length: copyLimit}, 0), 10000))
-	assert.True(t, p.Gone())
-	assert.Less(t, p.out.held(), 2*backlogCap)
+	ep := newEngine(transporttest.NewMemory(t, copyLimit), func(error) {}).Endpoint(1)
+	ep.Feed(bytes.Repeat(encode(header{kind: kindGet, length: copyLimit}, 0), 10000))
+	assert.True(t, ep.Failed())
+	assert.Less(t, ep.out.Copied(), 2*backlogCap)
 }
 
 // FuzzFeed checks that no stream crashes the receiver or writes outside the segments and the buffers of its gets.
@@ -144,16 +181,16 @@ func FuzzFeed(f *testing.F) {
 			target.Segments[i] = block(i)
 		}
 		e := newEngine(&target, func(error) {})
-		p, channel := e.Peer(1), e.NewChannel()
-		channel.Get(1, transporttest.Heap(0), memory.Pointer(block(memory.Segments)), memory.Contiguous(size), nil)
-		channel.Atomic(1, transporttest.Heap(0), transporttest.Add(1), memory.Pointer(block(memory.Segments+1)), nil)
-		p.Sent(len(p.Unsent(0)))
+		ep, channel := e.Endpoint(1), e.NewChannel()
+		require.NoError(t, channel.Get(1, transporttest.Heap(0), memory.Pointer(block(memory.Segments)), memory.Contiguous(size), nil))
+		require.NoError(t, channel.Atomic(1, transporttest.Heap(0), transporttest.Add(1), memory.Pointer(block(memory.Segments+1)), nil))
+		ep.Sent(len(ep.Unsent(0)))
 		for rest := data; len(rest) > 0; {
 			n := min(len(rest), int(piece)+1)
-			p.Feed(rest[:n])
+			ep.Feed(rest[:n])
 			rest = rest[n:]
 		}
-		require.True(t, p.Gone() || p.Received() == uint64(len(data)))
+		require.True(t, ep.Failed() || ep.Received() == uint64(len(data)))
 		for i := range memory.Segments + 2 {
 			clear(block(i))
 		}

@@ -41,8 +41,8 @@ func (a address) sockaddr() (family int, _ unix.Sockaddr) {
 	}
 }
 
-// A card is a PE's addresses as text, separated by spaces.
-func formatCard(addresses []address) []byte {
+// formatAddresses writes a PE's addresses as text, separated by spaces.
+func formatAddresses(addresses []address) []byte {
 	var texts []string
 	for _, a := range addresses {
 		texts = append(texts, a.String())
@@ -50,10 +50,10 @@ func formatCard(addresses []address) []byte {
 	return []byte(strings.Join(texts, " "))
 }
 
-// parseCard refuses addresses that lie beyond the job's reach.
-func parseCard(card []byte, reach transport.Reach) ([]address, error) {
+// parseAddresses refuses addresses that lie beyond the job's reach.
+func parseAddresses(list []byte, reach transport.Reach) ([]address, error) {
 	var addresses []address
-	for text := range strings.FieldsSeq(string(card)) {
+	for text := range strings.FieldsSeq(string(list)) {
 		if reach == transport.ReachSocket && strings.HasPrefix(text, "@") {
 			addresses = append(addresses, address{name: text})
 			continue
@@ -118,7 +118,7 @@ func hostAttachments() ([]attachment, error) {
 			}
 		}
 	}
-	// Each interface's IPv4 address comes before any IPv6 one, so that a long list loses no link.
+	// Each interface's IPv4 address comes before any IPv6 one, so that a long list loses no interface.
 	slices.SortStableFunc(attached, func(a, b attachment) int {
 		return cmp.Compare(a.network.Addr().BitLen(), b.network.Addr().BitLen())
 	})

@@ -15,8 +15,8 @@ import (
 //
 //	dialler    hello      its nonce
 //	acceptor   challenge  its nonce
-//	higher     claim      the last epoch that it knows; only if it dialled
-//	lower      choice     a new epoch, and bytes received
+//	higher     claim      the last generation that it knows; only if it dialled
+//	lower      choice     a new generation, and bytes received
 //	higher     resume     bytes received
 const (
 	stepHello byte = iota + 1
@@ -30,7 +30,7 @@ const (
 	magic         = "goshme1"
 	nonceBytes    = 16
 	signedBytes   = 32 + nonceBytes
-	greetingBytes = signedBytes + sha256.Size
+	messageBytes  = signedBytes + sha256.Size
 	maxCandidates = 2 * maxAddresses
 )
 
@@ -39,118 +39,127 @@ var (
 	errSuperseded = errors.New("another connection was chosen")
 )
 
-// greeting is a step of the handshake.
-type greeting struct {
-	step            byte
-	from, to        uint32
-	epoch, received uint64
-	nonce           [nonceBytes]byte // the sender's
+// handshakeMessage is a step of the handshake.
+type handshakeMessage struct {
+	step                 byte
+	from, to             uint32
+	generation, received uint64
+	nonce                [nonceBytes]byte // the sender's
 }
 
-// seal encodes a greeting and signs it together with the receiver's nonce.
-func (g greeting) seal(secret *[32]byte, theirs [nonceBytes]byte) []byte {
-	b := append(append(make([]byte, 0, greetingBytes), magic...), g.step)
-	b = binary.LittleEndian.AppendUint32(b, g.from)
-	b = binary.LittleEndian.AppendUint32(b, g.to)
-	b = binary.LittleEndian.AppendUint64(b, g.epoch)
-	b = binary.LittleEndian.AppendUint64(b, g.received)
-	b = append(b, g.nonce[:]...)
+// sign encodes a message and signs it together with the receiver's nonce.
+func (m handshakeMessage) sign(secret *[32]byte, theirs [nonceBytes]byte) []byte {
+	buffer := append(append(make([]byte, 0, messageBytes), magic...), m.step)
+	buffer = binary.LittleEndian.AppendUint32(buffer, m.from)
+	buffer = binary.LittleEndian.AppendUint32(buffer, m.to)
+	buffer = binary.LittleEndian.AppendUint64(buffer, m.generation)
+	buffer = binary.LittleEndian.AppendUint64(buffer, m.received)
+	buffer = append(buffer, m.nonce[:]...)
 	mac := hmac.New(sha256.New, secret[:])
-	mac.Write(b)
+	mac.Write(buffer)
 	mac.Write(theirs[:])
-	return mac.Sum(b)
+	return mac.Sum(buffer)
 }
 
-// unseal decodes a greeting and reports whether it is signed for the holder of a nonce.
-func unseal(b *[greetingBytes]byte, secret *[32]byte, ours [nonceBytes]byte) (greeting, bool) {
-	g := greeting{
-		step: b[7], from: binary.LittleEndian.Uint32(b[8:]), to: binary.LittleEndian.Uint32(b[12:]),
-		epoch: binary.LittleEndian.Uint64(b[16:]), received: binary.LittleEndian.Uint64(b[24:]),
-		nonce: [nonceBytes]byte(b[32:]),
+// verify decodes a message and reports whether it is signed for the holder of a nonce.
+func verify(buffer *[messageBytes]byte, secret *[32]byte, ours [nonceBytes]byte) (handshakeMessage, bool) {
+	m := handshakeMessage{
+		step: buffer[7], from: binary.LittleEndian.Uint32(buffer[8:]), to: binary.LittleEndian.Uint32(buffer[12:]),
+		generation: binary.LittleEndian.Uint64(buffer[16:]), received: binary.LittleEndian.Uint64(buffer[24:]),
+		nonce: [nonceBytes]byte(buffer[32:]),
 	}
-	return g, hmac.Equal(b[:], g.seal(secret, ours))
+	return m, hmac.Equal(buffer[:], m.sign(secret, ours))
 }
 
 // handshake is a socket's progress towards carrying a stream.
 type handshake struct {
 	ours, theirs [nonceBytes]byte // zero until chosen or heard
-	incoming     [greetingBytes]byte
+	incoming     [messageBytes]byte
 	filled       int
 }
 
-// greet sends a step and moves on to the next stage. A new socket always has room for it.
-func (c *carrier) greet(s *socket, step byte, next stage) error {
+// sendStep sends a step and moves on to the next stage. A new socket always has room for it.
+func (b *backend) sendStep(s *socket, step byte, next stage) error {
 	if step <= stepChallenge {
 		_, _ = rand.Read(s.ours[:]) // never fails
 	}
-	l := s.link
-	g := greeting{step: step, from: uint32(c.config.Rank), to: uint32(l.Rank), nonce: s.ours}
+	ep := s.endpoint
+	m := handshakeMessage{step: step, from: uint32(b.config.Rank), to: uint32(ep.Rank), nonce: s.ours}
 	if step > stepChallenge {
-		g.epoch, g.received = l.epoch, l.Received()
+		m.generation, m.received = ep.generation, ep.Received()
 	}
 	s.stage = next
-	n, err := unix.SendmsgN(s.fd, g.seal(&c.config.Secret, s.theirs), nil, nil, unix.MSG_NOSIGNAL)
-	if err == nil && n < greetingBytes {
+	n, err := unix.SendmsgN(s.fd, m.sign(&b.config.Secret, s.theirs), nil, nil, unix.MSG_NOSIGNAL)
+	if err == nil && n < messageBytes {
 		return unix.ENOBUFS
 	}
 	return err
 }
 
-// shake reads towards the next greeting, and not a byte further.
-func (c *carrier) shake(s *socket) {
+// readStep reads towards the next message, and not a byte further.
+func (b *backend) readStep(s *socket) {
 	n, err := s.receive(s.incoming[s.filled:])
-	if s.filled += n; s.filled == greetingBytes {
+	s.filled += n
+	if s.filled == messageBytes {
 		s.filled = 0
-		err = c.answer(s)
+		err = b.handleStep(s)
 	}
 	if err != nil {
-		c.broken(s, err)
+		b.broken(s, err)
 	}
 }
 
-func (c *carrier) answer(s *socket) error {
-	g, proven := unseal(&s.incoming, &c.config.Secret, s.ours)
-	from, rank := int(g.from), c.config.Rank
-	if !proven || g.step != stepHello+byte(s.stage-awaitHello) || int(g.to) != rank || from == rank || from >= c.config.Size ||
-		s.link != nil && s.link.Rank != from {
+// expects reports whether a message is the socket's next step, from a peer that may send it, and for this PE.
+func (b *backend) expects(s *socket, m handshakeMessage) bool {
+	from := int(m.from)
+	isNext := m.step == stepHello+byte(s.stage-awaitHello)
+	fromPeer := from != b.config.Rank && from < b.config.Size
+	samePeer := s.endpoint == nil || s.endpoint.Rank == from
+	return isNext && fromPeer && samePeer && int(m.to) == b.config.Rank
+}
+
+func (b *backend) handleStep(s *socket) error {
+	m, proven := verify(&s.incoming, &b.config.Secret, s.ours)
+	if !proven || !b.expects(s, m) {
 		return errUnproven
 	}
-	s.theirs = g.nonce
-	l := c.link(from)
-	if l.Gone() {
+	from, rank := int(m.from), b.config.Rank
+	s.theirs = m.nonce
+	ep := b.endpoint(from)
+	if ep.Failed() {
 		return errSuperseded
 	}
-	switch g.step {
+	switch m.step {
 	case stepHello:
-		c.befriend(s, l)
+		b.addCandidate(s, ep)
 		if rank < from {
-			return c.greet(s, stepChallenge, awaitClaim)
+			return b.sendStep(s, stepChallenge, awaitClaim)
 		}
-		return c.greet(s, stepChallenge, awaitChoice)
+		return b.sendStep(s, stepChallenge, awaitChoice)
 	case stepChallenge:
-		if l.socket != nil {
+		if ep.connection != nil {
 			return errSuperseded
 		}
 		if rank > from {
-			return c.greet(s, stepClaim, awaitChoice)
+			return b.sendStep(s, stepClaim, awaitChoice)
 		}
 	case stepClaim:
 		// A claim from before the present connection is a duplicate. One that knows of it says that it is broken.
-		if l.socket != nil && g.epoch < l.epoch {
+		if ep.connection != nil && m.generation < ep.generation {
 			return errSuperseded
 		}
 	case stepChoice:
-		if g.epoch <= l.epoch {
+		if m.generation <= ep.generation {
 			return errSuperseded
 		}
-		c.choose(s, g.epoch)
-		if err := c.greet(s, stepResume, awaitResume); err != nil {
+		b.choose(s, m.generation)
+		if err := b.sendStep(s, stepResume, awaitResume); err != nil {
 			return err
 		}
-		return c.resume(s, g.received)
+		return b.resume(s, m.received)
 	case stepResume:
-		return c.resume(s, g.received)
+		return b.resume(s, m.received)
 	}
-	c.choose(s, l.epoch+1)
-	return c.greet(s, stepChoice, awaitResume)
+	b.choose(s, ep.generation+1)
+	return b.sendStep(s, stepChoice, awaitResume)
 }

@@ -9,16 +9,17 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"goshmem/impl/diag"
 	"goshmem/impl/memory"
 	"goshmem/impl/system"
 	"goshmem/impl/transport"
 )
 
 const (
-	scratchBytes   = 64 << 10
-	inPlaceBytes   = 16 << 10 // a payload that lacks this much is received where it belongs
-	readsPerPoll   = 8        // so that one busy peer does not starve the others
-	pollsPerSurvey = 4        // of all sockets
+	scratchBytes  = 64 << 10
+	inPlaceBytes  = 16 << 10 // a payload that lacks this much is received where it belongs
+	readsPerPoll  = 8        // so that one busy peer does not starve the others
+	pollsPerEpoll = 4        // which looks at all sockets
 )
 
 // stage is what a socket waits for.
@@ -36,13 +37,13 @@ const (
 )
 
 type socket struct {
-	fd      int
-	serial  int32
-	stage   stage
-	link    *link  // nil for a listener or a stranger
-	route   *route // nil unless we dialled
-	opened  time.Duration
-	blocked bool // waits for room to write
+	fd       int
+	serial   int32
+	stage    stage
+	endpoint *endpoint // nil for a listener or an unauthenticated connection
+	path     *path     // nil unless we dialled
+	opened   time.Duration
+	blocked  bool // waits for room to write
 	handshake
 }
 
@@ -52,76 +53,77 @@ func newSocket(a address) (int, unix.Sockaddr, error) {
 	return fd, sockaddr, err
 }
 
-// adopt takes over a descriptor, even if it fails.
-func (c *carrier) adopt(fd int, at stage, events uint32) (*socket, error) {
-	for c.serial++; c.sockets[c.serial] != nil; {
-		c.serial++
+// addSocket takes over a descriptor, even if it fails.
+func (b *backend) addSocket(fd int, at stage, events uint32) (*socket, error) {
+	b.serial++
+	for b.sockets[b.serial] != nil {
+		b.serial++
 	}
-	s := &socket{fd: fd, serial: c.serial, stage: at, opened: c.Now()}
-	if err := unix.EpollCtl(c.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: events, Fd: s.serial}); err != nil {
+	s := &socket{fd: fd, serial: b.serial, stage: at, opened: b.Now()}
+	if err := unix.EpollCtl(b.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: events, Fd: s.serial}); err != nil {
 		unix.Close(fd)
 		return nil, err
 	}
-	c.sockets[s.serial] = s
+	b.sockets[s.serial] = s
 	return s, nil
 }
 
-func (c *carrier) watch(s *socket, events uint32) {
-	if err := unix.EpollCtl(c.epoll, unix.EPOLL_CTL_MOD, s.fd, &unix.EpollEvent{Events: events, Fd: s.serial}); err != nil {
-		c.broken(s, err)
+func (b *backend) watch(s *socket, events uint32) {
+	if err := unix.EpollCtl(b.epoll, unix.EPOLL_CTL_MOD, s.fd, &unix.EpollEvent{Events: events, Fd: s.serial}); err != nil {
+		b.broken(s, err)
 	}
 }
 
 // discard closes a socket, in a way that also holds if a forked child shares it.
-func (c *carrier) discard(s *socket) {
-	if c.sockets[s.serial] != s {
+func (b *backend) discard(s *socket) {
+	if b.sockets[s.serial] != s {
 		return
 	}
-	delete(c.sockets, s.serial)
-	_ = unix.EpollCtl(c.epoll, unix.EPOLL_CTL_DEL, s.fd, nil)
+	delete(b.sockets, s.serial)
+	_ = unix.EpollCtl(b.epoll, unix.EPOLL_CTL_DEL, s.fd, nil)
 	_ = unix.Shutdown(s.fd, unix.SHUT_RDWR) // fails only if it is not connected
 	unix.Close(s.fd)
 	same := func(other *socket) bool { return other == s }
-	if s.link == nil {
-		c.strangers = slices.DeleteFunc(c.strangers, same)
+	if s.endpoint == nil {
+		b.unauthenticated = slices.DeleteFunc(b.unauthenticated, same)
 		return
 	}
-	s.link.candidates = slices.DeleteFunc(s.link.candidates, same)
-	if s.link.socket == s {
-		s.link.socket = nil
+	s.endpoint.candidates = slices.DeleteFunc(s.endpoint.candidates, same)
+	if s.endpoint.connection == s {
+		s.endpoint.connection = nil
 	}
-	if s.route != nil {
-		s.route.socket = nil
+	if s.path != nil {
+		s.path.socket = nil
 	}
 }
 
 // stall is how long a peer's kernel may be silent before its connection is replaced.
-func (c *carrier) stall() time.Duration {
-	return min(max(c.config.Settings.PeerLimit()/6, 250*time.Millisecond), 5*time.Second)
+func (b *backend) stall() time.Duration {
+	return min(max(b.config.Settings.PeerLimit()/6, 250*time.Millisecond), 5*time.Second)
 }
 
 // tune sets a socket's options; accepted sockets inherit the listener's. The kernels do the probing, so that a PE
 // which is stopped or busy is not taken for a lost one.
-func (c *carrier) tune(fd int) error {
-	if c.config.Reach == transport.ReachSocket {
+func (b *backend) tune(fd int) error {
+	if b.config.Reach == transport.ReachSocket {
 		return nil
 	}
-	if c.config.Reach == transport.ReachLoopback {
+	if b.config.Reach == transport.ReachLoopback {
 		// Loopback has no congestion, and a default that paces, such as BBR, only delays. A refusal changes nothing else.
 		_ = unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno")
 	}
 	return errors.Join(
 		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1),
 		unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1),
-		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, max(1, int(c.stall().Seconds()))),
+		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, max(1, int(b.stall().Seconds()))),
 		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, 1),
-		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(c.stall().Milliseconds())),
+		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(b.stall().Milliseconds())),
 	)
 }
 
 // checkOwner closes Unix sockets to other users.
-func (c *carrier) checkOwner(fd int) error {
-	if c.config.Reach != transport.ReachSocket {
+func (b *backend) checkOwner(fd int) error {
+	if b.config.Reach != transport.ReachSocket {
 		return nil
 	}
 	return system.CheckUser(fd)
@@ -148,23 +150,23 @@ func (s *socket) available() int {
 	return int(n)
 }
 
-func (c *carrier) exchange(s *socket, events uint32) {
+func (b *backend) exchange(s *socket, events uint32) {
 	if events&^unix.EPOLLOUT != 0 {
-		c.recent = s
-		c.read(s)
+		b.recent = s
+		b.read(s)
 	}
-	if events&unix.EPOLLOUT != 0 && s.link.socket == s {
-		c.drain(s)
+	if events&unix.EPOLLOUT != 0 && s.endpoint.connection == s {
+		b.drain(s)
 	}
 }
 
 // read reports whether anything arrived.
-func (c *carrier) read(s *socket) (arrived bool) {
-	p := s.link.Peer
+func (b *backend) read(s *socket) (arrived bool) {
+	ep := s.endpoint.Endpoint
 	for range readsPerPoll {
-		into, take := c.scratch, p.Feed
-		if p.Expected() >= inPlaceBytes {
-			into, take = p.Window(s.available()), p.Filled
+		into, take := b.scratch, ep.Feed
+		if ep.Expected() >= inPlaceBytes {
+			into, take = ep.Window(s.available()), ep.Filled
 		}
 		n, err := s.receive(into)
 		if n > 0 {
@@ -172,60 +174,62 @@ func (c *carrier) read(s *socket) (arrived bool) {
 			arrived = true
 		}
 		if errors.Is(err, unix.EFAULT) {
-			p.Fail("sent data for memory that is not writable. Check the pointer and the count of gets from it")
+			ep.Fail(diag.Argument, "sent data for memory that is not writable. Check the pointer and the count of gets from it")
 		}
-		if err != nil || p.Gone() {
-			c.broken(s, err)
+		if err != nil || ep.Failed() {
+			b.broken(s, err)
 		}
-		if n < len(into) || p.Gone() {
+		if n < len(into) || ep.Failed() {
 			break
 		}
 	}
 	return arrived
 }
 
-func (c *carrier) write(s *socket) {
+func (b *backend) write(s *socket) {
 	if !s.blocked {
-		c.drain(s)
+		b.drain(s)
 	}
 }
 
 // drain writes until the stream or the socket's room runs out.
-func (c *carrier) drain(s *socket) {
-	p, blocked := s.link.Peer, false
+func (b *backend) drain(s *socket) {
+	ep := s.endpoint.Endpoint
+	blocked := false
 	for !blocked {
 		count, total := 0, 0
-		for ; count < len(c.vectors); count++ {
-			piece := p.Unsent(total)
+		for ; count < len(b.vectors); count++ {
+			piece := ep.Unsent(total)
 			if piece == nil {
 				break
 			}
-			c.vectors[count] = unix.Iovec{Base: &piece[0], Len: uint64(len(piece))}
+			b.vectors[count] = unix.Iovec{Base: &piece[0], Len: uint64(len(piece))}
 			total += len(piece)
 		}
 		if count == 0 {
 			break
 		}
-		n, errno := s.send(c.vectors[:count])
-		clear(c.vectors[:count])
+		n, errno := s.send(b.vectors[:count])
+		clear(b.vectors[:count])
 		switch errno {
 		case 0, unix.EAGAIN, unix.EINTR:
 		case unix.EFAULT:
-			p.Fail("cannot be sent a put: its source is not readable memory. Check the pointer and the count")
+			ep.Fail(diag.Argument, "cannot be sent a put: its source is not readable memory. Check the pointer and the count")
 			fallthrough
 		default:
-			c.broken(s, errno)
+			b.broken(s, errno)
 			return
 		}
-		p.Sent(n)
+		ep.Sent(n)
 		blocked = n < total
 	}
 	if blocked != s.blocked {
 		events := uint32(unix.EPOLLIN)
-		if s.blocked = blocked; blocked {
+		s.blocked = blocked
+		if blocked {
 			events |= unix.EPOLLOUT
 		}
-		c.watch(s, events)
+		b.watch(s, events)
 	}
 }
 

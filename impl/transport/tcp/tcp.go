@@ -10,54 +10,55 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"goshmem/impl/diag"
 	"goshmem/impl/transport"
 	"goshmem/impl/transport/stream"
 )
 
-// carrier is one PE's sockets. The engine's lock guards it.
-type carrier struct {
+// backend is one PE's sockets. The engine's lock guards it.
+type backend struct {
 	*stream.Engine
-	config   transport.Config
-	card     []byte
-	cards    [][]byte // nil until SetPeers
-	networks []netip.Prefix
+	config        transport.Config
+	ownAddress    []byte
+	peerAddresses [][]byte // nil until SetPeers
+	networks      []netip.Prefix
 
-	epoll     int
-	events    [64]unix.EpollEvent
-	sockets   map[int32]*socket // by serial number, which unlike a descriptor is not reused within a batch of events
-	serial    int32
-	listeners []*socket
-	strangers []*socket     // accepted connections that have not greeted us, oldest first
-	starved   time.Duration // since when accepting has failed for lack of resources, or 0
+	epoll           int
+	events          [64]unix.EpollEvent
+	sockets         map[int32]*socket // by serial number, which unlike a descriptor is not reused within a batch of events
+	serial          int32
+	listeners       []*socket
+	unauthenticated []*socket     // accepted connections that have not said hello, oldest first
+	exhaustedAt     time.Duration // since when accepting has failed for lack of resources, or 0
 
-	links   map[int]*link
-	down    []*link // those without a connection
-	recent  *socket // the last to receive
-	polls   uint
-	scratch []byte
-	vectors [16]unix.Iovec
+	endpoints map[int]*endpoint
+	down      []*endpoint // those without a connection
+	recent    *socket     // the last to receive
+	polls     uint
+	scratch   []byte
+	vectors   [16]unix.Iovec
 }
 
 // Open starts an engine that listens as widely as config.Reach demands.
 func Open(config transport.Config) (transport.Transport, error) {
-	c := &carrier{config: config, sockets: map[int32]*socket{}, links: map[int]*link{}, scratch: make([]byte, scratchBytes)}
-	c.Engine = stream.New(config, c)
+	b := &backend{config: config, sockets: map[int32]*socket{}, endpoints: map[int]*endpoint{}, scratch: make([]byte, scratchBytes)}
+	b.Engine = stream.New(config, b)
 	var err error
-	if c.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+	if b.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
 		return nil, fmt.Errorf("cannot create an epoll instance: %w", err)
 	}
-	if err = c.listenAll(); err != nil {
-		c.Release()
+	if err = b.listenAll(); err != nil {
+		b.Release()
 		return nil, err
 	}
-	if err = c.Start(); err != nil {
+	if err = b.Start(); err != nil {
 		return nil, err
 	}
-	return c, nil
+	return b, nil
 }
 
-func (c *carrier) listenAll() error {
-	wanted, networks, err := listenAddresses(c.config.Reach, c.config.Settings)
+func (b *backend) listenAll() error {
+	wanted, networks, err := listenAddresses(b.config.Reach, b.config.Settings)
 	if err != nil {
 		return err
 	}
@@ -67,7 +68,7 @@ func (c *carrier) listenAll() error {
 			break
 		}
 		// One address may be unusable, such as an IPv6 address that is still being checked for duplicates.
-		if actual, failure := c.listen(a); failure != nil {
+		if actual, failure := b.listen(a); failure != nil {
 			err = errors.Join(err, fmt.Errorf("cannot listen on %v: %w", a, failure))
 		} else {
 			bound = append(bound, actual)
@@ -76,79 +77,92 @@ func (c *carrier) listenAll() error {
 	if len(bound) == 0 {
 		return err
 	}
-	c.networks, c.card = networks, formatCard(bound)
+	b.networks = networks
+	b.ownAddress = formatAddresses(bound)
 	return nil
 }
 
-func (c *carrier) Address() []byte { return c.card }
+func (b *backend) Address() []byte { return b.ownAddress }
 
-func (c *carrier) SetPeers(cards [][]byte) error {
-	if err := c.CheckCards(cards); err != nil {
+func (b *backend) SetPeers(peerAddresses [][]byte) error {
+	if err := b.CheckAddresses(peerAddresses); err != nil {
 		return err
 	}
-	for rank, card := range cards {
-		if _, err := parseCard(card, c.config.Reach); err != nil {
-			return fmt.Errorf("PE %d cannot be reached over sockets: %w. Give every PE the same SHMEM_TRANSPORT", rank, err)
+	for rank, list := range peerAddresses {
+		if _, err := parseAddresses(list, b.config.Reach); err != nil {
+			return diag.Mismatch.Errorf("PE %d cannot be reached over sockets: %w. Give every PE the same SHMEM_TRANSPORT", rank, err)
 		}
 	}
-	c.Lock()
-	defer c.Unlock()
-	c.cards = cards
-	c.Schedule(c.Now())
+	b.Lock()
+	defer b.Unlock()
+	b.peerAddresses = peerAddresses
+	b.Schedule(b.Now())
 	return nil
 }
 
-func (c *carrier) Send(p *stream.Peer) {
-	l := c.link(p.Rank)
-	if l.up() {
-		c.write(l.socket)
+func (b *backend) Send(to *stream.Endpoint) {
+	ep := b.endpoint(to.Rank)
+	if ep.up() {
+		b.write(ep.connection)
 	} else {
-		c.seek(l)
+		b.startDialing(ep)
 	}
 }
 
-func (c *carrier) Poll() bool {
+func (b *backend) Poll() bool {
 	// Asking the connection that spoke last saves a system call when it speaks again.
-	if c.polls++; c.polls%pollsPerSurvey != 0 && c.recent != nil && c.recent.link.socket == c.recent && !c.recent.blocked {
-		return c.read(c.recent)
+	b.polls++
+	if b.polls%pollsPerEpoll != 0 && b.recent != nil && b.recent.endpoint.connection == b.recent && !b.recent.blocked {
+		return b.read(b.recent)
 	}
-	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(c.epoll), uintptr(unsafe.Pointer(&c.events)),
-		uintptr(len(c.events)), 0, 0, 0)
+	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(b.epoll), uintptr(unsafe.Pointer(&b.events)),
+		uintptr(len(b.events)), 0, 0, 0)
 	if errno != 0 {
 		if errno != unix.EINTR {
-			c.Fail(fmt.Errorf("cannot poll the sockets: %w. The program must not close descriptors that it did not open", errno))
+			b.epoll = -1 // the number may belong to the program by now
+			b.Fail("cannot poll the sockets: %w. The program must not close descriptors that it did not open", errno)
 		}
 		return false
 	}
-	for _, event := range c.events[:n] {
-		switch s := c.sockets[event.Fd]; {
+	for _, event := range b.events[:n] {
+		switch s := b.sockets[event.Fd]; {
 		case s == nil:
 		case s.stage == listening:
-			c.accept(s)
+			b.accept(s)
 		case s.stage == connecting:
-			c.connected(s)
+			b.connected(s)
 		case s.stage != streaming:
-			c.shake(s)
+			b.readStep(s)
 		default:
-			c.exchange(s, event.Events)
+			b.exchange(s, event.Events)
 		}
 	}
 	return n > 0
 }
 
-func (c *carrier) Arm() (int, time.Duration) {
-	c.recent = nil
-	return c.epoll, stream.Never
+func (b *backend) Arm() (int, time.Duration) {
+	b.recent = nil
+	return b.epoll, stream.Never
 }
 
-func (c *carrier) Tend() {
-	c.tendAccepted()
-	c.tendLinks()
+func (b *backend) RunTimers() {
+	b.expireHandshakes()
+	b.redial()
 }
 
-func (c *carrier) Release() {
-	for _, s := range c.sockets {
-		c.discard(s)
+func (b *backend) Disconnect(failed *stream.Endpoint) {
+	ep := b.endpoint(failed.Rank)
+	if ep.connection != nil {
+		b.discard(ep.connection)
 	}
-	unix.Close(c.epoll)
+	for len(ep.candidates) > 0 {
+		b.discard(ep.candidates[0])
+	}
+}
+
+func (b *backend) Release() {
+	for _, s := range b.sockets {
+		b.discard(s)
+	}
+	unix.Close(b.epoll)
 }

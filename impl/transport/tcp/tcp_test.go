@@ -16,6 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"goshmem/impl/diag"
+	"goshmem/impl/memory"
 	"goshmem/impl/transport"
 	"goshmem/impl/transport/transporttest"
 )
@@ -29,17 +31,19 @@ func opening(adjust func(*transport.Config)) transporttest.Open {
 
 var overUnixSockets = opening(func(config *transport.Config) { config.Reach = transport.ReachSocket })
 
-func TestContractOverLoopback(t *testing.T)    { transporttest.Contract(t, Open) }
-func TestContractOverUnixSockets(t *testing.T) { transporttest.Contract(t, overUnixSockets) }
+func TestContractOverLoopback(t *testing.T) { transporttest.Contract(t, Open, transporttest.Traits{}) }
+func TestContractOverUnixSockets(t *testing.T) {
+	transporttest.Contract(t, overUnixSockets, transporttest.Traits{})
+}
 
-// connections calls visit for each of a PE's sockets that is no listener, and returns their number.
-func connections(pe *transporttest.PE, visit func(*socket)) (count int) {
-	c := pe.Transport.(*carrier)
-	c.Lock()
-	defer c.Unlock()
-	for _, s := range c.sockets {
+// connections calls do for each of a PE's sockets that is no listener, and returns their number.
+func connections(pe *transporttest.PE, do func(*socket)) (count int) {
+	b := pe.Transport.(*backend)
+	b.Lock()
+	defer b.Unlock()
+	for _, s := range b.sockets {
 		if s.stage != listening {
-			visit(s)
+			do(s)
 			count++
 		}
 	}
@@ -76,18 +80,53 @@ func TestResetsLoseAndDoubleNothing(t *testing.T) {
 	}
 }
 
-// A PE that is stopped just after it has connected finds its link still listed as sought when it goes on.
+// A PE that is stopped just after it has connected finds its endpoint still listed as dialing when it goes on.
 func TestTimeWithAConnectionIsNotCountedAsUnreachable(t *testing.T) {
 	job := transporttest.NewJob(t, Open, 2)
 	job[0].Fetch(1, transporttest.Heap(0), transporttest.Add(1))
-	c := job[0].Transport.(*carrier)
-	c.Lock()
-	defer c.Unlock()
-	l, before := c.link(1), c.Now()
-	l.sought, l.checked = true, 0
-	c.down = append(c.down, l)
-	c.broken(l.socket, io.EOF)
-	assert.GreaterOrEqual(t, l.checked, before)
+	b := job[0].Transport.(*backend)
+	b.Lock()
+	defer b.Unlock()
+	ep, before := b.endpoint(1), b.Now()
+	ep.dialing, ep.checked = true, 0
+	b.down = append(b.down, ep)
+	b.broken(ep.connection, io.EOF)
+	assert.GreaterOrEqual(t, ep.checked, before)
+}
+
+func TestALocalBufferThatFaultsIsABadArgument(t *testing.T) {
+	job := transporttest.NewJob(t, Open, 3)
+	a, shape := job[0], memory.Contiguous(1<<20)
+	job[1].MayFail()
+	job[2].MayFail()
+	a.MayFail()
+	require.NoError(t, unix.Mprotect(a.Local, unix.PROT_NONE))
+	err := a.Channel.Put(1, transporttest.Heap(0), memory.Pointer(a.Local), shape, nil)
+	assert.ErrorContains(t, err, "not readable")
+	assert.Equal(t, diag.Argument, diag.CodeOf(err))
+	assert.Equal(t, err, a.Fault())
+	assert.Zero(t, a.Fetch(2, transporttest.Heap(0), transporttest.Add(1)))
+}
+
+func TestAFaultOfTheEngineFailsEveryOperation(t *testing.T) {
+	job := transporttest.NewJob(t, Open, 3)
+	a := job[0]
+	a.Fetch(1, transporttest.Heap(0), transporttest.Add(1))
+	b := a.Transport.(*backend)
+	b.Lock()
+	epoll := b.epoll
+	defer unix.Close(epoll)
+	b.epoll = -1
+	b.recent = nil
+	b.Unlock()
+	a.Wait(func() bool { return len(a.Faults) > 0 })
+	fault := a.Fault()
+	assert.Equal(t, diag.System, diag.CodeOf(fault))
+	for peer := 1; peer < len(job); peer++ {
+		assert.Equal(t, fault, a.Channel.Atomic(peer, transporttest.Heap(0), transporttest.Add(1), nil, nil))
+	}
+	assert.ErrorContains(t, job[1].Fault(), "PE 0 has ended")
+	assert.Equal(t, fault, a.Close(func() error { return nil }))
 }
 
 func dial(t *testing.T, network string, pe *transporttest.PE) net.Conn {
@@ -107,13 +146,13 @@ func answer(t *testing.T, conn net.Conn, message []byte) []byte {
 }
 
 func hello(secret *[32]byte, from, to uint32) []byte {
-	return greeting{step: stepHello, from: from, to: to}.seal(secret, [nonceBytes]byte{})
+	return handshakeMessage{step: stepHello, from: from, to: to}.sign(secret, [nonceBytes]byte{})
 }
 
-func TestStrangersGetNothingAndDisturbNobody(t *testing.T) {
+func TestUnauthenticatedClientsGetNothingAndDisturbNobody(t *testing.T) {
 	job := transporttest.NewJob(t, Open, 2)
 	a, secret := job[0], &job[0].Config.Secret
-	for range 3 * maxStrangers {
+	for range 3 * maxUnauthenticated {
 		dial(t, "tcp", a)
 	}
 	for round := range uint64(2) { // before the PEs have connected, and after
@@ -123,12 +162,12 @@ func TestStrangersGetNothingAndDisturbNobody(t *testing.T) {
 		} {
 			assert.Empty(t, answer(t, dial(t, "tcp", a), message), name)
 		}
-		claim := greeting{step: stepClaim, from: 1, epoch: 9}.seal(secret, [nonceBytes]byte{})
-		assert.LessOrEqual(t, len(answer(t, dial(t, "tcp", a), append(hello(secret, 1, 0), claim...))), greetingBytes,
+		claim := handshakeMessage{step: stepClaim, from: 1, generation: 9}.sign(secret, [nonceBytes]byte{})
+		assert.LessOrEqual(t, len(answer(t, dial(t, "tcp", a), append(hello(secret, 1, 0), claim...))), messageBytes,
 			"a replay gets a challenge at most")
 		assert.Equal(t, round, job[1].Fetch(0, transporttest.Heap(0), transporttest.Add(1)))
 	}
-	assert.LessOrEqual(t, count(a), maxStrangers+maxCandidates+1)
+	assert.LessOrEqual(t, count(a), maxUnauthenticated+maxCandidates+1)
 }
 
 func TestUnixSocketsAreClosedToOtherUsers(t *testing.T) {
@@ -149,9 +188,9 @@ func TestUnixSocketsAreClosedToOtherUsers(t *testing.T) {
 
 func TestAnAddressThatRefusesIsPassedOver(t *testing.T) {
 	job := transporttest.StartJob(t, Open, 2)
-	cards := job.Addresses()
-	cards[1] = bytes.Join([][]byte{bytes.Replace(cards[1], []byte("127.0.0.1"), []byte("127.0.0.2"), 1), cards[1]}, []byte(" "))
-	job.Each(func(_ int, pe *transporttest.PE) { assert.NoError(t, pe.SetPeers(cards)) })
+	peerAddresses := job.Addresses()
+	peerAddresses[1] = bytes.Join([][]byte{bytes.Replace(peerAddresses[1], []byte("127.0.0.1"), []byte("127.0.0.2"), 1), peerAddresses[1]}, []byte(" "))
+	job.Each(func(_ int, pe *transporttest.PE) { assert.NoError(t, pe.SetPeers(peerAddresses)) })
 	job[0].Fetch(1, transporttest.Heap(0), transporttest.Add(5))
 	assert.EqualValues(t, 5, job[1].Word(transporttest.Heap(0)))
 }
@@ -173,8 +212,15 @@ func TestInterfacesSetting(t *testing.T) {
 }
 
 func TestAddressesOnOurNetworksComeFirst(t *testing.T) {
-	addresses, err := parseCard([]byte("172.17.0.1:1 192.168.0.9:1 10.1.0.6:1"), transport.ReachNetwork)
+	addresses, err := parseAddresses([]byte("172.17.0.1:1 192.168.0.9:1 10.1.0.6:1"), transport.ReachNetwork)
 	require.NoError(t, err)
 	preferNear(addresses, []netip.Prefix{netip.MustParsePrefix("172.17.0.1/16"), netip.MustParsePrefix("10.1.0.5/16")})
-	assert.Equal(t, "10.1.0.6:1 192.168.0.9:1 172.17.0.1:1", string(formatCard(addresses)))
+	assert.Equal(t, "10.1.0.6:1 192.168.0.9:1 172.17.0.1:1", string(formatAddresses(addresses)))
+}
+
+func BenchmarkRoundTrip(b *testing.B) {
+	job := transporttest.NewJob(b, Open, 2)
+	for b.Loop() {
+		job[0].Fetch(1, transporttest.Heap(0), transporttest.Add(1))
+	}
 }

@@ -19,8 +19,14 @@ import (
 	"goshmem/impl/transport"
 )
 
+// Traits are where engines may differ.
+type Traits struct {
+	// OneSided engines may give a peer up when a wait fails while they transfer to memory that they have used before.
+	OneSided bool
+}
+
 // Contract checks an engine against the promises of package transport.
-func Contract(t *testing.T, open Open) {
+func Contract(t *testing.T, open Open, traits Traits) {
 	for _, test := range []struct {
 		name string
 		size int
@@ -34,7 +40,10 @@ func Contract(t *testing.T, open Open) {
 		t.Run(test.name, func(t *testing.T) { test.run(t, NewJob(t, open, test.size)) })
 	}
 	t.Run("independent channels", func(t *testing.T) { independentChannels(t, open) })
-	t.Run("bad cards", func(t *testing.T) { badCards(t, open) })
+	t.Run("bad addresses", func(t *testing.T) { badPeerAddresses(t, open) })
+	t.Run("cancelled", func(t *testing.T) { cancelled(t, open, traits) })
+	t.Run("after a death", func(t *testing.T) { afterADeath(t, open) })
+	t.Run("cancelled close", func(t *testing.T) { cancelledClose(t, open) })
 	t.Run("nothing left", func(t *testing.T) { nothingLeft(t, open) })
 }
 
@@ -90,7 +99,7 @@ func rows(t *testing.T, job Job) {
 			want := bytes.Clone(remote)
 			memory.CopyRows(memory.Pointer(want), shape.RemotePitch, memory.Pointer(Fill(local, uint64(i))), shape.LocalPitch, shape.Rows, shape.RowBytes)
 			var done transport.Pending
-			a.Channel.Put(1, at, memory.Pointer(local), shape, &done)
+			assert.NoError(t, a.Channel.Put(1, at, memory.Pointer(local), shape, &done))
 			a.Wait(done.Done)
 			clear(local)
 			a.Quiet(a.Channel)
@@ -98,7 +107,7 @@ func rows(t *testing.T, job Job) {
 
 			clear(want)
 			memory.CopyRows(memory.Pointer(want), shape.LocalPitch, memory.Pointer(remote), shape.RemotePitch, shape.Rows, shape.RowBytes)
-			a.Channel.Get(1, at, memory.Pointer(local), shape, nil)
+			assert.NoError(t, a.Channel.Get(1, at, memory.Pointer(local), shape, nil))
 			a.Quiet(a.Channel)
 			require.True(t, bytes.Equal(want, local), "get %+v from segment %d", shape, segment)
 		}
@@ -119,7 +128,7 @@ func atomics(t *testing.T, job Job) {
 			if want := op.Apply(unsafe.Pointer(&model)); random.IntN(2) == 0 {
 				require.Equal(t, want, a.Fetch(1, at, op), "%+v", op)
 			} else {
-				a.Channel.Atomic(1, at, op, nil, nil)
+				a.Post(1, at, op)
 			}
 		}
 		a.Quiet(a.Channel)
@@ -139,7 +148,7 @@ func exchange(t *testing.T, job Job, deliver func(data []byte, flag memory.Addre
 			pe.Wait(func() bool { return pe.Word(flag) == round })
 			if rank == 1 {
 				assert.True(t, bytes.Equal(data, pe.Segments[memory.Heap][:len(data)]), "round %d", round)
-				pe.Channel.Atomic(0, flag, Set(round), nil, nil)
+				pe.Post(0, flag, Set(round))
 			}
 		}
 	})
@@ -148,7 +157,7 @@ func exchange(t *testing.T, job Job, deliver func(data []byte, flag memory.Addre
 func signalFollowsData(t *testing.T, job Job) {
 	exchange(t, job, func(data []byte, flag memory.Address, round uint64) {
 		var done transport.Pending
-		job[0].Channel.PutSignal(1, Heap(0), memory.Pointer(data), uint64(len(data)), flag, Set(round), &done)
+		assert.NoError(t, job[0].Channel.PutSignal(1, Heap(0), memory.Pointer(data), uint64(len(data)), flag, Set(round), &done))
 		job[0].Wait(done.Done)
 	})
 }
@@ -159,7 +168,7 @@ func fence(t *testing.T, job Job) {
 	exchange(t, job, func(data []byte, flag memory.Address, round uint64) {
 		var done transport.Pending
 		for _, part := range [][]byte{stale, stale[:100], data} {
-			a.Channel.Put(1, Heap(0), memory.Pointer(part), memory.Contiguous(uint64(len(part))), &done)
+			assert.NoError(t, a.Channel.Put(1, Heap(0), memory.Pointer(part), memory.Contiguous(uint64(len(part))), &done))
 			a.Channel.Fence()
 		}
 		a.Put(1, flag, memory.Bytes(unsafe.Pointer(&round), 8))
@@ -180,11 +189,11 @@ func noFurtherCall(t *testing.T, job Job) {
 			a.Progress()
 			b.Progress()
 		}
-		a.Channel.Atomic(1, Heap(0), Add(1), nil, nil)
+		a.Post(1, Heap(0), Add(1))
 		eventually(t, func() bool { return b.Word(Heap(0)) == round })
 	}
 	var done transport.Pending
-	a.Channel.PutSignal(1, Heap(64), memory.Pointer(a.Local), 8<<20, Heap(8), Set(1), &done)
+	assert.NoError(t, a.Channel.PutSignal(1, Heap(64), memory.Pointer(a.Local), 8<<20, Heap(8), Set(1), &done))
 	eventually(t, func() bool { return b.Word(Heap(8)) == 1 && done.Done() })
 }
 
@@ -199,10 +208,10 @@ func MutualFlood(t *testing.T, job Job) {
 		source := pe.Local[1<<20:][:block]
 		slot := func(i uint64) uint64 { return 2<<20 + i/200*block }
 		for i := range uint64(rounds) {
-			pe.Channel.Atomic(peer, Heap(0), Add(1), nil, nil)
-			pe.Channel.Atomic(peer, Heap(0), Add(1), unsafe.Pointer(&fetched[i]), nil)
+			pe.Post(peer, Heap(0), Add(1))
+			assert.NoError(t, pe.Channel.Atomic(peer, Heap(0), Add(1), unsafe.Pointer(&fetched[i]), nil))
 			if i%200 == 0 {
-				pe.Channel.Get(peer, Heap(1<<20), memory.Pointer(pe.Local[slot(i):]), memory.Contiguous(block), nil)
+				assert.NoError(t, pe.Channel.Get(peer, Heap(1<<20), memory.Pointer(pe.Local[slot(i):]), memory.Contiguous(block), nil))
 				pe.Put(peer, Heap(slot(i)), Fill(source, i))
 			}
 		}
@@ -232,7 +241,7 @@ func threads(t *testing.T, job Job) {
 				}
 				for i := range rounds * (len(job) - 1) {
 					peer := (rank + 1 + i%(len(job)-1)) % len(job)
-					channel.Atomic(peer, Heap(0), Add(1), nil, nil)
+					assert.NoError(t, channel.Atomic(peer, Heap(0), Add(1), nil, nil))
 					if i%7 == 0 {
 						pe.Fetch(peer, Heap(0), Add(0))
 					}
@@ -251,7 +260,7 @@ func sleep(t *testing.T, job Job) {
 	a, b := job[0], job[1]
 	start := time.Now()
 	for round := uint64(1); round <= 20; round++ {
-		time.AfterFunc(time.Duration(round)*100*time.Microsecond, func() { a.Channel.Atomic(1, Heap(0), Set(round), nil, nil) })
+		time.AfterFunc(time.Duration(round)*100*time.Microsecond, func() { a.Post(1, Heap(0), Set(round)) })
 		for b.Progress(); b.Word(Heap(0)) != round; {
 			b.Sleep(Patience)
 		}
@@ -277,12 +286,12 @@ func noAllocation(t *testing.T, job Job) {
 	var done transport.Pending
 	ready, word := done.Done, memory.Pointer(a.Local)
 	round := func() {
-		a.Channel.Put(1, Heap(0), word, memory.Contiguous(8), nil)
-		a.Channel.Atomic(1, Heap(8), Add(1), word, &done)
-		a.Channel.PutSignal(1, Heap(16), word, 8, Heap(24), Set(1), nil)
+		a.check(a.Channel.Put(1, Heap(0), word, memory.Contiguous(8), nil))
+		a.check(a.Channel.Atomic(1, Heap(8), Add(1), word, &done))
+		a.check(a.Channel.PutSignal(1, Heap(16), word, 8, Heap(24), Set(1), nil))
 		a.Channel.Quiet(nil, &done)
 		a.Wait(ready)
-		a.Channel.Get(1, Heap(0), word, memory.Contiguous(8), &done)
+		a.check(a.Channel.Get(1, Heap(0), word, memory.Contiguous(8), &done))
 		a.Wait(ready)
 	}
 	round()
@@ -290,6 +299,7 @@ func noAllocation(t *testing.T, job Job) {
 }
 
 func badAddress(t *testing.T, job Job) {
+	job[0].MayFail() // its peer disconnects
 	job[0].Put(1, Heap(SegmentBytes-4), Fill(job[0].Local[:8], 1))
 	assert.ErrorContains(t, job[1].Fault(), "PE 0 sent an operation that this PE refuses: 8 bytes at offset")
 	assert.Zero(t, job[1].Word(Heap(SegmentBytes-8)))
@@ -298,7 +308,7 @@ func badAddress(t *testing.T, job Job) {
 
 func closeDelivers(t *testing.T, job Job) {
 	for range 1000 {
-		job[0].Channel.Atomic(1, Heap(0), Add(1), nil, nil)
+		job[0].Post(1, Heap(0), Add(1))
 	}
 	job.Close()
 	assert.EqualValues(t, 1000, job[1].Word(Heap(0)))
@@ -312,53 +322,47 @@ func deadPeer(t *testing.T, job Job) {
 	assert.ErrorContains(t, job[0].Fault(), "PE 1 has ended")
 }
 
-// frozen is memory whose PE stops at an atomic until it is thawed.
-type frozen struct {
-	transport.Target
-	thawed chan struct{}
-}
-
-func (f frozen) Atomic(at memory.Address, op memory.Atomic) (uint64, error) {
-	<-f.thawed
-	return f.Target.Atomic(at, op)
-}
-
 func independentChannels(t *testing.T, open Open) {
-	thawed := make(chan struct{})
-	a := NewJob(t, func(config transport.Config) (transport.Transport, error) {
-		if config.Rank == 2 {
-			config.Target = frozen{config.Target, thawed}
-		}
-		return open(config)
-	}, 3)[0]
+	job, stopped := newStoppableJob(t, open, 3)
+	a := job[0]
+	stopped.stop(a)
 	var stuck, partial transport.Pending
 	other := a.NewChannel()
-	other.Atomic(2, Heap(0), Add(1), nil, nil)
-	other.Atomic(1, Heap(0), Add(1), nil, nil)
+	assert.NoError(t, other.Atomic(2, Heap(0), Add(1), nil, nil))
+	assert.NoError(t, other.Atomic(1, Heap(0), Add(1), nil, nil))
 	other.Quiet(nil, &stuck)
 	other.Quiet([]int{1}, &partial)
 	a.Wait(partial.Done)
-	a.Channel.Atomic(1, Heap(0), Add(1), nil, nil)
+	a.Post(1, Heap(0), Add(1))
 	a.Quiet(a.Channel)
 	assert.False(t, stuck.Done())
-	close(thawed)
+	stopped.resume()
 	a.Wait(stuck.Done)
 }
 
-func badCards(t *testing.T, open Open) {
+func badPeerAddresses(t *testing.T, open Open) {
 	a := StartJob(t, open, 2)[0]
 	assert.ErrorContains(t, a.SetPeers([][]byte{a.Address()}), "the job has 2")
 	assert.ErrorContains(t, a.SetPeers([][]byte{a.Address(), nil}), "PE 1")
-	assert.ErrorContains(t, a.SetPeers([][]byte{a.Address(), []byte("this is the card of some other engine")}), "PE 1")
+	assert.ErrorContains(t, a.SetPeers([][]byte{a.Address(), []byte("this is the address of some other engine")}), "PE 1")
 }
 
-func nothingLeft(t *testing.T, open Open) {
+// leakCheck returns a function that checks that there are no more descriptors and goroutines than now.
+func leakCheck(t *testing.T) func() {
 	descriptors := func() int {
 		entries, err := os.ReadDir("/proc/self/fd")
 		require.NoError(t, err)
 		return len(entries)
 	}
 	before, goroutines := descriptors(), runtime.NumGoroutine()
+	return func() {
+		assert.LessOrEqual(t, descriptors(), before)
+		eventually(t, func() bool { return runtime.NumGoroutine() <= goroutines+1 }) // the condition has its own
+	}
+}
+
+func nothingLeft(t *testing.T, open Open) {
+	checkLeaks := leakCheck(t)
 	job := NewJob(t, open, 3)
 	job.Each(func(rank int, pe *PE) {
 		for range 3 {
@@ -366,6 +370,5 @@ func nothingLeft(t *testing.T, open Open) {
 		}
 	})
 	job.Close()
-	assert.LessOrEqual(t, descriptors(), before)
-	eventually(t, func() bool { return runtime.NumGoroutine() <= goroutines+1 }) // the condition has its own
+	checkLeaks()
 }

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"goshmem/impl/config"
+	"goshmem/impl/diag"
 	"goshmem/impl/memory"
 	"goshmem/impl/transport"
 )
@@ -114,13 +115,42 @@ type PE struct {
 	Config  transport.Config
 	Faults  chan error // a test must take those that it expects
 	Local   []byte     // private memory of SegmentBytes
+	// Cancelled makes the engine's own waits fail.
+	Cancelled atomic.Bool
+
 	t       testing.TB
+	mayFail bool
+}
+
+// ErrCancelled is what the engine's waits return while PE.Cancelled is set.
+var ErrCancelled = diag.Cancelled.Sentinel("the wait was cancelled")
+
+// MayFail keeps the faults that the test leaves untaken, and an error of the final Close, from failing it.
+func (pe *PE) MayFail() { pe.mayFail = true }
+
+func (pe *PE) engineWait(done func() bool, _ func() string) error {
+	pe.Wait(func() bool { return done() || pe.Cancelled.Load() })
+	if pe.Cancelled.Load() && !done() {
+		return ErrCancelled
+	}
+	return nil
+}
+
+func (pe *PE) check(err error) {
+	if err != nil {
+		pe.t.Errorf("PE %d: %v", pe.Config.Rank, err)
+	}
+}
+
+// Post starts an atomic through the PE's channel, and does not fetch.
+func (pe *PE) Post(on int, at memory.Address, op memory.Atomic) {
+	pe.check(pe.Channel.Atomic(on, at, op, nil, nil))
 }
 
 // Job is some PEs, by rank.
 type Job []*PE
 
-// NewJob starts PEs that have met.
+// NewJob starts PEs that know each other's addresses.
 func NewJob(t testing.TB, open Open, size int) Job {
 	job := StartJob(t, open, size)
 	for _, pe := range job {
@@ -129,17 +159,17 @@ func NewJob(t testing.TB, open Open, size int) Job {
 	return job
 }
 
-// StartJob starts PEs that have yet to meet. They are closed when the test ends.
+// StartJob starts PEs that have yet to be given their peers. They are closed when the test ends.
 func StartJob(t testing.TB, open Open, size int) Job {
 	var secret [32]byte
 	_, _ = rand.Read(secret[:]) // never fails
 	var job Job
 	for rank := range size {
-		pe := &PE{Memory: NewMemory(t, SegmentBytes), Local: Buffer(t, SegmentBytes), Faults: make(chan error, 1), t: t}
+		pe := &PE{Memory: NewMemory(t, SegmentBytes), Local: Buffer(t, SegmentBytes), Faults: make(chan error, size), t: t}
 		pe.Config = transport.Config{
 			Rank: rank, Size: size, Secret: secret, Reach: transport.ReachLoopback, Settings: config.Defaults().Network,
 			Target: pe.Memory, Fail: func(err error) { pe.Faults <- err },
-			Wait: func(done func() bool, _ func() string) error { pe.Wait(done); return nil },
+			Wait: pe.engineWait,
 		}
 		var err error
 		pe.Transport, err = open(pe.Config)
@@ -150,7 +180,7 @@ func StartJob(t testing.TB, open Open, size int) Job {
 	t.Cleanup(func() {
 		job.Close()
 		for _, pe := range job {
-			if len(pe.Faults) > 0 {
+			if len(pe.Faults) > 0 && !pe.mayFail {
 				t.Errorf("PE %d failed: %v", pe.Config.Rank, <-pe.Faults)
 			}
 		}
@@ -158,12 +188,12 @@ func StartJob(t testing.TB, open Open, size int) Job {
 	return job
 }
 
-// Addresses returns the PEs' cards.
-func (j Job) Addresses() (cards [][]byte) {
+// Addresses returns the PEs' addresses.
+func (j Job) Addresses() (addresses [][]byte) {
 	for _, pe := range j {
-		cards = append(cards, pe.Address())
+		addresses = append(addresses, pe.Address())
 	}
-	return cards
+	return addresses
 }
 
 // Each runs a function for all PEs at once.
@@ -182,7 +212,7 @@ func (j Job) Close() {
 	j.Each(func(_ int, pe *PE) {
 		arrive := sync.OnceFunc(barrier.Done)
 		defer arrive()
-		if err := pe.Close(func() error { arrive(); barrier.Wait(); return nil }); err != nil {
+		if err := pe.Close(func() error { arrive(); barrier.Wait(); return nil }); err != nil && !pe.mayFail {
 			pe.t.Error(err)
 		}
 	})
@@ -217,13 +247,13 @@ func (pe *PE) Quiet(channel transport.Channel) {
 
 // Put writes adjacent bytes through the PE's channel.
 func (pe *PE) Put(to int, at memory.Address, data []byte) {
-	pe.Channel.Put(to, at, memory.Pointer(data), memory.Contiguous(uint64(len(data))), nil)
+	pe.check(pe.Channel.Put(to, at, memory.Pointer(data), memory.Contiguous(uint64(len(data))), nil))
 }
 
 // Get reads adjacent bytes through the PE's channel, and waits for them.
 func (pe *PE) Get(from int, at memory.Address, into []byte) {
 	var done transport.Pending
-	pe.Channel.Get(from, at, memory.Pointer(into), memory.Contiguous(uint64(len(into))), &done)
+	pe.check(pe.Channel.Get(from, at, memory.Pointer(into), memory.Contiguous(uint64(len(into))), &done))
 	pe.Wait(done.Done)
 }
 
@@ -231,7 +261,7 @@ func (pe *PE) Get(from int, at memory.Address, into []byte) {
 func (pe *PE) Fetch(on int, at memory.Address, op memory.Atomic) uint64 {
 	var done transport.Pending
 	var old uint64
-	pe.Channel.Atomic(on, at, op, unsafe.Pointer(&old), &done)
+	pe.check(pe.Channel.Atomic(on, at, op, unsafe.Pointer(&old), &done))
 	pe.Wait(done.Done)
 	return old
 }

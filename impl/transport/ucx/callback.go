@@ -25,17 +25,17 @@ func failureCallback() uintptr { return uintptr(C.goshmemUCXFailure) }
 func goshmemUCXMessage(handle C.uintptr_t, header unsafe.Pointer, headerLength C.size_t, data unsafe.Pointer, n C.size_t, about unsafe.Pointer) C.int8_t {
 	// We send nothing by rendezvous, in which data would be a descriptor.
 	if (*messageParams)(about).attributes&receivedRendezvous == 0 {
-		cgo.Handle(handle).Value().(*carrier).receive(memory.Bytes(data, uint64(n)))
+		cgo.Handle(handle).Value().(*backend).receive(memory.Bytes(data, uint64(n)))
 	}
 	return C.int8_t(statusOK)
 }
 
 //export goshmemUCXFailure
 func goshmemUCXFailure(handle, endpoint C.uintptr_t, result C.int8_t) {
-	c := cgo.Handle(handle).Value().(*carrier)
-	for _, l := range c.links {
-		if l.endpoint == uintptr(endpoint) {
-			c.lose(l, uintptr(result))
+	b := cgo.Handle(handle).Value().(*backend)
+	for _, ep := range b.endpoints {
+		if ep.handle == uintptr(endpoint) {
+			b.recordLoss(ep, uintptr(result))
 		}
 	}
 }

@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"unsafe"
 
+	"goshmem/impl/fifo"
 	"goshmem/impl/memory"
 	"goshmem/impl/transport"
-	"goshmem/impl/transport/stream"
 )
 
 // A packet is one active message: the sender's rank, a kind, a position in the stream and a proof of the job's
@@ -34,124 +34,117 @@ type packet struct {
 	buffer  []byte
 }
 
-// messages is the state of a link's streams.
+// messages is the state of an endpoint's streams.
 type messages struct {
 	ours, theirs [proofBytes]byte
-	packets      stream.Queue[packet] // those that UCX still reads
-	early        map[uint64][]byte    // by position: UCX does not promise to keep messages in order
+	packets      fifo.Queue[packet] // those that UCX still reads
+	early        map[uint64][]byte  // by position: UCX does not promise to keep messages in order
 	owesAnswer   bool
 }
 
-func (c *carrier) proof(from, to int) [proofBytes]byte {
-	mac := hmac.New(sha256.New, c.config.Secret[:])
-	fmt.Fprintf(mac, "%s from %d to %d", cardPrefix, from, to)
+func (b *backend) proof(from, to int) [proofBytes]byte {
+	mac := hmac.New(sha256.New, b.config.Secret[:])
+	fmt.Fprintf(mac, "%s from %d to %d", addressPrefix, from, to)
 	return [proofBytes]byte(mac.Sum(nil))
 }
 
-func (c *carrier) buffer() []byte {
-	if len(c.spare) == 0 {
+func (b *backend) buffer() []byte {
+	if len(b.spare) == 0 {
 		return transport.Allocate(packetBytes)
 	}
-	b := c.spare[len(c.spare)-1]
-	c.spare = c.spare[:len(c.spare)-1]
-	return b
+	buffer := b.spare[len(b.spare)-1]
+	b.spare = b.spare[:len(b.spare)-1]
+	return buffer
 }
 
-func (c *carrier) recycle(b []byte) {
-	if len(c.spare) < sparePackets {
-		c.spare = append(c.spare, b[:packetBytes])
+func (b *backend) recycle(buffer []byte) {
+	if len(b.spare) < sparePackets {
+		b.spare = append(b.spare, buffer[:packetBytes])
 	} else {
-		transport.Free(b)
+		transport.Free(buffer)
 	}
 }
 
-func (c *carrier) freeBuffers() {
-	for _, l := range c.links {
-		for _, p := range l.packets.Items() {
-			transport.Free(p.buffer)
-		}
-	}
-	for _, b := range c.spare {
-		transport.Free(b)
-	}
-}
-
-func (c *carrier) sendStream(l *link) {
-	for l.packets.Len() < packetsInFlight && l.lost == nil {
-		piece := l.Unsent(0)
-		if piece == nil && !l.owesAnswer {
+func (b *backend) sendStream(ep *endpoint) {
+	for ep.packets.Len() < packetsInFlight && ep.lost == nil {
+		piece := ep.Unsent(0)
+		if piece == nil && !ep.owesAnswer {
 			return
 		}
-		b, n := c.buffer(), headerBytes
-		for ; piece != nil && n < len(b); piece = l.Unsent(n - headerBytes) {
-			n += copy(b[n:], piece)
+		buffer := b.buffer()
+		n := headerBytes
+		for ; piece != nil && n < len(buffer); piece = ep.Unsent(n - headerBytes) {
+			n += copy(buffer[n:], piece)
 		}
-		c.sendPacket(l, kindData, b[:n])
+		b.sendPacket(ep, kindData, buffer[:n])
 	}
-	l.owesAnswer = false // the packets in flight will do
+	ep.owesAnswer = false // the packets in flight will do
 }
 
-func (c *carrier) sendPacket(l *link, kind uint32, b []byte) {
-	binary.LittleEndian.PutUint32(b, uint32(c.config.Rank))
-	binary.LittleEndian.PutUint32(b[4:], kind)
-	binary.LittleEndian.PutUint64(b[8:], l.Position())
-	copy(b[16:], l.ours[:])
-	l.Sent(len(b) - headerBytes)
-	l.owesAnswer = false
-	request := c.ucp.send.direct(l.endpoint, messageID, 0, 0, uintptr(memory.Pointer(b)), uintptr(len(b)), uintptr(unsafe.Pointer(&c.eager)))
-	if request == 0 || !c.accepted(l, request) {
-		c.recycle(b)
+func (b *backend) sendPacket(ep *endpoint, kind uint32, buffer []byte) {
+	binary.LittleEndian.PutUint32(buffer, uint32(b.config.Rank))
+	binary.LittleEndian.PutUint32(buffer[4:], kind)
+	binary.LittleEndian.PutUint64(buffer[8:], ep.Position())
+	copy(buffer[16:], ep.ours[:])
+	ep.Sent(len(buffer) - headerBytes)
+	ep.owesAnswer = false
+	request := b.ucp.send.direct(ep.handle, messageID, 0, 0, uintptr(memory.Pointer(buffer)), uintptr(len(buffer)), uintptr(unsafe.Pointer(&b.eager)))
+	if request == 0 || !b.accepted(ep, request) {
+		b.recycle(buffer)
 		return
 	}
-	l.packets.Push(packet{request, b})
-	c.watch(l)
+	ep.packets.Push(packet{request, buffer})
+	b.watch(ep)
 }
 
-func (c *carrier) reapPackets(l *link) (reaped bool) {
-	for l.packets.Len() > 0 && c.finished(l, l.packets.Front().request) {
-		c.recycle(l.packets.Pop().buffer)
+func (b *backend) reapPackets(ep *endpoint) (reaped bool) {
+	for ep.packets.Len() > 0 && b.finished(ep, ep.packets.Front().request) {
+		b.recycle(ep.packets.Pop().buffer)
 		reaped = true
 	}
 	return reaped
 }
 
-// sender returns the link that a packet proves to come from, or nil. Other packets leave no trace.
-func (c *carrier) sender(b []byte) *link {
-	if len(b) < headerBytes {
+// sender returns the endpoint that a packet proves to come from, or nil. Other packets leave no trace.
+func (b *backend) sender(buffer []byte) *endpoint {
+	if len(buffer) < headerBytes {
 		return nil
 	}
-	from, offered := int(binary.LittleEndian.Uint32(b)), b[16:headerBytes]
-	if l := c.links[from]; l != nil && hmac.Equal(offered, l.theirs[:]) {
-		return l
+	from, offered := int(binary.LittleEndian.Uint32(buffer)), buffer[16:headerBytes]
+	if ep := b.endpoints[from]; ep != nil && hmac.Equal(offered, ep.theirs[:]) {
+		return ep
 	}
-	if proof := c.proof(from, c.config.Rank); from >= c.config.Size || from == c.config.Rank || !hmac.Equal(offered, proof[:]) {
+	if proof := b.proof(from, b.config.Rank); from >= b.config.Size || from == b.config.Rank || !hmac.Equal(offered, proof[:]) {
 		return nil
 	}
-	l := c.link(from)
-	l.owesAnswer = true // UCX reports a peer's end only on an endpoint of our own
-	return l
+	ep := b.endpoint(from)
+	ep.owesAnswer = true // UCX reports a peer's end only on an endpoint of our own
+	return ep
 }
 
-func (c *carrier) receive(b []byte) {
-	l := c.sender(b)
-	if l == nil || l.Gone() {
+func (b *backend) receive(buffer []byte) {
+	ep := b.sender(buffer)
+	if ep == nil || ep.Failed() {
 		return
 	}
-	l.silent = 0
-	if l.owesAnswer = l.owesAnswer || binary.LittleEndian.Uint32(b[4:]) == kindProbe; l.owesAnswer {
-		c.watch(l)
+	ep.silent = 0
+	if binary.LittleEndian.Uint32(buffer[4:]) == kindProbe {
+		ep.owesAnswer = true
 	}
-	switch position, data := binary.LittleEndian.Uint64(b[8:]), b[headerBytes:]; {
-	case len(data) == 0 || position < l.Received():
-	case position > l.Received():
-		if l.early == nil {
-			l.early = map[uint64][]byte{}
+	if ep.owesAnswer {
+		b.watch(ep)
+	}
+	switch position, data := binary.LittleEndian.Uint64(buffer[8:]), buffer[headerBytes:]; {
+	case len(data) == 0 || position < ep.Received():
+	case position > ep.Received():
+		if ep.early == nil {
+			ep.early = map[uint64][]byte{}
 		}
-		l.early[position] = bytes.Clone(data)
+		ep.early[position] = bytes.Clone(data)
 	default:
-		for ; data != nil; data = l.early[l.Received()] {
-			delete(l.early, l.Received())
-			l.Feed(data)
+		for ; data != nil; data = ep.early[ep.Received()] {
+			delete(ep.early, ep.Received())
+			ep.Feed(data)
 		}
 	}
 }

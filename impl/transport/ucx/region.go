@@ -26,8 +26,8 @@ func chunkOf(at memory.Address) chunk { return chunk{at.Segment, at.Offset / chu
 
 func (k chunk) end() uint64 { return (k.index + 1) * chunkBytes }
 
-// offer is a region of this PE.
-type offer struct {
+// localRegion is a region of this PE.
+type localRegion struct {
 	end          uint64
 	registration uintptr // 0 if UCX refused, for example under ulimit -l; the stream then serves the region
 	answer       []byte
@@ -40,13 +40,13 @@ type region struct {
 	key        uintptr // 0 if only the stream reaches it
 }
 
-// knowledge is what a peer has said about a chunk.
-type knowledge struct {
+// remoteChunk is what a peer has said about a chunk.
+type remoteChunk struct {
 	regions []region
 	asking  bool
 }
 
-func (k *knowledge) find(offset uint64) *region {
+func (k *remoteChunk) find(offset uint64) *region {
 	for i := range k.regions {
 		if r := &k.regions[i]; r.start <= offset && offset < r.end {
 			return r
@@ -56,101 +56,102 @@ func (k *knowledge) find(offset uint64) *region {
 }
 
 // Describe implements stream.OneSided.
-func (c *carrier) Describe(at memory.Address) []byte {
-	extent := c.Target.Extent(at.Segment)
+func (b *backend) Describe(at memory.Address) []byte {
+	extent := b.Target.Extent(at.Segment)
 	if at.Offset >= extent || at.Segment >= memory.Device {
 		return nil
 	}
 	k := chunkOf(at)
 	start := k.index * chunkBytes
-	for _, o := range c.offered[k] {
+	for _, o := range b.registered[k] {
 		if at.Offset < o.end {
 			return o.answer
 		}
 		start = o.end
 	}
-	o := c.register(at.Segment, start, min(k.end(), extent))
-	c.offered[k] = append(c.offered[k], o)
+	o := b.register(at.Segment, start, min(k.end(), extent))
+	b.registered[k] = append(b.registered[k], o)
 	return o.answer
 }
 
-func (c *carrier) register(segment memory.Segment, start, end uint64) offer {
-	view, err := c.Target.View(memory.Address{Segment: segment, Offset: start}, end-start)
+func (b *backend) register(segment memory.Segment, start, end uint64) localRegion {
+	view, err := b.Target.View(memory.Address{Segment: segment, Offset: start}, end-start)
 	params := mapParams{mask: mapAddress | mapLength, address: uintptr(memory.Pointer(view)), length: end - start}
-	o := offer{end: end}
+	o := localRegion{end: end}
 	for _, word := range []uint64{start, end, uint64(params.address)} {
 		o.answer = binary.LittleEndian.AppendUint64(o.answer, word)
 	}
 	if err != nil || view == nil {
 		return o
 	}
-	c.Target.Pin(segment)
+	b.Target.Pin(segment)
 	var registration, key, length uintptr
-	if status(c.ucp.register.call(c.context, uintptr(unsafe.Pointer(&params)), uintptr(unsafe.Pointer(&registration)))) != statusOK {
+	if status(b.ucp.register.call(b.context, uintptr(unsafe.Pointer(&params)), uintptr(unsafe.Pointer(&registration)))) != statusOK {
 		return o
 	}
 	o.registration = registration
-	if status(c.ucp.packKey.call(c.context, registration, uintptr(unsafe.Pointer(&key)), uintptr(unsafe.Pointer(&length)))) == statusOK {
+	if status(b.ucp.packKey.call(b.context, registration, uintptr(unsafe.Pointer(&key)), uintptr(unsafe.Pointer(&length)))) == statusOK {
 		o.answer = append(o.answer, memory.Bytes(memory.At(key), uint64(length))...)
-		c.ucp.releaseKey.call(key)
+		b.ucp.releaseKey.call(key)
 	}
 	return o
 }
 
 // Route implements stream.OneSided. While a region's key is on its way, the stream carries the data.
-func (c *carrier) Route(p *stream.Peer, at memory.Address, n uint64) (uint64, bool) {
+func (b *backend) Route(to *stream.Endpoint, at memory.Address, n uint64) (uint64, bool) {
 	if at.Segment >= memory.Device {
 		return n, false
 	}
-	l, k := c.link(p.Rank), chunkOf(at)
-	known := l.known[k]
+	ep, k := b.endpoint(to.Rank), chunkOf(at)
+	known := ep.known[k]
 	if known == nil {
-		if known = new(knowledge); l.known == nil {
-			l.known = map[chunk]*knowledge{}
+		known = new(remoteChunk)
+		if ep.known == nil {
+			ep.known = map[chunk]*remoteChunk{}
 		}
-		l.known[k] = known
+		ep.known[k] = known
 	}
 	if r := known.find(at.Offset); r != nil {
 		return min(n, r.end-at.Offset), r.key != 0
 	}
 	if !known.asking {
-		c.ask(l, at, known)
+		b.ask(ep, at, known)
 	}
 	return min(n, k.end()-at.Offset), false
 }
 
-func (c *carrier) ask(l *link, at memory.Address, known *knowledge) {
+func (b *backend) ask(ep *endpoint, at memory.Address, known *remoteChunk) {
 	known.asking = true
-	l.Query(at, func(answer []byte) {
-		if known.asking = false; len(answer) < regionBytes {
+	ep.Query(at, func(answer []byte) {
+		known.asking = false
+		if len(answer) < regionBytes {
 			return
 		}
 		r := region{start: binary.LittleEndian.Uint64(answer), end: binary.LittleEndian.Uint64(answer[8:]), address: binary.LittleEndian.Uint64(answer[16:])}
-		if packed := answer[regionBytes:]; len(packed) > 0 && l.lost == nil &&
-			status(c.ucp.unpackKey.call(l.endpoint, uintptr(memory.Pointer(packed)), uintptr(unsafe.Pointer(&r.key)))) != statusOK {
+		if packed := answer[regionBytes:]; len(packed) > 0 && ep.lost == nil &&
+			status(b.ucp.unpackKey.call(ep.handle, uintptr(memory.Pointer(packed)), uintptr(unsafe.Pointer(&r.key)))) != statusOK {
 			r.key = 0
 		}
 		known.regions = append(known.regions, r)
 	})
 }
 
-func (c *carrier) dropKeys() {
-	for _, l := range c.links {
-		for _, known := range l.known {
-			for _, r := range known.regions {
-				if r.key != 0 {
-					c.ucp.dropKey.call(r.key)
-				}
+func (b *backend) dropKeys(ep *endpoint) {
+	for _, known := range ep.known {
+		for _, r := range known.regions {
+			if r.key != 0 {
+				b.ucp.dropKey.call(r.key)
 			}
 		}
 	}
+	ep.known = nil
 }
 
-func (c *carrier) withdrawOffers() {
-	for _, offers := range c.offered {
-		for _, o := range offers {
+func (b *backend) unregisterAll() {
+	for _, regions := range b.registered {
+		for _, o := range regions {
 			if o.registration != 0 {
-				c.ucp.unregister.call(c.context, o.registration)
+				b.ucp.unregister.call(b.context, o.registration)
 			}
 		}
 	}

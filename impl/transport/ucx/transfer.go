@@ -3,6 +3,7 @@ package ucx
 import (
 	"unsafe"
 
+	"goshmem/impl/fifo"
 	"goshmem/impl/memory"
 	"goshmem/impl/transport/stream"
 )
@@ -22,67 +23,69 @@ type transfer struct {
 	finishes uint64
 }
 
-// transfers is the state of a link's one-sided traffic.
+// transfers is the state of an endpoint's one-sided traffic.
 type transfers struct {
-	known            map[chunk]*knowledge
-	waiting, started stream.Queue[transfer]
-	flying           int    // bytes of the started ones
+	known            map[chunk]*remoteChunk
+	waiting, started fifo.Queue[transfer]
+	inFlight         int    // bytes of the started ones
 	unflushed        uint64 // the newest started transfer, if a put has started since the last flush
 }
 
 // Transfer implements stream.OneSided.
-func (c *carrier) Transfer(p *stream.Peer, number uint64, write bool, at memory.Address, local []byte) {
-	if !c.pinned {
+func (b *backend) Transfer(to *stream.Endpoint, number uint64, direction stream.Direction, at memory.Address, local []byte) {
+	if !b.pinned {
 		// UCX caches its registration of a local buffer, which may be symmetric memory, and would not see us free the pages.
 		for segment := range memory.Device {
-			c.Target.Pin(segment)
+			b.Target.Pin(segment)
 		}
-		c.pinned = true
+		b.pinned = true
 	}
-	l := c.link(p.Rank)
-	r := l.known[chunkOf(at)].find(at.Offset)
-	t := transfer{function: c.ucp.get, local: local, remote: r.address + at.Offset - r.start, key: r.key, finishes: number}
-	if write {
-		t.function = c.ucp.put
+	ep := b.endpoint(to.Rank)
+	r := ep.known[chunkOf(at)].find(at.Offset)
+	t := transfer{function: b.ucp.get, local: local, remote: r.address + at.Offset - r.start, key: r.key, finishes: number}
+	if direction == stream.Write {
+		t.function = b.ucp.put
 	}
-	l.waiting.Push(t)
-	c.startTransfers(l)
+	ep.waiting.Push(t)
+	b.startTransfers(ep)
 }
 
-func (c *carrier) startTransfers(l *link) {
-	for l.waiting.Len() > 0 && l.flying < bytesInFlight && l.lost == nil {
-		t := l.waiting.Pop()
-		if t.function == c.ucp.put || l.unflushed != 0 {
-			l.unflushed, t.finishes = t.finishes, 0
+func (b *backend) startTransfers(ep *endpoint) {
+	for ep.waiting.Len() > 0 && ep.inFlight < bytesInFlight && ep.lost == nil {
+		t := ep.waiting.Pop()
+		if t.function == b.ucp.put || ep.unflushed != 0 {
+			ep.unflushed = t.finishes
+			t.finishes = 0
 		}
-		t.request = t.function.direct(l.endpoint, uintptr(memory.Pointer(t.local)), uintptr(len(t.local)), uintptr(t.remote), t.key,
-			uintptr(unsafe.Pointer(&c.plain)))
-		c.track(l, t)
+		t.request = t.function.direct(ep.handle, uintptr(memory.Pointer(t.local)), uintptr(len(t.local)), uintptr(t.remote), t.key,
+			uintptr(unsafe.Pointer(&b.plain)))
+		b.track(ep, t)
 	}
 }
 
 // flushPuts lets one flush confirm all the puts that have started.
-func (c *carrier) flushPuts(l *link) {
-	if l.unflushed != 0 && l.lost == nil {
-		c.track(l, transfer{request: c.ucp.flush.direct(l.endpoint, uintptr(unsafe.Pointer(&c.plain))), finishes: l.unflushed})
-		l.unflushed = 0
+func (b *backend) flushPuts(ep *endpoint) {
+	if ep.unflushed != 0 && ep.lost == nil {
+		b.track(ep, transfer{request: b.ucp.flush.direct(ep.handle, uintptr(unsafe.Pointer(&b.plain))), finishes: ep.unflushed})
+		ep.unflushed = 0
 	}
 }
 
-func (c *carrier) track(l *link, t transfer) {
-	if c.accepted(l, t.request) {
-		l.flying += len(t.local)
-		l.started.Push(t)
-		c.watch(l)
+func (b *backend) track(ep *endpoint, t transfer) {
+	if b.accepted(ep, t.request) {
+		ep.inFlight += len(t.local)
+		ep.started.Push(t)
+		b.watch(ep)
 	}
 }
 
-func (c *carrier) reapTransfers(l *link) (reaped bool) {
-	for l.started.Len() > 0 && c.finished(l, l.started.Front().request) {
-		t := l.started.Pop()
-		if l.flying -= len(t.local); t.finishes != 0 {
-			l.silent = 0
-			l.Finish(t.finishes)
+func (b *backend) reapTransfers(ep *endpoint) (reaped bool) {
+	for ep.started.Len() > 0 && b.finished(ep, ep.started.Front().request) {
+		t := ep.started.Pop()
+		ep.inFlight -= len(t.local)
+		if t.finishes != 0 {
+			ep.silent = 0
+			ep.Finish(t.finishes)
 		}
 		reaped = true
 	}

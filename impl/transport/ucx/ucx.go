@@ -11,43 +11,44 @@ import (
 	"time"
 	"unsafe"
 
+	"goshmem/impl/diag"
 	"goshmem/impl/memory"
 	"goshmem/impl/transport"
 	"goshmem/impl/transport/stream"
 )
 
 const (
-	// A card is the prefix, a byte that is 1 if the PE has widened its segments, and the worker's address.
-	cardPrefix        = "ucx1"
-	wideAt, addressAt = len(cardPrefix), len(cardPrefix) + 1
+	// A PE's address is the prefix, a byte that is 1 if the PE has widened its segments, and the worker's address.
+	addressPrefix    = "ucx1"
+	wideAt, workerAt = len(addressPrefix), len(addressPrefix) + 1
 
 	messageID = 0
 	// recheck bounds the wait for a request, since not every transport of UCX signals that it can send again.
-	recheck      = 10 * time.Millisecond
-	closingLimit = 2 * time.Second
+	recheck = 10 * time.Millisecond
 )
 
-// carrier is one PE's UCX worker. The engine's lock guards it.
-type carrier struct {
+// backend is one PE's UCX worker. The engine's lock guards it.
+type backend struct {
 	*stream.Engine
-	ucp    *library
-	config transport.Config
-	self   cgo.Handle
-	card   []byte
-	cards  [][]byte // nil until SetPeers
+	ucp           *library
+	config        transport.Config
+	self          cgo.Handle
+	ownAddress    []byte
+	peerAddresses [][]byte // nil until SetPeers
 
 	context, worker uintptr
 	events          int32 // the worker's descriptor
 	drained         bool  // nothing has happened since progress last found no work
 	plain, eager    requestParams
 
-	links     map[int]*link
-	busy      []*link // those with something for Poll to do
+	endpoints map[int]*endpoint
+	busy      []*endpoint // those with something for Poll to do
 	spare     [][]byte
+	cancelled [][]byte // the buffers of closed endpoints, while UCX may still read them
 	nextCheck time.Duration
 
-	offered map[chunk][]offer
-	pinned  bool
+	registered map[chunk][]localRegion
+	pinned     bool
 }
 
 // Open loads UCX and starts an engine on the devices that UCX's own variables allow.
@@ -56,159 +57,124 @@ func Open(config transport.Config) (transport.Transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &carrier{
-		ucp: ucp, config: config, links: map[int]*link{}, offered: map[chunk][]offer{},
+	b := &backend{
+		ucp: ucp, config: config, endpoints: map[int]*endpoint{}, registered: map[chunk][]localRegion{},
 		eager: requestParams{mask: requestFlags, flags: sendEager},
 	}
-	c.Engine, c.self = stream.New(config, c), cgo.NewHandle(c)
-	if err = withSignalsBlocked(c.createWorker); err != nil {
-		c.Release()
+	b.Engine = stream.New(config, b)
+	b.self = cgo.NewHandle(b)
+	if err = withSignalsBlocked(b.createWorker); err != nil {
+		b.Release()
 		return nil, fmt.Errorf("UCX %s cannot start: %w. Check UCX_TLS and UCX_NET_DEVICES against ucx_info -d, "+
 			"or use SHMEM_TRANSPORT=tcp", text(ucp.version.call()), err)
 	}
-	if err = c.Start(); err != nil {
+	if err = b.Start(); err != nil {
 		return nil, err
 	}
-	return c, nil
+	return b, nil
 }
 
-func (c *carrier) createContext() error {
-	ucp := c.ucp
+func (b *backend) createContext() error {
+	ucp := b.ucp
 	var settings uintptr
 	if err := ucp.check(ucp.readConfig.call(0, 0, uintptr(unsafe.Pointer(&settings)))); err != nil {
 		return err
 	}
 	defer ucp.releaseConfig.call(settings)
-	if c.card = append([]byte(cardPrefix), 0); wantsWideSegments() {
-		c.card[wideAt] = 1
+	b.ownAddress = append([]byte(addressPrefix), 0)
+	if wantsWideSegments() {
+		b.ownAddress[wideAt] = 1
 		if err := ucp.widenSegments(settings); err != nil {
 			return err
 		}
 	}
 	context := contextParams{
-		mask: contextFeatures | contextEndpoints, features: featureRMA | featureAM | featureWakeup, endpoints: uint64(c.config.Size),
+		mask: contextFeatures | contextEndpoints, features: featureRMA | featureAM | featureWakeup, endpoints: uint64(b.config.Size),
 	}
-	return ucp.check(ucp.initialize.call(apiMajor, apiMinor, uintptr(unsafe.Pointer(&context)), settings, uintptr(unsafe.Pointer(&c.context))))
+	return ucp.check(ucp.initialize.call(apiMajor, apiMinor, uintptr(unsafe.Pointer(&context)), settings, uintptr(unsafe.Pointer(&b.context))))
 }
 
-func (c *carrier) createWorker() error {
-	ucp := c.ucp
-	if err := c.createContext(); err != nil {
+func (b *backend) createWorker() error {
+	ucp := b.ucp
+	if err := b.createContext(); err != nil {
 		return err
 	}
 	worker := workerParams{mask: workerThreadMode, threadMode: threadsSerialized}
-	if err := ucp.check(ucp.createWorker.call(c.context, uintptr(unsafe.Pointer(&worker)), uintptr(unsafe.Pointer(&c.worker)))); err != nil {
+	if err := ucp.check(ucp.createWorker.call(b.context, uintptr(unsafe.Pointer(&worker)), uintptr(unsafe.Pointer(&b.worker)))); err != nil {
 		return err
 	}
 	handler := handlerParams{
 		mask: handlerID | handlerFlags | handlerCallback | handlerArgument,
-		id:   messageID, flags: wholeMessages, callback: messageCallback(), argument: uintptr(c.self),
+		id:   messageID, flags: wholeMessages, callback: messageCallback(), argument: uintptr(b.self),
 	}
-	if err := ucp.check(ucp.setHandler.call(c.worker, uintptr(unsafe.Pointer(&handler)))); err != nil {
+	if err := ucp.check(ucp.setHandler.call(b.worker, uintptr(unsafe.Pointer(&handler)))); err != nil {
 		return err
 	}
-	if err := ucp.check(ucp.eventDescriptor.call(c.worker, uintptr(unsafe.Pointer(&c.events)))); err != nil {
+	if err := ucp.check(ucp.eventDescriptor.call(b.worker, uintptr(unsafe.Pointer(&b.events)))); err != nil {
 		return err
 	}
 	var address, length uintptr
-	if err := ucp.check(ucp.workerAddress.call(c.worker, uintptr(unsafe.Pointer(&address)), uintptr(unsafe.Pointer(&length)))); err != nil {
+	if err := ucp.check(ucp.workerAddress.call(b.worker, uintptr(unsafe.Pointer(&address)), uintptr(unsafe.Pointer(&length)))); err != nil {
 		return err
 	}
-	c.card = append(c.card, memory.Bytes(memory.At(address), uint64(length))...)
-	ucp.releaseAddress.call(c.worker, address)
+	b.ownAddress = append(b.ownAddress, memory.Bytes(memory.At(address), uint64(length))...)
+	ucp.releaseAddress.call(b.worker, address)
 	return nil
 }
 
-func (c *carrier) Address() []byte { return c.card }
+func (b *backend) Address() []byte { return b.ownAddress }
 
-func (c *carrier) SetPeers(cards [][]byte) error {
-	if err := c.CheckCards(cards); err != nil {
+func (b *backend) SetPeers(peerAddresses [][]byte) error {
+	if err := b.CheckAddresses(peerAddresses); err != nil {
 		return err
 	}
-	for rank, card := range cards {
-		if len(card) <= addressAt || !bytes.HasPrefix(card, []byte(cardPrefix)) {
-			return fmt.Errorf("PE %d has no UCX address. Give every PE the same SHMEM_TRANSPORT", rank)
+	for rank, address := range peerAddresses {
+		if len(address) <= workerAt || !bytes.HasPrefix(address, []byte(addressPrefix)) {
+			return diag.Mismatch.Errorf("PE %d has no UCX address. Give every PE the same SHMEM_TRANSPORT", rank)
 		}
-		if card[wideAt] != cards[0][wideAt] { // UCX would abort at the first large transfer
-			return fmt.Errorf("PE 0 and PE %d differ in the segment size of UCX's TCP transport, because only one of them has an "+
+		if address[wideAt] != peerAddresses[0][wideAt] { // UCX would abort at the first large transfer
+			return diag.Mismatch.Errorf("PE 0 and PE %d differ in the segment size of UCX's TCP transport, because only one of them has an "+
 				"RDMA port or sets it. Give every PE UCX_TCP_TX_SEG_SIZE=257k and UCX_TCP_RX_SEG_SIZE=257k", rank)
 		}
 	}
-	c.Lock()
-	defer c.Unlock()
-	c.cards = cards
-	for _, l := range c.links {
-		c.pump(l)
+	b.Lock()
+	defer b.Unlock()
+	b.peerAddresses = peerAddresses
+	for _, ep := range b.endpoints {
+		b.sendAll(ep)
 	}
-	c.Schedule(c.Now())
+	b.Schedule(b.Now())
 	return nil
 }
 
-func (c *carrier) Send(p *stream.Peer) { c.pump(c.link(p.Rank)) }
+func (b *backend) Send(to *stream.Endpoint) { b.sendAll(b.endpoint(to.Rank)) }
 
-func (c *carrier) Poll() bool {
-	happened := uint32(c.ucp.progress.direct(c.worker)) > 0
-	c.busy = slices.DeleteFunc(c.busy, func(l *link) bool {
-		if c.reap(l) || l.owesAnswer {
+func (b *backend) Poll() bool {
+	happened := uint32(b.ucp.progress.direct(b.worker)) > 0
+	b.busy = slices.DeleteFunc(b.busy, func(ep *endpoint) bool {
+		if !ep.Failed() && (b.reap(ep) || ep.owesAnswer) {
 			happened = true
-			c.pump(l)
+			b.sendAll(ep)
 		}
-		l.busy = l.lost == nil && l.packets.Len()+l.started.Len() > 0
-		return !l.busy
+		ep.busy = ep.lost == nil && ep.packets.Len()+ep.started.Len() > 0
+		return !ep.busy
 	})
-	c.drained = !happened
+	b.drained = !happened
 	return happened
 }
 
-func (c *carrier) Arm() (int, time.Duration) {
-	if !c.drained {
+func (b *backend) Arm() (int, time.Duration) {
+	if !b.drained {
 		return -1, 0 // UCX may have put off work that its descriptor does not show
 	}
-	switch result := c.ucp.arm.direct(c.worker); {
+	switch result := b.ucp.arm.direct(b.worker); {
 	case status(result) == statusBusy:
 		return -1, 0
 	case status(result) != statusOK:
-		c.Fail(fmt.Errorf("UCX cannot wait for the network: %w", c.ucp.check(result)))
+		b.Fail("UCX cannot wait for the network: %w", b.ucp.check(result))
 		return -1, recheck
-	case len(c.busy) > 0:
-		return int(c.events), recheck
+	case len(b.busy) > 0:
+		return int(b.events), recheck
 	}
-	return int(c.events), stream.Never
-}
-
-func (c *carrier) Release() {
-	force := requestParams{mask: requestFlags, flags: closeByForce}
-	var requests []uintptr
-	for _, l := range c.links {
-		l.Leave()
-		for _, p := range l.packets.Items() {
-			requests = append(requests, p.request)
-		}
-		for _, t := range l.started.Items() {
-			requests = append(requests, t.request)
-		}
-		if l.endpoint != 0 {
-			requests = append(requests, c.ucp.closeEndpoint.call(l.endpoint, uintptr(unsafe.Pointer(&force))))
-		}
-	}
-	deadline := c.Now() + closingLimit
-	for _, request := range requests {
-		if request == 0 || failed(request) {
-			continue
-		}
-		for status(c.ucp.checkRequest.direct(request)) == statusInProgress && c.Now() < deadline {
-			c.ucp.progress.direct(c.worker)
-		}
-		c.ucp.freeRequest.direct(request)
-	}
-	c.dropKeys()
-	if c.worker != 0 {
-		c.ucp.destroyWorker.call(c.worker)
-	}
-	c.withdrawOffers()
-	if c.context != 0 {
-		c.ucp.cleanup.call(c.context)
-	}
-	c.freeBuffers()
-	c.self.Delete()
+	return int(b.events), stream.Never
 }

@@ -37,7 +37,9 @@ func opener(t testing.TB) transporttest.Open {
 	}
 }
 
-func TestContract(t *testing.T) { transporttest.Contract(t, opener(t)) }
+func TestContract(t *testing.T) {
+	transporttest.Contract(t, opener(t), transporttest.Traits{OneSided: true})
+}
 
 func TestMissingLibraryNamesThePackage(t *testing.T) {
 	for library, message := range map[string]string{"libucp-absent.so.0": "Install the package libucx0", "libm.so.6": "libm.so.6 lacks ucp_"} {
@@ -59,16 +61,16 @@ func TestSegmentSizesMustAgree(t *testing.T) {
 		t.Skip("an RDMA port or a variable has decided the size for both PEs")
 	}
 	var engines []transport.Transport
-	var cards [][]byte
+	var peerAddresses [][]byte
 	for rank := range 2 {
 		engine, err := open(transport.Config{Rank: rank, Size: 2})
 		require.NoError(t, err)
 		defer engine.Close(func() error { return nil })
-		engines, cards = append(engines, engine), append(cards, engine.Address())
+		engines, peerAddresses = append(engines, engine), append(peerAddresses, engine.Address())
 		t.Setenv("UCX_TCP_TX_SEG_SIZE", "8k")
 	}
 	for _, engine := range engines {
-		assert.ErrorContains(t, engine.SetPeers(cards), "PE 0 and PE 1 differ in the segment size")
+		assert.ErrorContains(t, engine.SetPeers(peerAddresses), "PE 0 and PE 1 differ in the segment size")
 	}
 }
 
@@ -134,13 +136,13 @@ func addPacket(proof [proofBytes]byte, position, addend uint64) []byte {
 
 func TestPacketsNeedTheSecretAndApplyOnceInOrder(t *testing.T) {
 	b := transporttest.StartJob(t, opener(t), 2)[1]
-	c := b.Transport.(*carrier)
+	c := b.Transport.(*backend)
 	c.Lock()
 	defer c.Unlock()
 	for _, garbage := range [][]byte{nil, {1}, bytes.Repeat([]byte{0xff}, 999), addPacket(c.proof(1, 0), 0, 1)} {
 		c.receive(garbage)
 	}
-	assert.Empty(t, c.links)
+	assert.Empty(t, c.endpoints)
 	proof := c.proof(0, 1)
 	c.receive(addPacket(proof, 32, 10))
 	assert.Zero(t, b.Word(transporttest.Heap(0)))
@@ -150,7 +152,7 @@ func TestPacketsNeedTheSecretAndApplyOnceInOrder(t *testing.T) {
 	}
 }
 
-func TestSilentPeerEndsTheJob(t *testing.T) {
+func TestASilentPeerIsGivenUp(t *testing.T) {
 	open := opener(t)
 	job := transporttest.NewJob(t, func(config transport.Config) (transport.Transport, error) {
 		if config.Rank == 0 {
@@ -158,8 +160,9 @@ func TestSilentPeerEndsTheJob(t *testing.T) {
 		}
 		return open(config)
 	}, 2)
+	job[1].MayFail()
 	job[0].Fetch(1, transporttest.Heap(0), transporttest.Add(1))
-	silent := job[1].Transport.(*carrier)
+	silent := job[1].Transport.(*backend)
 	silent.Lock()
 	defer silent.Unlock()
 	assert.ErrorContains(t, job[0].Fault(), "PE 1 has been unreachable for 1s")

@@ -1,4 +1,5 @@
-package stream
+// Package fifo has a queue that allocates nothing once it has grown to its working size.
+package fifo
 
 // Queue is a first-in, first-out list that reuses its storage. The zero value is empty.
 type Queue[T any] struct {
@@ -26,9 +27,12 @@ func (q *Queue[T]) Push(item T) {
 }
 
 // Pop removes the oldest entry, which must exist.
-func (q *Queue[T]) Pop() (item T) {
-	item, q.items[q.head] = q.items[q.head], item
-	if q.head++; q.head == len(q.items) {
+func (q *Queue[T]) Pop() T {
+	var none T
+	item := q.items[q.head]
+	q.items[q.head] = none
+	q.head++
+	if q.head == len(q.items) {
 		q.items, q.head = q.items[:0], 0
 	}
 	return item
