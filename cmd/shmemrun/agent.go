@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"goshmem/impl/bootstrap/control"
-	"goshmem/impl/bootstrap/link"
+	"goshmem/impl/bootstrap/resumable"
 	"goshmem/impl/system"
 	"goshmem/impl/version"
 )
@@ -36,13 +36,13 @@ const (
 // agent runs a host's PEs for a launcher elsewhere. They cannot outlive it, so it ends them by exiting.
 type agent struct {
 	localHost
-	link      *link.Link
-	out       *control.Outbox
-	taken     map[stream]chan struct{}
+	stream    *resumable.Stream
+	out       *control.SendQueue
+	taken     map[outputStream]chan struct{}
 	suspended atomic.Bool // the launcher has stopped itself on purpose
 }
 
-// duplex is a connection that is left open when a link is done with it.
+// duplex is a connection that is left open when a stream is done with it.
 type duplex struct {
 	io.Reader
 	io.Writer
@@ -55,11 +55,11 @@ func serveLauncher(arguments []string) error {
 		return relay(arguments[len(arguments)-1])
 	}
 	fmt.Print(greeting)
-	a := &agent{link: link.New(), taken: map[stream]chan struct{}{}}
-	a.out = control.NewOutbox(func(m control.Message) error { return control.Write(a.link, m) })
+	a := &agent{stream: resumable.New(), taken: map[outputStream]chan struct{}{}}
+	a.out = control.NewSendQueue(a.stream)
 	a.emit, a.output = a.out.Send, a.forward
-	go a.carry(duplex{bufio.NewReader(os.Stdin), blocking(1)})
-	m, err := control.Read(a.link, control.MaxValue)
+	go a.runOver(duplex{bufio.NewReader(os.Stdin), blocking(1)})
+	m, err := control.Read(a.stream, control.MaxValue)
 	if err == nil {
 		err = gob.NewDecoder(bytes.NewReader(m.Data)).Decode(&a.plan)
 	}
@@ -68,8 +68,8 @@ func serveLauncher(arguments []string) error {
 	}
 	a.emit(control.Message{Kind: kindAddresses, Rank: a.first(), Data: []byte(strings.Join(ownAddresses(), " "))})
 	for _, rank := range a.ranks() {
-		a.taken[stream{rank, 1}] = make(chan struct{}, 1)
-		a.taken[stream{rank, 2}] = make(chan struct{}, 1)
+		a.taken[outputStream{rank, 1}] = make(chan struct{}, 1)
+		a.taken[outputStream{rank, 2}] = make(chan struct{}, 1)
 	}
 	go a.watch()
 	stdin, input, err := os.Pipe()
@@ -81,24 +81,24 @@ func serveLauncher(arguments []string) error {
 	stdin.Close()
 	go c.reap()
 	go a.awaitRelays()
-	a.obey(input)
+	a.serve(input)
 	return nil
 }
 
-func (a *agent) carry(conn io.ReadWriteCloser) {
-	if !errors.Is(a.link.Carry(conn), link.ErrReplaced) {
-		a.link.Close()
+func (a *agent) runOver(conn io.ReadWriteCloser) {
+	if !errors.Is(a.stream.Run(conn), resumable.ErrReplaced) {
+		a.stream.Close()
 	}
 }
 
-func (a *agent) obey(input io.WriteCloser) {
+func (a *agent) serve(input io.WriteCloser) {
 	for {
-		m, err := control.Read(a.link, control.MaxResult)
+		m, err := control.Read(a.stream, control.MaxResult)
 		switch {
 		case err != nil || m.Kind == kindFinished:
 			return
 		case m.Kind == kindTaken:
-			a.taken[stream{m.Rank, m.Number}] <- struct{}{}
+			a.taken[outputStream{m.Rank, m.Number}] <- struct{}{}
 		case m.Kind == kindData && len(m.Data) == 0:
 			input.Close()
 		case m.Kind == kindData:
@@ -119,7 +119,7 @@ func (a *agent) obey(input io.WriteCloser) {
 // forward waits for each chunk to be written, so that a slow reader slows the PE and delays no other message.
 func (a *agent) forward(rank, descriptor int, chunk []byte) {
 	a.emit(control.Message{Kind: kindData, Rank: rank, Number: descriptor, Data: chunk})
-	<-a.taken[stream{rank, descriptor}]
+	<-a.taken[outputStream{rank, descriptor}]
 }
 
 // watch ends the host's part of a job whose launcher stays silent.
@@ -127,16 +127,16 @@ func (a *agent) watch() {
 	if a.PeerTimeout <= 0 {
 		return
 	}
-	for range time.Tick(beatInterval(a.PeerTimeout)) {
-		if !a.suspended.Load() && a.link.Beat() >= beatsToLose {
-			a.link.Close()
+	for range time.Tick(heartbeatInterval(a.PeerTimeout)) {
+		if !a.suspended.Load() && a.stream.Heartbeat() >= heartbeatsToLose {
+			a.stream.Close()
 		}
 	}
 }
 
 func agentSocket(name string) string { return "@shmemrun-" + name }
 
-// awaitRelays lets later logins of the same user take the link over, when the first has lost its network.
+// awaitRelays lets later logins of the same user take the stream over, when the first has lost its network.
 func (a *agent) awaitRelays() {
 	listener, err := net.Listen("unix", agentSocket(a.Agent))
 	for err == nil {
@@ -152,7 +152,7 @@ func (a *agent) awaitRelays() {
 			// Several logins may race, and the launcher speaks only to the one that it chose.
 			incoming := bufio.NewReader(conn)
 			if _, err := incoming.Peek(1); err == nil {
-				a.carry(duplex{incoming, conn})
+				a.runOver(duplex{incoming, conn})
 			}
 		}()
 	}

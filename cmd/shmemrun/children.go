@@ -33,8 +33,8 @@ func (c *children) start(program child, ended func(syscall.WaitStatus)) (pid int
 	defer c.mu.Unlock()
 	// When a pipe loses one end, the kernel signals the owner of the other. With both ends here and owned by the group,
 	// the child's own children die too, even after a kill -9 of this process.
-	var tether [2]int
-	if err := unix.Pipe2(tether[:], unix.O_CLOEXEC); err != nil {
+	var killPipe [2]int
+	if err := unix.Pipe2(killPipe[:], unix.O_CLOEXEC); err != nil {
 		return 0, nil, err
 	}
 	pid, err = syscall.ForkExec(program.path, program.arguments, &syscall.ProcAttr{
@@ -42,7 +42,7 @@ func (c *children) start(program child, ended func(syscall.WaitStatus)) (pid int
 		Sys: &syscall.SysProcAttr{Setpgid: !program.detached, Setsid: program.detached, Pdeathsig: syscall.SIGKILL},
 	})
 	if err != nil {
-		closeAll(tether[:]...)
+		closeAll(killPipe[:]...)
 		return 0, nil, err
 	}
 	c.ended[pid] = ended
@@ -50,12 +50,12 @@ func (c *children) start(program child, ended func(syscall.WaitStatus)) (pid int
 	case c.started <- struct{}{}:
 	default:
 	}
-	for _, end := range tether {
+	for _, end := range killPipe {
 		for _, setting := range [][2]int{{unix.F_SETOWN, -pid}, {unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETFL, unix.O_ASYNC}} {
 			_, _ = unix.FcntlInt(uintptr(end), setting[0], setting[1]) // the parent-death signal remains
 		}
 	}
-	return pid, func() { closeAll(tether[:]...) }, nil
+	return pid, func() { closeAll(killPipe[:]...) }, nil
 }
 
 // reap runs for ever.

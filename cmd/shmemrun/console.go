@@ -32,7 +32,7 @@ func newConsole(tag bool) *console {
 
 // write passes on a chunk of a PE's output. An empty chunk ends the stream.
 func (c *console) write(rank, descriptor int, chunk []byte) {
-	from := stream{rank, descriptor}
+	from := outputStream{rank, descriptor}
 	if len(chunk) == 0 {
 		c.sinks[descriptor].end(from)
 		return
@@ -47,7 +47,7 @@ func (c *console) write(rank, descriptor int, chunk []byte) {
 // say prints the launcher's own text, and returns once it is written.
 func (c *console) say(text string) {
 	if text != "" {
-		from := stream{launcherRank, 2}
+		from := outputStream{launcherRank, 2}
 		c.sinks[2].write(from, "", []byte(strings.TrimSuffix(text, "\n")+"\n"))
 		c.sinks[2].end(from)
 	}

@@ -15,43 +15,46 @@ import (
 
 // How long PEs get before they are killed. Waiting for a slow reader counts only after a signal or --timeout.
 const (
-	flushGrace   = 500 * time.Millisecond // to flush their output once the job ends
-	partingGrace = 250 * time.Millisecond // before that, to end by themselves after a PE failed outside the library
-	handlerGrace = 3 * time.Second        // to run exit or signal handlers
+	flushGrace    = 500 * time.Millisecond // to flush their output once the job ends
+	selfExitGrace = 250 * time.Millisecond // before that, to end by themselves after a PE failed outside the library
+	handlerGrace  = 3 * time.Second        // to run exit or signal handlers
 )
 
-// settle fixes the job's status and message, unless something has already.
-func (j *job) settle(status int, message string) (first bool) {
-	if j.ending {
-		return false
-	}
-	j.ending, j.status, j.message = true, status&0xff, message
-	return true
+// record fixes the job's status and message.
+func (j *job) record(ending *control.Ending) {
+	j.status = ending.Status & 0xff
+	j.message = ending.Message
 }
 
 // overrule reports a second cause that cuts the ending short. Output may be lost, so the job cannot count as a success.
 func (j *job) overrule(status int, message string) {
-	j.ending = true
 	if j.status == 0 {
 		j.status = status
 	}
 	j.message = strings.TrimSpace(strings.TrimSpace(j.message) + "\n" + message)
 }
 
-// end ends the job. After the delay the PEs are told to exit, and soon after that they are killed.
-func (j *job) end(status int, message string, delay time.Duration) {
-	if !j.settle(status, message) {
-		return
+// end ends the job, unless something has already.
+func (j *job) end(status int, message string) { j.endAfter(0, status, message) }
+
+func (j *job) endAfter(delay time.Duration, status int, message string) {
+	if decision := j.coordinator.End(status, message); decision.Ending != nil {
+		j.beginEnding(decision, delay)
 	}
-	j.after(delay, func() { j.send(control.Message{Kind: control.Exit, Rank: control.Everyone, Number: status}) })
+}
+
+// beginEnding tells the PEs to exit after the delay, and soon after that kills them.
+func (j *job) beginEnding(decision control.Decision, delay time.Duration) {
+	j.record(decision.Ending)
+	j.after(delay, func() { j.send(decision.Send...) })
 	// By then it is known which PEs are ending the job themselves, and those get longer.
 	j.after(delay+flushGrace/2, func() {
-		for rank, p := range j.pes {
+		for rank := range j.blockOf {
 			grace := flushGrace
-			if p.aborted {
+			if j.coordinator.PE(rank).Aborted {
 				grace = handlerGrace
 			}
-			j.send(control.Message{Kind: kindDismiss, Rank: rank, Number: int((grace - flushGrace/2).Milliseconds())})
+			j.send(control.Message{Kind: kindKillAfter, Rank: rank, Number: int((grace - flushGrace/2).Milliseconds())})
 		}
 	})
 }
@@ -63,7 +66,7 @@ func (j *job) signal(s syscall.Signal) {
 func (j *job) signalled(s syscall.Signal) {
 	switch s {
 	case unix.SIGUSR1:
-		j.inquire(func() {})
+		j.requestReport(func() {})
 	case unix.SIGUSR2, unix.SIGCONT:
 		j.signal(s)
 	case unix.SIGTSTP:
@@ -71,8 +74,9 @@ func (j *job) signalled(s syscall.Signal) {
 		j.after(promptDelay, func() { _ = unix.Kill(os.Getpid(), unix.SIGSTOP) }) // once other hosts have been told
 	default:
 		status, message := statusSignalled+int(s), "shmemrun: the job was ended by "+unix.SignalName(s)
-		if j.settle(status, message) {
-			j.signal(s)
+		if ending := j.coordinator.End(status, message).Ending; ending != nil {
+			j.record(ending)
+			j.signal(s) // in place of the coordinator's Exit, so that the program's own handlers run
 			j.interrupt(handlerGrace)
 			return
 		}
@@ -92,32 +96,33 @@ func (j *job) interrupt(grace time.Duration) {
 
 func (j *job) timedOut() {
 	message := fmt.Sprintf("shmemrun: the job was ended after its --timeout of %v", j.timeout)
-	if j.ending || j.running == 0 {
+	if j.coordinator.Ended() || j.running == 0 {
 		// Only a reader can hold such a job up for long.
 		j.after(handlerGrace+time.Second, func() {
+			j.coordinator.End(statusTimeout, "") // so that no later cause replaces this one
 			j.overrule(statusTimeout, message+", with output still unread")
 			j.interrupt(0)
 		})
 		return
 	}
-	j.inquire(func() {
-		if j.ending && j.status == 0 {
+	j.requestReport(func() {
+		if j.coordinator.Ended() && j.status == 0 {
 			j.timedOut()
 			return
 		}
-		j.end(statusTimeout, message, 0)
+		j.end(statusTimeout, message)
 		j.interrupt(handlerGrace)
 	})
 }
 
 func (j *job) outputFailed(err error) {
 	if errors.Is(err, unix.EPIPE) { // as quietly as any other command before "| head"
-		j.end(statusSignalled+int(unix.SIGPIPE), "", 0)
+		j.end(statusSignalled+int(unix.SIGPIPE), "")
 		return
 	}
 	message := fmt.Sprintf("shmemrun: cannot write the job's output: %v", nameLimit(err))
-	if j.ending {
+	if j.coordinator.Ended() {
 		j.overrule(statusFailure, message)
 	}
-	j.end(statusFailure, message, 0)
+	j.end(statusFailure, message)
 }

@@ -22,7 +22,7 @@ const (
 	kindPMI       = control.Private + iota // a line of PMI to or from a PE
 	kindExited                             // a PE has ended; Number is its wait status
 	kindSignal                             // send signal Number to a PE
-	kindDismiss                            // kill a PE once it has had Number milliseconds of grace
+	kindKillAfter                          // kill a PE once it has had Number milliseconds of grace
 	kindFinish                             // all PEs have ended: pass on the rest of their output
 	kindFinished                           // a host has done so
 	kindFault                              // the job cannot go on; Number is its status and Data the reason
@@ -143,12 +143,12 @@ func (h *localHost) startPE(c *children, rank int, program *executable, stdin ui
 		defer closeAll(ends[1])
 		ours[i], theirs[i] = newSource(ends[0]), ends[1]
 	}
-	channel, wire := ours[2], ours[3]
+	controlSocket, pmiSocket := ours[2], ours[3]
 	var stat unix.Stat_t
 	if err := unix.Fstat(theirs[2], &stat); err != nil {
 		return err
 	}
-	env[control.ChannelVariable] = fmt.Sprintf("%d:%d", theirs[2], stat.Ino)
+	env[control.SocketVariable] = fmt.Sprintf("%d:%d", theirs[2], stat.Ino)
 	env["PMI_FD"] = strconv.Itoa(theirs[3])
 	entries := make([]string, 0, len(env))
 	for name, value := range env {
@@ -157,16 +157,16 @@ func (h *localHost) startPE(c *children, rank int, program *executable, stdin ui
 
 	pe := &process{
 		stdout: ours[0], stderr: ours[1],
-		control: control.NewOutbox(func(m control.Message) error { return control.Write(channel.file, m) }),
-		pmi:     control.NewOutbox(func(m control.Message) error { _, err := wire.file.Write(m.Data); return err }),
+		control: control.NewSendQueue(controlSocket.file),
+		pmi:     control.NewSendQueueFunc(func(m control.Message) error { _, err := pmiSocket.file.Write(m.Data); return err }),
 	}
 	var listeners sync.WaitGroup
 	files := []uintptr{stdin, uintptr(theirs[0]), uintptr(theirs[1])}
 	pid, kill, err := c.start(child{path: program.path, arguments: program.Command, folder: program.Folder, env: entries, files: files}, func(status syscall.WaitStatus) {
 		pe.reaped.Store(true)
-		// The PE's last words decide what its status means, so they go first.
-		channel.finish()
-		wire.finish()
+		// The PE's last messages decide what its status means, so they go first.
+		controlSocket.finish()
+		pmiSocket.finish()
 		listeners.Wait()
 		if !pe.joined.Load() && program.foreign() != nil {
 			h.reportForeign(program.foreign())
@@ -176,10 +176,11 @@ func (h *localHost) startPE(c *children, rank int, program *executable, stdin ui
 	if err != nil {
 		return err
 	}
-	pe.pid, pe.killGroup = pid, sync.OnceFunc(kill)
+	pe.pid = pid
+	pe.killGroup = sync.OnceFunc(kill)
 	h.pes = append(h.pes, pe)
-	listeners.Go(func() { h.listenControl(rank, pe, channel) })
-	listeners.Go(func() { h.listenPMI(rank, wire) })
+	listeners.Go(func() { h.listenControl(rank, pe, controlSocket) })
+	listeners.Go(func() { h.listenPMI(rank, pmiSocket) })
 	for i, stream := range ours[:2] {
 		h.streams.Go(func() { h.forwardOutput(rank, pe, 1+i, stream) })
 	}
@@ -195,26 +196,26 @@ func (h *localHost) forwardOutput(rank int, pe *process, descriptor int, stream 
 	})
 }
 
-func (h *localHost) listenControl(rank int, pe *process, channel io.Reader) {
+func (h *localHost) listenControl(rank int, pe *process, controlSocket io.Reader) {
 	for {
-		m, err := control.Read(channel, control.MaxValue)
+		m, err := control.Read(controlSocket, control.MaxValue)
 		if errors.Is(err, control.ErrMalformed) || err == nil && (m.Kind < control.Join || m.Kind > control.Late) {
-			h.fault(statusFailure, "PE %d wrote stray bytes to the launcher's socket (%s)", rank, control.ChannelVariable)
+			h.fault(statusFailure, "PE %d wrote stray bytes to the launcher's socket (%s)", rank, control.SocketVariable)
 			return
 		} else if err != nil {
 			return
 		}
 		pe.joined.Store(true)
-		if m.Kind == control.Attend {
-			pe.attending.Store(m.Number != 0)
+		if m.Kind == control.InitState {
+			pe.initialized.Store(m.Number != 0)
 		}
 		m.Rank = rank
 		h.emit(m)
 	}
 }
 
-func (h *localHost) listenPMI(rank int, wire io.Reader) {
-	lines := pmi.Lines(wire)
+func (h *localHost) listenPMI(rank int, pmiSocket io.Reader) {
+	lines := pmi.Lines(pmiSocket)
 	for lines.Scan() {
 		h.emit(control.Message{Kind: kindPMI, Rank: rank, Data: []byte(lines.Text())})
 	}
@@ -238,7 +239,7 @@ func (h *localHost) deliver(m control.Message) {
 		case pe.reaped.Load():
 		case m.Kind == kindSignal:
 			pe.signal(unix.Signal(m.Number))
-		case m.Kind == kindDismiss:
+		case m.Kind == kindKillAfter:
 			go func() {
 				pe.awaitGrace(time.Duration(m.Number) * time.Millisecond)
 				pe.signal(unix.SIGKILL)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -30,38 +29,20 @@ type block struct {
 	finished bool
 }
 
-type stage int
-
-const (
-	beforeInit stage = iota
-	inInit
-	attending
-	afterFinalize
-)
-
-// pe is what the launcher knows of a PE.
-type pe struct {
-	block           *block
-	stage           stage
-	aborted, exited bool
-	left            bool // it has closed its session
-}
-
 // job decides everything about a running job, on one goroutine.
 type job struct {
 	*options
-	console   *console
-	blocks    []*block
-	pes       []pe
-	running   int // PEs
-	open      int // blocks that have not finished
-	gathering *control.Gathering
-	pmi       *pmi.Server
-	events    chan control.Message
-	actions   chan func()
-	inquiry   inquiry
+	console       *console
+	blocks        []*block
+	blockOf       []*block // by rank
+	running       int      // PEs
+	open          int      // blocks that have not finished
+	coordinator   *control.Coordinator
+	pmi           *pmi.Server
+	events        chan control.Message
+	actions       chan func()
+	reportRequest reportRequest
 
-	ending      bool
 	status      int
 	message     string // printed last, after what the PEs flush
 	interrupted bool
@@ -71,7 +52,7 @@ type job struct {
 func runJob(o *options, l *layout) int {
 	size := len(l.hostOf)
 	j := &job{
-		options: o, pes: make([]pe, size), running: size, gathering: control.NewGathering(size),
+		options: o, blockOf: make([]*block, size), running: size, coordinator: control.NewCoordinator(size),
 		events: make(chan control.Message, 256), actions: make(chan func()),
 	}
 	j.console = newConsole(o.tag)
@@ -127,7 +108,7 @@ func (j *job) sayLast() {
 	} else if j.timeout > 0 {
 		time.AfterFunc(max(time.Until(j.deadline), 0)+handlerGrace, func() { os.Exit(j.status) })
 	}
-	j.inquiry.printing.Wait()
+	j.reportRequest.printing.Wait()
 	j.console.say(j.message)
 }
 
@@ -140,7 +121,7 @@ func (j *job) after(delay time.Duration, action func()) {
 func (j *job) send(messages ...control.Message) {
 	for _, m := range messages {
 		if m.Rank != control.Everyone {
-			j.pes[m.Rank].block.deliver(m)
+			j.blockOf[m.Rank].deliver(m)
 			continue
 		}
 		for _, b := range j.blocks {
@@ -150,30 +131,14 @@ func (j *job) send(messages ...control.Message) {
 }
 
 func (j *job) name(rank int) string {
-	if host := j.pes[rank].block.name; host != "" {
+	if host := j.blockOf[rank].name; host != "" {
 		return fmt.Sprintf("PE %d on %s", rank, host)
 	}
 	return fmt.Sprint("PE ", rank)
 }
 
 func (j *job) handle(m control.Message) {
-	p := &j.pes[m.Rank]
 	switch m.Kind {
-	case control.Join:
-		if p.stage = inInit; m.Number != control.Version {
-			j.fail(fmt.Errorf("the library of %s is from another release. Use the shmemrun that came with it", j.name(m.Rank)))
-		}
-	case control.Offer:
-		j.send(j.gathering.Offer(m.Rank, m.Data)...)
-	case control.Attend:
-		if p.stage = afterFinalize; m.Number != 0 {
-			p.stage = attending
-		}
-	case control.Abort:
-		p.aborted = true
-		j.end(m.Number, string(m.Data), 0)
-	case control.Leave:
-		p.left = true
 	case control.Report:
 		j.answered(m.Number, string(m.Data))
 	case kindPMI:
@@ -181,17 +146,31 @@ func (j *job) handle(m control.Message) {
 	case kindExited:
 		j.exited(m.Rank, syscall.WaitStatus(m.Number))
 	case kindFault:
-		j.end(m.Number, "shmemrun: "+string(m.Data), 0)
+		j.end(m.Number, "shmemrun: "+string(m.Data))
 	case kindNote:
-		j.inquiry.printing.Go(func() { j.console.say(string(m.Data)) })
+		j.reportRequest.printing.Go(func() { j.console.say(string(m.Data)) })
 	case kindLost:
-		j.end(m.Number, "shmemrun: "+string(m.Data), 0)
-		for _, rank := range p.block.ranks {
-			j.forget(rank)
+		j.end(m.Number, "shmemrun: "+string(m.Data))
+		for _, rank := range j.blockOf[m.Rank].ranks {
+			j.remove(rank, "is on a host that has been lost")
 		}
-		j.finished(p.block)
+		j.finished(j.blockOf[m.Rank])
 	case kindFinished:
-		j.finished(p.block)
+		j.finished(j.blockOf[m.Rank])
+	default:
+		decision, err := j.coordinator.Handle(m.Rank, m)
+		j.apply(decision)
+		if err != nil {
+			j.fail(fmt.Errorf("the library of %s is from another release. Use the shmemrun that came with it", j.name(m.Rank)))
+		}
+	}
+}
+
+func (j *job) apply(decision control.Decision) {
+	if decision.Ending != nil {
+		j.beginEnding(decision, 0)
+	} else {
+		j.send(decision.Send...)
 	}
 }
 
@@ -204,48 +183,49 @@ func (j *job) finished(b *block) {
 
 func (j *job) fail(err error) {
 	if err != nil {
-		j.end(statusFailure, "shmemrun: "+err.Error(), 0)
+		j.end(statusFailure, "shmemrun: "+err.Error())
 	}
 }
 
 func (j *job) exited(rank int, status syscall.WaitStatus) {
-	stage := j.pes[rank].stage
+	pe := j.coordinator.PE(rank)
 	switch code := status.ExitStatus(); {
 	case status.Signaled():
 		s := status.Signal()
 		message := fmt.Sprintf("shmemrun: %s was killed by signal %d (%s, %v)", j.name(rank), s, cmp.Or(unix.SignalName(s), "real-time"), s)
-		j.end(statusSignalled+int(s), message+limitOfSignal(s), 0)
+		j.end(statusSignalled+int(s), message+limitOfSignal(s))
 	case code != 0:
-		delay := partingGrace
-		if stage == attending {
+		delay := selfExitGrace
+		if pe.Stage == control.Initialized {
 			delay = 0
 		}
-		j.end(code, fmt.Sprintf("shmemrun: %s exited with status %d", j.name(rank), code), delay)
-	case stage == attending && !j.pes[rank].left:
-		j.after(partingGrace, func() { j.vanished(rank) })
+		j.endAfter(delay, code, fmt.Sprintf("shmemrun: %s exited with status %d", j.name(rank), code))
+	case pe.Active():
+		j.after(selfExitGrace, func() { j.exitedUnfinalized(rank) })
 	}
 	reason := "exited while the others wait for it. Every PE must call shmem_init and shmem_finalize equally often"
-	if stage == beforeInit {
+	if pe.Stage == control.BeforeInit {
 		reason = "exited without calling shmem_init. Every PE must call it"
 	}
-	j.send(j.gathering.Leave(rank, reason)...)
+	j.remove(rank, reason)
 	j.fail(j.pmi.Leave(rank))
-	j.forget(rank)
 }
 
-// vanished ends the job if PEs go on that may wait for one that has left by _exit(0), unseen by its library.
-func (j *job) vanished(rank int) {
-	if slices.ContainsFunc(j.pes, func(p pe) bool { return p.stage == attending && !p.exited && !p.left }) {
+// exitedUnfinalized ends the job if PEs go on that may wait for one that has left by _exit(0), unseen by its library.
+func (j *job) exitedUnfinalized(rank int) {
+	if j.coordinator.AnyActive() {
 		j.fail(fmt.Errorf("%s exited without calling shmem_finalize, while the others go on. Every PE must call it", j.name(rank)))
 	}
 }
 
-// forget stops waiting for a PE.
-func (j *job) forget(rank int) {
-	if p := &j.pes[rank]; !p.exited {
-		p.exited = true
-		if j.running--; j.running == 0 {
-			j.send(control.Message{Kind: kindFinish, Rank: control.Everyone})
-		}
+// remove stops waiting for a PE.
+func (j *job) remove(rank int, reason string) {
+	if j.coordinator.PE(rank).Removed {
+		return
+	}
+	j.apply(j.coordinator.Remove(rank, reason))
+	j.running--
+	if j.running == 0 {
+		j.send(control.Message{Kind: kindFinish, Rank: control.Everyone})
 	}
 }

@@ -29,14 +29,14 @@ func (o *options) layOut(cores []core, env config.Environment) (*layout, error) 
 	if err != nil {
 		return nil, err
 	}
-	d := newDealer(&o.policy, cores)
+	d := newMapper(&o.policy, cores)
 	index := map[string]int{}
 	for i, p := range o.programs {
 		hosts := pool
 		if p.hosts != nil {
-			hosts = markOwn(p.hosts)
+			hosts = renameLocal(p.hosts)
 		}
-		names, err := d.deal(p, o.programs[0], hosts)
+		names, err := d.assign(p, o.programs[0], hosts)
 		if err != nil {
 			return nil, err
 		}
@@ -65,14 +65,14 @@ func (o *options) defaultHosts(l *layout, cores []core, env config.Environment) 
 	switch {
 	case first.hosts != nil:
 		l.allocated = allAmong(first.hosts, allocation)
-		return markOwn(first.hosts), nil
+		return renameLocal(first.hosts), nil
 	case errors.Is(err, fs.ErrNotExist) && first.count > 0: // as in a container that does not see the file
 		o.warn("%v. The job runs on this host", err)
 	case err != nil:
 		return nil, fmt.Errorf("%w. Name the hosts with --host or --hostfile", err)
 	case allocation != nil:
 		l.allocated = true
-		return markOwnInAllocation(allocation), nil
+		return renameLocalInAllocation(allocation), nil
 	}
 	return []hostSlots{{name: thisHost, slots: o.localSlots(cores)}}, nil
 }
@@ -80,10 +80,10 @@ func (o *options) defaultHosts(l *layout, cores []core, env config.Environment) 
 // allAmong says whether the user has named only allocated hosts, as with -machinefile $PBS_NODEFILE.
 func allAmong(hosts, allocation []hostSlots) bool {
 	allocated := map[string]bool{}
-	for _, h := range markOwnInAllocation(allocation) {
+	for _, h := range renameLocalInAllocation(allocation) {
 		allocated[hostKey(h.name)] = true
 	}
-	return !slices.ContainsFunc(markOwnInAllocation(hosts), func(h hostSlots) bool { return !allocated[hostKey(h.name)] })
+	return !slices.ContainsFunc(renameLocalInAllocation(hosts), func(h hostSlots) bool { return !allocated[hostKey(h.name)] })
 }
 
 func (o *options) localSlots(cores []core) int {
@@ -105,8 +105,8 @@ func (o *options) simulatedHosts(cores []core) ([]hostSlots, error) {
 		}
 		size += p.count
 	}
-	dealtOtherwise := o.programs[0].perHost.count > 0 || o.policy.Binding.PerObject > 0 || o.policy.spread != bySlot
-	if size%o.simulated != 0 && !dealtOtherwise {
+	mappedOtherwise := o.programs[0].perHost.count > 0 || o.policy.Binding.PerObject > 0 || o.policy.spread != bySlot
+	if size%o.simulated != 0 && !mappedOtherwise {
 		return nil, fmt.Errorf("--simulate-hosts %d does not divide %d PEs into equal blocks. Make -np a multiple of it", o.simulated, size)
 	}
 	hosts := make([]hostSlots, o.simulated)

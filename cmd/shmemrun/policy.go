@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// spread is how PEs are dealt to hosts.
+// spread is how PEs are assigned to hosts.
 type spread int
 
 const (
@@ -22,7 +22,7 @@ const (
 type numbering int
 
 const (
-	asDealt     numbering = iota
+	asMapped    numbering = iota
 	consecutive           // on each host
 	roundRobin
 )

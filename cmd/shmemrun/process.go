@@ -14,10 +14,10 @@ type process struct {
 	pid            int
 	reaped         atomic.Bool
 	killGroup      func()
-	control, pmi   *control.Outbox
+	control, pmi   *control.SendQueue
 	stdout, stderr *source
 	joined         atomic.Bool  // it runs this library
-	attending      atomic.Bool  // its library hears of the job's end
+	initialized    atomic.Bool  // its library hears of the job's end
 	writing        atomic.Int32 // streams whose output waits to be written
 	written        atomic.Int64 // bytes
 }
@@ -35,7 +35,7 @@ func (pe *process) awaitGrace(grace time.Duration) {
 	before := pe.written.Load()
 	for grace > 0 {
 		time.Sleep(step)
-		exiting := pe.attending.Load() && !pe.reaped.Load()
+		exiting := pe.initialized.Load() && !pe.reaped.Load()
 		spared := exiting || pe.written.Load()-before < maxLateOutput
 		if pe.writing.Load() == 0 || !spared {
 			grace -= step

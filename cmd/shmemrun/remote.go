@@ -17,15 +17,15 @@ import (
 	"golang.org/x/sys/unix"
 
 	"goshmem/impl/bootstrap/control"
-	"goshmem/impl/bootstrap/link"
+	"goshmem/impl/bootstrap/resumable"
 	"goshmem/impl/diag"
 )
 
-// Both ends of a link beat several times within the limit on an unreachable host.
+// Both ends of a stream send several heartbeats within the limit on an unreachable host.
 const (
-	beatsPerLimit = 20
-	beatsToDetour = 4  // of silence, after which the host's other addresses are tried
-	beatsToLose   = 17 // which leaves time to end the job within the limit
+	heartbeatsPerLimit   = 20
+	heartbeatsToFailOver = 4  // of silence, after which the host's other addresses are tried
+	heartbeatsToLose     = 17 // which leaves time to end the job within the limit
 )
 
 // minLogin is the least time that a host gets to start its agent, however short the limit on silence is.
@@ -40,24 +40,24 @@ type remoteHost struct {
 	emit     func(control.Message)
 	output   func(rank, descriptor int, chunk []byte)
 
-	link       *link.Link
-	out        *control.Outbox
-	inputTaken chan struct{}
-	addresses  atomic.Pointer[[]string] // nil until the agent has spoken
-	detouring  atomic.Bool
-	over       context.Context // its cause is why the host was lost, if it was
-	end        context.CancelCauseFunc
+	stream      *resumable.Stream
+	out         *control.SendQueue
+	inputTaken  chan struct{}
+	addresses   atomic.Pointer[[]string] // nil until the agent has spoken
+	failingOver atomic.Bool
+	ctx         context.Context // its cause is why the host was lost, if it was
+	end         context.CancelCauseFunc
 }
 
 func startRemote(c *children, shell []string, name string, p plan, emit func(control.Message), output func(int, int, []byte)) *remoteHost {
 	p.Agent = rand.Text()
 	h := &remoteHost{
 		plan: p, name: name, shell: shell, children: c, emit: emit, output: output,
-		link: link.New(), inputTaken: make(chan struct{}, 1),
+		stream: resumable.New(), inputTaken: make(chan struct{}, 1),
 	}
-	h.over, h.end = context.WithCancelCause(context.Background())
-	context.AfterFunc(h.over, func() { h.link.Close() })
-	h.out = control.NewOutbox(func(m control.Message) error { return control.Write(h.link, m) })
+	h.ctx, h.end = context.WithCancelCause(context.Background())
+	context.AfterFunc(h.ctx, func() { h.stream.Close() })
+	h.out = control.NewSendQueue(h.stream)
 	var encoded bytes.Buffer
 	_ = gob.NewEncoder(&encoded).Encode(p) // plain fields, into memory
 	h.out.Send(control.Message{Kind: kindPlan, Data: encoded.Bytes()})
@@ -71,7 +71,7 @@ func startRemote(c *children, shell []string, name string, p plan, emit func(con
 			h.end(fmt.Errorf("cannot start on %s: %w", name, nameLimit(err)))
 			return
 		}
-		h.carry(first)
+		h.runOver(first)
 	}()
 	go h.listen()
 	go h.watch()
@@ -88,13 +88,13 @@ func (h *remoteHost) deliver(m control.Message) {
 
 func (h *remoteHost) listen() {
 	for {
-		m, err := control.Read(h.link, control.MaxValue)
+		m, err := control.Read(h.stream, control.MaxValue)
 		if err == nil && (h.indexOf(m.Rank) < 0 || m.Kind == kindData && m.Number != 1 && m.Number != 2) {
 			err = control.ErrMalformed
 		}
 		if err != nil {
 			h.end(fmt.Errorf("lost %s: %w", h.title(), err))
-			h.emit(control.Message{Kind: kindLost, Rank: h.first(), Number: statusFailure, Data: []byte(context.Cause(h.over).Error())})
+			h.emit(control.Message{Kind: kindLost, Rank: h.first(), Number: statusFailure, Data: []byte(context.Cause(h.ctx).Error())})
 			return
 		}
 		switch m.Kind {
@@ -113,7 +113,7 @@ func (h *remoteHost) listen() {
 		case kindFinished:
 			h.out.Send(m) // the agent exits on this, and its shell with it
 			select {
-			case <-h.over.Done():
+			case <-h.ctx.Done():
 			case <-time.After(time.Second):
 			}
 			h.emit(m)
@@ -128,9 +128,9 @@ func (h *remoteHost) title() string {
 	return fmt.Sprintf("%s (%s)", h.name, diag.PEs(h.ranks()))
 }
 
-// carry leaves a replaced shell open: the agent might see its end before it hears of the new one.
-func (h *remoteHost) carry(s *shell) {
-	if err := h.link.Carry(duplex{s, s}); !errors.Is(err, link.ErrReplaced) {
+// runOver leaves a replaced shell open: the agent might see its end before it hears of the new one.
+func (h *remoteHost) runOver(s *shell) {
+	if err := h.stream.Run(duplex{s, s}); !errors.Is(err, resumable.ErrReplaced) {
 		h.end(fmt.Errorf("lost %s: %w", h.title(), s.failure()))
 	}
 }
@@ -140,35 +140,35 @@ func (h *remoteHost) watch() {
 	if h.PeerTimeout <= 0 {
 		return
 	}
-	beat := beatInterval(h.PeerTimeout)
-	for h.over.Err() == nil {
-		time.Sleep(beat)
-		silence := h.link.Beat()
+	interval := heartbeatInterval(h.PeerTimeout)
+	for h.ctx.Err() == nil {
+		time.Sleep(interval)
+		silence := h.stream.Heartbeat()
 		switch addresses := h.addresses.Load(); {
 		case addresses == nil:
-			if limit := max(h.PeerTimeout, minLogin); time.Duration(silence)*beat >= limit {
+			if limit := max(h.PeerTimeout, minLogin); time.Duration(silence)*interval >= limit {
 				h.end(fmt.Errorf("cannot start on %s: no answer in %v. Check that ssh %[1]s true works", h.name, limit))
 			}
-		case silence >= beatsToLose:
+		case silence >= heartbeatsToLose:
 			h.end(fmt.Errorf("lost %s: it cannot be reached, and SHMEM_PEER_TIMEOUT is %v", h.title(), h.PeerTimeout))
-		case silence >= beatsToDetour && silence%beatsToDetour == 0:
-			go h.detour(*addresses)
+		case silence >= heartbeatsToFailOver && silence%heartbeatsToFailOver == 0:
+			go h.failOver(*addresses)
 		case silence == 0:
-			h.detouring.Store(false)
+			h.failingOver.Store(false)
 		}
 	}
 }
 
-func beatInterval(limit time.Duration) time.Duration {
-	return max(limit/beatsPerLimit, 10*time.Millisecond)
+func heartbeatInterval(limit time.Duration) time.Duration {
+	return max(limit/heartbeatsPerLimit, 10*time.Millisecond)
 }
 
-// detour logs in again by each of the host's addresses, and moves the link to the first that leads to the agent.
-func (h *remoteHost) detour(addresses []string) {
+// failOver logs in again by each of the host's addresses, and moves the stream to the first that leads to the agent.
+func (h *remoteHost) failOver(addresses []string) {
 	if len(addresses) < 2 { // the connection recovers by itself if that address does
 		return
 	}
-	h.detouring.Store(true)
+	h.failingOver.Store(true)
 	alias := h.keyName()
 	for _, address := range addresses {
 		s, err := h.login([]string{"-oHostName=" + address, "-oHostKeyAlias=" + alias, "-oControlPath=none"}, relayFlag, h.Agent)
@@ -177,8 +177,8 @@ func (h *remoteHost) detour(addresses []string) {
 		}
 		go func() {
 			giveUp := time.AfterFunc(h.PeerTimeout, s.close)
-			if s.awaitAgent() == nil && giveUp.Stop() && h.detouring.Swap(false) {
-				h.carry(s)
+			if s.awaitAgent() == nil && giveUp.Stop() && h.failingOver.Swap(false) {
+				h.runOver(s)
 			} else {
 				s.close()
 			}

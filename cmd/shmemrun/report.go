@@ -13,30 +13,30 @@ import (
 // answerLimit is how long a PE gets to describe the job.
 const answerLimit = 2500 * time.Millisecond
 
-// inquiry is the open request for a report, if there is one.
-type inquiry struct {
+// nobody is a rank that no PE has.
+const nobody = -1
+
+// reportRequest is the open request for a report, if there is one.
+type reportRequest struct {
 	number   int
 	asked    int      // the PE
 	then     []func() // empty when no request is open
 	printing sync.WaitGroup
 }
 
-// inquire prints what the PEs are doing and then calls then. One initialised PE describes the whole job.
-func (j *job) inquire(then func()) {
-	q := &j.inquiry
-	if q.then = append(q.then, then); len(q.then) > 1 {
+// requestReport prints what the PEs are doing and then calls then. One initialised PE describes the whole job.
+func (j *job) requestReport(then func()) {
+	q := &j.reportRequest
+	q.then = append(q.then, then)
+	if len(q.then) > 1 {
 		return
 	}
 	q.number++
 	// Taking turns means that a second request gets past a PE that is stopped.
-	var able []int
-	for rank, p := range j.pes {
-		if p.stage == attending && !p.exited {
-			able = append(able, rank)
-		}
-	}
+	able := j.initializedPEs()
 	number := q.number
-	if q.asked = -1; able == nil {
+	q.asked = nobody
+	if able == nil {
 		j.answered(number, "")
 		return
 	}
@@ -45,13 +45,24 @@ func (j *job) inquire(then func()) {
 	j.after(answerLimit, func() { j.answered(number, "") })
 }
 
+func (j *job) initializedPEs() (ranks []int) {
+	for rank := range j.blockOf {
+		if pe := j.coordinator.PE(rank); pe.Stage == control.Initialized && !pe.Removed {
+			ranks = append(ranks, rank)
+		}
+	}
+	return ranks
+}
+
 func (j *job) answered(number int, report string) {
-	q := &j.inquiry
+	q := &j.reportRequest
 	if number != q.number || len(q.then) == 0 {
 		return
 	}
-	if report == "" || slices.ContainsFunc(j.pes, func(p pe) bool { return p.stage != attending || p.exited }) {
-		report = j.describe(report == "") + report
+	if report == "" {
+		report = j.describe(q.asked)
+	} else if len(j.initializedPEs()) < len(j.blockOf) {
+		report = j.describe(nobody) + report
 	}
 	q.printing.Go(func() { j.console.say("shmemrun: the state of the job:\n" + report) })
 	for _, then := range q.then {
@@ -60,21 +71,21 @@ func (j *job) answered(number int, report string) {
 	q.then = nil
 }
 
-// describe says what the launcher knows without the PEs' help.
-func (j *job) describe(unanswered bool) string {
-	states := make([]string, len(j.pes))
+// describe says what the launcher knows without the PEs' help. Silent is the PE that was asked in vain.
+func (j *job) describe(silent int) string {
+	states := make([]string, len(j.blockOf))
 	var distinct []string
-	for rank, p := range j.pes {
-		switch {
-		case p.exited:
+	for rank := range states {
+		switch pe := j.coordinator.PE(rank); {
+		case pe.Removed:
 			states[rank] = "exited"
-		case p.stage == beforeInit:
+		case pe.Stage == control.BeforeInit:
 			states[rank] = "in application code, before shmem_init"
-		case p.stage == attending && unanswered && rank == j.inquiry.asked:
+		case pe.Stage == control.Initialized && rank == silent:
 			states[rank] = "initialised, but not answering (stopped, or in a debugger?)"
-		case p.stage == attending:
+		case pe.Stage == control.Initialized:
 			states[rank] = "initialised"
-		case p.stage == inInit || j.gathering.Waits(rank):
+		case pe.Stage == control.InInit || j.coordinator.Waits(rank):
 			states[rank] = "in shmem_init, waiting for the other PEs"
 		default:
 			states[rank] = "in application code, after shmem_finalize"

@@ -73,7 +73,7 @@ func (h *remoteHost) login(options []string, arguments ...string) (*shell, error
 		ours[1].file.Close()
 		time.AfterFunc(shellGrace, kill)
 	})
-	context.AfterFunc(h.over, s.close)
+	context.AfterFunc(h.ctx, s.close)
 	return s, nil
 }
 

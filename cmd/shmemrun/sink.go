@@ -9,14 +9,14 @@ import (
 	"time"
 )
 
-type stream struct{ rank, descriptor int }
+type outputStream struct{ rank, descriptor int }
 
-// launcherRank marks the launcher's own text.
+// launcherRank stands for the launcher's own text.
 const launcherRank = -1
 
 const (
-	// patience is how long output waits for another PE to finish its line. That PE may be waiting for this one.
-	patience = 2 * time.Second
+	// lineWait is how long output waits for another PE to finish its line. That PE may be waiting for this one.
+	lineWait = 2 * time.Second
 	// maxBacklog is how much output may wait so without slowing its PEs.
 	maxBacklog = 4 << 20
 )
@@ -34,10 +34,10 @@ type sink struct {
 	broken  bool
 	epoch   time.Time // of a clock that stands during writes, since a slow reader is no PE's fault
 
-	last      stream // to write
+	last      outputStream // to write
 	midLine   bool
-	heldUntil time.Duration   // 0 unless the last stream may still finish its line
-	open      map[stream]bool // its line has been cut or is being redrawn, so nothing waits for its end
+	heldUntil time.Duration         // 0 unless the last outputStream may still finish its line
+	open      map[outputStream]bool // its line has been cut or is being redrawn, so nothing waits for its end
 
 	backlog []piece
 	size    int // of the backlog
@@ -46,7 +46,7 @@ type sink struct {
 
 // piece is a chunk of a stream.
 type piece struct {
-	from    stream
+	from    outputStream
 	tag     string
 	text    []byte
 	arrival time.Duration
@@ -58,9 +58,9 @@ func (p piece) size() int {
 }
 
 func newSink(file func(descriptor int) io.Writer, failures chan<- error) *sink {
-	s := &sink{file: file, failures: failures, epoch: time.Now(), open: map[stream]bool{}}
+	s := &sink{file: file, failures: failures, epoch: time.Now(), open: map[outputStream]bool{}}
 	s.changed = sync.NewCond(&s.mu)
-	s.timer = time.AfterFunc(patience, func() {
+	s.timer = time.AfterFunc(lineWait, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.drain()
@@ -71,7 +71,7 @@ func newSink(file func(descriptor int) io.Writer, failures chan<- error) *sink {
 func (s *sink) now() time.Duration { return time.Since(s.epoch) }
 
 // write writes a chunk or adds it to the backlog. It waits for a slow reader, and for room in the backlog.
-func (s *sink) write(from stream, tag string, chunk []byte) {
+func (s *sink) write(from outputStream, tag string, chunk []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p := piece{from, tag, chunk, s.now()}
@@ -90,7 +90,7 @@ func (s *sink) write(from stream, tag string, chunk []byte) {
 }
 
 // end returns once all of a stream has been written.
-func (s *sink) end(from stream) {
+func (s *sink) end(from outputStream) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for slices.ContainsFunc(s.backlog, func(p piece) bool { return p.from == from }) {
@@ -163,9 +163,9 @@ func (s *sink) hold(p piece, continues bool) {
 		s.heldUntil = 0
 	case continues && start == 0:
 	case long:
-		s.heldUntil = s.now() + patience
+		s.heldUntil = s.now() + lineWait
 	default: // from its arrival, so that the waits for many PEs' lines do not add up
-		s.heldUntil = p.arrival + patience
+		s.heldUntil = p.arrival + lineWait
 	}
 }
 

@@ -28,7 +28,7 @@ func onScreen(t *testing.T, name string, test func(*testing.T, *screen)) {
 	})
 }
 
-func (s *screen) put(rank int, text string) { s.write(stream{rank, 1}, "", []byte(text)) }
+func (s *screen) put(rank int, text string) { s.write(outputStream{rank, 1}, "", []byte(text)) }
 
 func (s *screen) shown() string {
 	synctest.Wait()
@@ -71,7 +71,7 @@ func TestUnfinishedLines(t *testing.T) {
 				s.put(1, flood)
 			}
 		}
-		assert.Equal(t, patience, time.Since(s.began))
+		assert.Equal(t, lineWait, time.Since(s.began))
 		assert.Equal(t, rounds*floods, strings.Count(s.shown(), flood))
 	})
 	onScreen(t, "the waits for many lines do not add up", func(t *testing.T, s *screen) {
@@ -79,8 +79,8 @@ func TestUnfinishedLines(t *testing.T) {
 			s.put(rank, fmt.Sprint("prompt ", rank))
 		}
 		s.put(3, "last\n")
-		s.end(stream{3, 1})
+		s.end(outputStream{3, 1})
 		assert.Equal(t, "prompt 0\nprompt 1\nprompt 2\nlast\n", s.shown())
-		assert.Equal(t, patience, time.Since(s.began))
+		assert.Equal(t, lineWait, time.Since(s.began))
 	})
 }

@@ -25,7 +25,7 @@ func (j *job) start(l *layout) error {
 	var shell []string
 	if len(names) > 1 || names[0] != thisHost {
 		var err error
-		if shell, err = j.prepareForTravel(names, plans); err != nil {
+		if shell, err = j.prepareRemotePlans(names, plans); err != nil {
 			return err
 		}
 	}
@@ -49,12 +49,14 @@ func (j *job) start(l *layout) error {
 			b.host = local
 		} else {
 			remote := startRemote(c, shell, names[i], p, j.emit, j.console.write)
-			if b.host, b.name = remote, names[i]; p.indexOf(j.reader) >= 0 {
+			b.host = remote
+			b.name = names[i]
+			if p.indexOf(j.reader) >= 0 {
 				input = remote.input()
 			}
 		}
 		for _, rank := range b.ranks {
-			j.pes[rank].block = b
+			j.blockOf[rank] = b
 		}
 		j.blocks = append(j.blocks, b)
 	}
@@ -83,7 +85,7 @@ func requireDescriptorsForHosts(plans []plan, here int) error {
 // plans returns the machines of the job, and what each runs.
 func (j *job) plans(l *layout) (names []string, plans []plan) {
 	common := plan{
-		Size: len(j.pes), Reader: j.reader, Binding: j.policy.Binding, Terminal: isTerminal(1), Allocated: l.allocated,
+		Size: len(j.blockOf), Reader: j.reader, Binding: j.policy.Binding, Terminal: isTerminal(1), Allocated: l.allocated,
 	}
 	for _, p := range j.programs {
 		if l.allocated { // a batch script has set up the environment, and expects all its PEs to have it
@@ -114,15 +116,15 @@ func (j *job) servePMI(l *layout) {
 	j.pmi = pmi.NewServer(fmt.Sprint("shmemrun_", os.Getpid()), hostOf, l.programOf)
 	j.pmi.Reply = func(rank int, line string) { j.send(control.Message{Kind: kindPMI, Rank: rank, Data: []byte(line)}) }
 	j.pmi.Abort = func(rank, status int) {
-		j.end(status, fmt.Sprintf("shmemrun: %s aborted the job with status %d", j.name(rank), status), 0)
+		j.end(status, fmt.Sprintf("shmemrun: %s aborted the job with status %d", j.name(rank), status))
 	}
 }
 
 // hostKey is the same for all spellings of a host's name.
 func hostKey(name string) string { return strings.ToLower(name) }
 
-// markOwn renames the entries that mean this machine, which needs no ssh.
-func markOwn(hosts []hostSlots) []hostSlots {
+// renameLocal renames the entries that mean this machine, which needs no ssh.
+func renameLocal(hosts []hostSlots) []hostSlots {
 	name, _ := os.Hostname()
 	short, _, _ := strings.Cut(name, ".")
 	own := mapSlice(append(ownAddresses(), name, short, thisHost, os.Getenv("SLURMD_NODENAME")), hostKey)
@@ -134,11 +136,11 @@ func markOwn(hosts []hostSlots) []hostSlots {
 	})
 }
 
-// markOwnInAllocation also knows this machine by its name in a domain, as batch systems write it. That is safe only
+// renameLocalInAllocation also knows this machine by its name in a domain, as batch systems write it. That is safe only
 // among the hosts of one cluster.
-func markOwnInAllocation(hosts []hostSlots) []hostSlots {
+func renameLocalInAllocation(hosts []hostSlots) []hostSlots {
 	name, _ := os.Hostname()
-	return mapSlice(markOwn(hosts), func(h hostSlots) hostSlots {
+	return mapSlice(renameLocal(hosts), func(h hostSlots) hostSlots {
 		if strings.HasPrefix(hostKey(h.name), hostKey(name)+".") {
 			h.name = thisHost
 		}
@@ -157,8 +159,8 @@ func ownAddresses() (own []string) {
 	return own
 }
 
-// prepareForTravel completes the plans of other hosts, and returns the command that reaches them.
-func (j *job) prepareForTravel(names []string, plans []plan) (shell []string, err error) {
+// prepareRemotePlans completes the plans of other hosts, and returns the command that reaches them.
+func (j *job) prepareRemotePlans(names []string, plans []plan) (shell []string, err error) {
 	settings, err := config.Load(variables{Set: j.programs[0].Variables.Set}.environment())
 	if err != nil {
 		return nil, err
@@ -177,7 +179,9 @@ func (j *job) prepareForTravel(names []string, plans []plan) (shell []string, er
 	})
 	for i := range plans {
 		if names[i] != thisHost {
-			plans[i].Programs, plans[i].Folder, plans[i].PeerTimeout = programs, folder, settings.PeerTimeout
+			plans[i].Programs = programs
+			plans[i].Folder = folder
+			plans[i].PeerTimeout = settings.PeerTimeout
 		}
 	}
 	return shell, nil

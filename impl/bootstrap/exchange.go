@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"goshmem/impl/bootstrap/mpi"
+	"goshmem/impl/diag"
 )
 
 // exchange is somebody else's way to pass a few bytes among a job's processes. It serves only to hand out a unique id:
@@ -39,33 +40,39 @@ func joinThrough(x exchange, options Options) (Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	var (
-		ids     IDs
-		id      []byte
-		failure error
-	)
+	var ids IDs
 	defer ids.Close()
+	var own []byte
+	var failure error
 	if options.Rank == 0 {
-		if id, failure = invite(&ids, networkOf, options); failure != nil {
-			// The launcher may end PE 0 before it has spoken, so all give the cause.
-			id = fmt.Appendf(nil, "%v", failure)
-			id = id[:min(len(id), maxShared)]
-		}
+		own, failure = makeID(&ids, networkOf, options)
 	}
-	idOf, err := x.Share(id)
+	if failure != nil {
+		own = encodeFailure(failure) // the launcher may end PE 0 before it has spoken, so all give the cause
+	}
+	idOf, err := x.Share(own)
 	if err = errors.Join(failure, err); err != nil {
 		return nil, err
 	}
-	if id, err = idOf(0); err != nil {
+	id, err := idOf(0)
+	if err != nil {
 		return nil, err
-	} else if !bytes.HasPrefix(id, []byte(idFormat)) {
-		return nil, fmt.Errorf("on PE 0, %s", id)
+	}
+	if len(id) > 0 && !bytes.HasPrefix(id, []byte(idFormat)) {
+		return nil, diag.Code(id[0]).Errorf("on PE 0, %s", id[1:])
 	}
 	return ids.JoinByID(id, options)
 }
 
-// invite opens a port only if some PE is on another host.
-func invite(ids *IDs, networkOf func(rank int) ([]byte, error), options Options) ([]byte, error) {
+// encodeFailure makes what PE 0 shares in place of an id. Package agree would have every PE read every other's value,
+// which is a request each under PMI, and its failures do not fit in maxShared.
+func encodeFailure(failure error) []byte {
+	encoded := fmt.Append([]byte{byte(diag.CodeOf(failure))}, failure)
+	return encoded[:min(len(encoded), maxShared)]
+}
+
+// makeID opens a port only if some PE is on another host.
+func makeID(ids *IDs, networkOf func(rank int) ([]byte, error), options Options) ([]byte, error) {
 	if err := makeRoom(options.Size); err != nil {
 		return nil, err
 	}

@@ -23,9 +23,9 @@ func Join(env config.Environment, settings config.Launch) (Session, error) {
 	if join == nil {
 		return alone{}, nil
 	}
-	mark := markOf(env)
+	file := rankFileOf(env)
 	// shmemrun's socket does not survive a PE's exec, so having it settles the question without a search.
-	if _, err := controlChannel(env); err != nil && mark.onAncestor() {
+	if _, err := controlSocket(env); err != nil && file.heldByAncestor() {
 		return alone{}, nil
 	}
 	all, err := config.Load(config.Environment{"SHMEM_PEER_TIMEOUT": env["SHMEM_PEER_TIMEOUT"]})
@@ -37,21 +37,21 @@ func Join(env config.Environment, settings config.Launch) (Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	return launched{session, sync.OnceFunc(release), sync.OnceFunc(mark.wear())}, nil
+	return launched{session, sync.OnceFunc(release), sync.OnceFunc(file.hold())}, nil
 }
 
-// launched is a session that owes its launcher a farewell, without which a launcher takes any exit for a crash.
+// launched is a session that must tell its launcher when it ends, or the launcher takes any exit for a crash.
 // The launcher may have gone, so a job that is ending does not wait long for it.
 type launched struct {
 	Session
-	release, unmark func()
+	release, closeRankFile func()
 }
 
 func (l launched) Attend(handlers *Handlers) {
 	if handlers != nil && handlers.Exit != nil {
 		exit := handlers.Exit
 		handlers = &Handlers{Report: handlers.Report, Exit: func(status int) {
-			system.Within(parting, l.release)
+			system.Within(flushLimit, l.release)
 			exit(status)
 		}}
 	}
@@ -60,17 +60,17 @@ func (l launched) Attend(handlers *Handlers) {
 
 func (l launched) Abort(status int, message string) {
 	l.Session.Abort(status, message)
-	system.Within(parting, l.release)
+	system.Within(flushLimit, l.release)
 }
 
 func (l launched) Close() error {
-	defer l.unmark()
+	defer l.closeRankFile()
 	defer l.release()
 	return l.Session.Close()
 }
 
 func joinShmemrun(env config.Environment, _ config.Settings) (Session, func(), error) {
-	channel, err := controlChannel(env)
+	descriptor, err := controlSocket(env)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -78,27 +78,27 @@ func joinShmemrun(env config.Environment, _ config.Settings) (Session, func(), e
 	if err != nil {
 		return nil, nil, err
 	}
-	unix.CloseOnExec(channel)
-	if err := unix.SetNonblock(channel, true); err != nil {
+	unix.CloseOnExec(descriptor)
+	if err := unix.SetNonblock(descriptor, true); err != nil {
 		return nil, nil, fmt.Errorf("shmemrun's socket: %w", err)
 	}
-	m := (&member{rank: rank, size: size, server: "shmemrun", toShmemrun: true}).start(os.NewFile(uintptr(channel), "shmemrun"))
+	m := (&member{rank: rank, size: size, server: "shmemrun", toShmemrun: true}).start(os.NewFile(uintptr(descriptor), "shmemrun"))
 	m.out.Send(control.Message{Kind: control.Join, Number: control.Version})
 	return m, func() {}, nil
 }
 
 // Complain is Abort for a process that has no session. Under shmemrun the job shows only its first complaint.
 func Complain(env config.Environment, status int, message string) {
-	channel, err := controlChannel(env)
+	descriptor, err := controlSocket(env)
 	if err == nil {
-		err = control.Write(socket(channel), control.Message{Kind: control.Abort, Number: status, Data: clip(message)})
+		err = control.Write(socket(descriptor), control.Message{Kind: control.Abort, Number: status, Data: clip(message)})
 	}
 	if err == nil {
 		return
 	}
 	show(message)
 	// A job of one has nobody waiting, and may be the user's shell.
-	if status != 0 && claimant(env) != nil && !markOf(env).onAncestor() {
+	if status != 0 && claimant(env) != nil && !rankFileOf(env).heldByAncestor() {
 		awaitReader(unix.Stderr, time.Second) // Hydra drops what it has not read when it hears of an abort
 		system.Within(2*time.Second, func() { abortLauncher(env, status) })
 	}
@@ -121,16 +121,16 @@ func awaitReader(descriptor int, limit time.Duration) {
 const keepDescriptors = "A wrapper between the launcher and the program must keep inherited descriptors, " +
 	"as Python's subprocess does with close_fds=False"
 
-// controlChannel finds the socket from shmemrun. Its inode shows that the number has not been reused since.
-func controlChannel(env config.Environment) (int, error) {
+// controlSocket finds the socket from shmemrun. Its inode shows that the number has not been reused since.
+func controlSocket(env config.Environment) (int, error) {
 	var (
 		descriptor int
 		inode      uint64
 	)
-	_, err := fmt.Sscanf(env[control.ChannelVariable], "%d:%d", &descriptor, &inode)
+	_, err := fmt.Sscanf(env[control.SocketVariable], "%d:%d", &descriptor, &inode)
 	if err != nil || inode == 0 || socket(descriptor).inode() != inode {
 		return 0, fmt.Errorf("shmemrun started this job, but its socket (%s=%s) is not open here. %s",
-			control.ChannelVariable, env[control.ChannelVariable], keepDescriptors)
+			control.SocketVariable, env[control.SocketVariable], keepDescriptors)
 	}
 	return descriptor, nil
 }

@@ -16,7 +16,7 @@ import (
 	"goshmem/impl/config"
 )
 
-// launcher joins a job of one kind. Release takes leave of the launcher itself.
+// launcher joins a job of one kind. Release disconnects from the launcher itself.
 type launcher func(config.Environment, config.Settings) (session Session, release func(), err error)
 
 // chooseLauncher returns nil if there is none. Launchers nest, so those that are usually innermost come first.
@@ -24,7 +24,7 @@ func chooseLauncher(env config.Environment) launcher {
 	_, _, noPMI := pmiSocket(env)
 	other := claimant(env)
 	switch {
-	case env[control.ChannelVariable] != "":
+	case env[control.SocketVariable] != "":
 		return joinShmemrun
 	case underTorchrun(env):
 		return joinTorchrun
@@ -62,7 +62,7 @@ func abortLauncher(env config.Environment, status int) {
 			_, _ = pmi.Connect(wire, 0, 0) // Slurm hears nothing before a greeting
 		}
 		pmi.Abort(wire, status)
-		_, _ = wire.Read(make([]byte, 1)) // a stand-in needs this process alive to pass it on
+		_, _ = wire.Read(make([]byte, 1)) // the PMI proxy needs this process alive to pass it on
 	case noPMI == nil:
 		pmi.Abort(wire, status)
 	case env["PMIX_NAMESPACE"] != "" && env["SLURM_STEP_ID"] != "":
@@ -100,7 +100,7 @@ func joinPMI(env config.Environment, settings config.Settings) (Session, func(),
 		return nil, nil, err
 	}
 	if slurmServesPMI(env) {
-		if wire, err = standIn(wire); err != nil {
+		if wire, err = startPMIProxy(wire); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -155,10 +155,10 @@ func joinTorchrun(env config.Environment, settings config.Settings) (Session, fu
 	if port == int(torchPort) {
 		return nil, nil, fmt.Errorf("SHMEM_BOOTSTRAP_PORT=%d is also MASTER_PORT, where torch listens. Choose another", port)
 	}
-	at := venue{network: "tcp", address: net.JoinHostPort(host, strconv.Itoa(port))}
+	at := socketAddress{network: "tcp", address: net.JoinHostPort(host, strconv.Itoa(port))}
 	if strings.TrimSpace(env["LOCAL_WORLD_SIZE"]) == strconv.Itoa(size) {
-		at = localVenue(fmt.Sprint(os.Geteuid(), at.address, env["TORCHELASTIC_RUN_ID"]))
+		at = localAddress(fmt.Sprint(os.Geteuid(), at.address, env["TORCHELASTIC_RUN_ID"]))
 	}
-	session, err := at.meet(Options{Rank: rank, Size: size, Settings: settings})
+	session, err := at.rendezvous(Options{Rank: rank, Size: size, Settings: settings})
 	return session, func() {}, err
 }

@@ -1,7 +1,6 @@
 package bootstrap
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -9,43 +8,45 @@ import (
 	"time"
 
 	"goshmem/impl/bootstrap/control"
+	"goshmem/impl/diag"
 )
 
-// ErrTimeout marks the failure of a wait that outlasted its limit.
-var ErrTimeout = errors.New("timed out")
+// ErrTimeout is the failure of a wait that outlasted its limit.
+var ErrTimeout = diag.Timeout.Sentinel("timed out")
 
-// parting bounds how long a PE that aborts or leaves waits for its last words to go out.
-const parting = 400 * time.Millisecond
+// flushLimit bounds how long a PE that aborts or leaves waits for its last messages to go out.
+const flushLimit = 400 * time.Millisecond
 
-// lateAnswer is how long the hub gets to say who is missing, before it counts as missing itself.
+// lateAnswer is how long the coordinator gets to say who is missing, before it counts as missing itself.
 const lateAnswer = 2 * time.Second
 
-// member is the session of a PE that speaks the control protocol, to shmemrun or to a hub.
+// member is the session of a PE that speaks the control protocol, to shmemrun or to a coordinator.
 type member struct {
-	rank, size int
-	server     string        // names the other end in messages
-	timeout    time.Duration // of one Allgather; 0 means none
-	hub        *hub          // set in the PE that serves
-	toShmemrun bool
+	rank, size  int
+	server      string        // names the other end in messages
+	timeout     time.Duration // of one Allgather; 0 means none
+	coordinator *coordinator  // set in the PE that serves
+	toShmemrun  bool
 
-	conn       io.ReadWriteCloser
-	out        *control.Outbox
-	attendance attendance
+	conn     io.ReadWriteCloser
+	out      *control.SendQueue
+	handlers handlerState
 
 	gathering sync.Mutex
 	answers   chan control.Message
 
-	once  sync.Once
-	over  chan struct{} // closed when no answer can come any more
-	cause error
+	once    sync.Once
+	stopped chan struct{} // closed when no answer can come any more
+	cause   error
 
 	allFlushed chan struct{} // closed also when the other end has gone
 }
 
 func (m *member) start(conn io.ReadWriteCloser) *member {
 	m.conn = conn
-	m.out = control.NewOutbox(func(message control.Message) error { return control.Write(conn, message) })
-	m.answers, m.over = make(chan control.Message, 1), make(chan struct{})
+	m.out = control.NewSendQueue(conn)
+	m.answers = make(chan control.Message, 1)
+	m.stopped = make(chan struct{})
 	m.allFlushed = make(chan struct{})
 	go m.listen()
 	return m
@@ -55,18 +56,18 @@ func (m *member) Rank() int { return m.rank }
 func (m *member) Size() int { return m.size }
 
 func (m *member) listen() {
-	serverAttends := true
+	serverInitialized := true
 	endExitBarrier := sync.OnceFunc(func() { close(m.allFlushed) })
 	defer endExitBarrier()
 	for {
 		message, err := control.Read(m.conn, control.MaxResult)
 		if err != nil {
-			cause := fmt.Errorf("%s has gone", m.server)
-			if m.stop(cause) && serverAttends {
-				if m.attendance.current() != nil {
+			cause := diag.PEFailed.Errorf("%s has gone", m.server)
+			if m.stop(cause) && serverInitialized {
+				if m.handlers.current() != nil {
 					show(fmt.Sprintf("shmem: PE %d: %v, so the job ends.", m.rank, cause))
 				}
-				m.attendance.end(1)
+				m.handlers.end(1)
 			}
 			return
 		}
@@ -78,16 +79,16 @@ func (m *member) listen() {
 			}
 		case control.Late:
 			m.stop(timedOut(time.Duration(message.Number)*time.Millisecond, string(message.Data)))
-		case control.Attend:
-			serverAttends = message.Number != 0
+		case control.InitState:
+			serverInitialized = message.Number != 0
 		case control.Leave:
-			m.stop(fmt.Errorf("%s has left the job", m.server))
+			m.stop(diag.PEFailed.Errorf("%s has left the job", m.server))
 			endExitBarrier()
 		case control.Flushed:
 			endExitBarrier()
 		case control.Exit:
-			m.attendance.end(message.Number)
-			m.stop(fmt.Errorf("the job is ending with status %d", message.Number))
+			m.handlers.end(message.Number)
+			m.stop(diag.PEFailed.Errorf("the job is ending with status %d", message.Number))
 		case control.Ask:
 			go m.report(message.Number)
 		}
@@ -100,7 +101,7 @@ func timedOut(limit time.Duration, awaited string) error {
 
 func (m *member) report(request int) {
 	text := ""
-	if handlers := m.attendance.current(); handlers != nil && handlers.Report != nil {
+	if handlers := m.handlers.current(); handlers != nil && handlers.Report != nil {
 		text = handlers.Report()
 	}
 	m.out.Send(control.Message{Kind: control.Report, Number: request, Data: clip(text)})
@@ -111,8 +112,9 @@ func clip(text string) []byte { return []byte(text[:min(len(text), control.MaxVa
 // stop makes every Allgather fail from now on.
 func (m *member) stop(cause error) (first bool) {
 	m.once.Do(func() {
-		m.cause, first = cause, true
-		close(m.over)
+		m.cause = cause
+		first = true
+		close(m.stopped)
 	})
 	return first
 }
@@ -124,12 +126,12 @@ func (m *member) Allgather(value []byte) ([][]byte, error) {
 // gather is Allgather with a time limit, if positive, that counts from start.
 func (m *member) gather(value []byte, limit time.Duration, start time.Time) ([][]byte, error) {
 	if len(value) > control.MaxValue {
-		return nil, fmt.Errorf("%d bytes of start-up data exceed the limit of %d", len(value), control.MaxValue)
+		return nil, diag.Argument.Errorf("%d bytes of start-up data exceed the limit of %d", len(value), control.MaxValue)
 	}
 	m.gathering.Lock()
 	defer m.gathering.Unlock()
 	select {
-	case <-m.over:
+	case <-m.stopped:
 	default:
 		m.out.Send(control.Message{Kind: control.Offer, Data: append([]byte{}, value...)})
 	}
@@ -144,7 +146,7 @@ func (m *member) gather(value []byte, limit time.Duration, start time.Time) ([][
 		return nil, err
 	}
 	if answer.Kind == control.Failed {
-		return nil, errors.New(string(answer.Data))
+		return nil, answer.Err()
 	}
 	return control.Unpack(answer.Data, m.size)
 }
@@ -153,7 +155,7 @@ func (m *member) await() (control.Message, error) {
 	select {
 	case answer := <-m.answers:
 		return answer, nil
-	case <-m.over:
+	case <-m.stopped:
 	}
 	select {
 	case answer := <-m.answers: // it came just before the end
@@ -164,33 +166,33 @@ func (m *member) await() (control.Message, error) {
 }
 
 func (m *member) Attend(handlers *Handlers) {
-	m.attendance.set(handlers)
-	state := control.Message{Kind: control.Attend}
+	m.handlers.set(handlers)
+	state := control.Message{Kind: control.InitState}
 	if handlers != nil {
 		state.Number = 1
 	}
 	m.out.Send(state)
 	// The process may end at any moment from here on, and the job must know in which state.
-	deadline := time.Now().Add(parting)
+	deadline := time.Now().Add(flushLimit)
 	m.out.Flush(deadline)
-	if m.hub != nil {
-		m.hub.announce(state, deadline)
+	if m.coordinator != nil {
+		m.coordinator.announce(state, deadline)
 	}
 }
 
 func (m *member) Abort(status int, message string) {
-	first := m.attendance.exit()
+	first := m.handlers.exit()
 	select {
-	case <-m.over:
+	case <-m.stopped:
 		if first {
 			show(message)
 		}
 	default:
 	}
 	m.out.Send(control.Message{Kind: control.Abort, Number: status, Data: clip(message)})
-	m.out.Flush(time.Now().Add(parting))
-	if m.hub != nil {
-		m.hub.abort(status, message)
+	m.out.Flush(time.Now().Add(flushLimit))
+	if m.coordinator != nil {
+		m.coordinator.abort(status, message)
 	}
 }
 
@@ -205,11 +207,11 @@ func (m *member) ExitBarrier() func() {
 }
 
 func (m *member) Close() error {
-	m.stop(errors.New("the session is closed"))
+	m.stop(diag.Cancelled.Errorf("the session is closed"))
 	m.out.Send(control.Message{Kind: control.Leave})
-	m.out.Flush(time.Now().Add(parting))
-	if m.hub != nil {
-		m.hub.close()
+	m.out.Flush(time.Now().Add(flushLimit))
+	if m.coordinator != nil {
+		m.coordinator.close()
 	}
 	_ = m.conn.Close() // the other end may have gone first, which is no fault
 	return nil

@@ -13,88 +13,90 @@ import (
 	"golang.org/x/sys/unix"
 
 	"goshmem/impl/bootstrap/control"
-	"goshmem/impl/bootstrap/link"
+	"goshmem/impl/bootstrap/resumable"
 	"goshmem/impl/config"
 )
 
-// A connection between hosts may be reset, or lose its network while another remains. The hub therefore gives each
-// PE of another host an id of its own, by which it can come back over any of the hub's addresses.
+// A connection between hosts may be reset, or lose its network while another remains. The coordinator therefore gives
+// the PEs of other hosts a second unique id, by which they can reconnect over any of its addresses.
 
 // silence is how long a connection may stay silent before it counts as broken, and grace how long it may then take
 // to replace it. Together they keep within the limit on an unreachable peer.
-func (m meeting) silence() time.Duration { return m.Settings.PeerTimeout / 3 }
-func (m meeting) grace() time.Duration   { return m.Settings.PeerTimeout * 6 / 10 }
+func (j joiner) silence() time.Duration { return j.Settings.PeerTimeout / 3 }
+func (j joiner) grace() time.Duration   { return j.Settings.PeerTimeout * 6 / 10 }
 
-// backDoor is where PEs come back. It opens with the first PE of another host, so a one-host job has none.
-type backDoor struct {
-	meeting
-	over context.Context
+// reconnectServer opens its port with the first PE of another host, so a one-host job has none.
+type reconnectServer struct {
+	joiner
+	ctx context.Context // the coordinator's
 
-	mu    sync.Mutex
-	id    []byte
-	links map[int]*returning // by rank
+	mu      sync.Mutex
+	id      []byte
+	streams map[int]*serverStream // by rank
 }
 
-// returning is the hub's end of a link.
-type returning struct {
-	*link.Link
+// serverStream is the coordinator's end of a stream to a PE.
+type serverStream struct {
+	*resumable.Stream
 	connections atomic.Int64
 }
 
-// invite returns the id for a caller, or nil if it needs none or the door cannot open.
-func (d *backDoor) invite(conn net.Conn) []byte {
+// idFor returns the id by which a client can reconnect, or nil if it needs none or the port cannot open.
+func (r *reconnectServer) idFor(conn net.Conn) []byte {
 	own, _ := conn.LocalAddr().(*net.TCPAddr)
 	other, _ := conn.RemoteAddr().(*net.TCPAddr)
 	if own == nil || other == nil || own.IP.IsLoopback() || own.IP.Equal(other.IP) {
 		return nil
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.id != nil {
-		return d.id
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.id != nil {
+		return r.id
 	}
-	i, listener, err := openInvitation(config.Launch{})
+	id, listener, err := openUniqueID(config.Launch{})
 	if err != nil {
 		return nil
 	}
-	context.AfterFunc(d.over, func() { listener.Close() })
-	d.id, d.links = i.encode(), map[int]*returning{}
-	again := newMeeting(d.Options, i.head.Secret[:])
+	context.AfterFunc(r.ctx, func() { listener.Close() })
+	r.id = id.encode()
+	r.streams = map[int]*serverStream{}
+	again := newJoiner(r.Options, id.head.Secret[:])
 	go func() {
-		_ = again.receive(d.over, listener, func(net.Conn) []byte { return nil }, d.readmit) // a PE that cannot return ends the job
+		_ = again.accept(r.ctx, listener, func(net.Conn) []byte { return nil }, r.resume) // a PE that cannot reconnect ends the job
 	}()
-	return d.id
+	return r.id
 }
 
-// hold turns a PE's first connection into a link.
-func (d *backDoor) hold(rank int, conn net.Conn) io.ReadWriteCloser {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	r := &returning{Link: link.New()}
-	d.links[rank] = r
-	go r.carry(conn, d.grace())
-	return r
+// newStream starts a PE's stream on its first connection.
+func (r *reconnectServer) newStream(rank int, conn net.Conn) io.ReadWriteCloser {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := &serverStream{Stream: resumable.New()}
+	r.streams[rank] = s
+	go s.run(conn, r.grace())
+	return s
 }
 
-func (d *backDoor) readmit(c caller) {
-	d.mu.Lock()
-	r := d.links[c.rank]
-	d.mu.Unlock()
-	if r == nil {
-		c.conn.Close()
+func (r *reconnectServer) resume(pe client) {
+	r.mu.Lock()
+	s := r.streams[pe.rank]
+	r.mu.Unlock()
+	if s == nil {
+		pe.conn.Close()
 		return
 	}
-	r.carry(c.conn, d.grace())
+	s.run(pe.conn, r.grace())
 }
 
-func (r *returning) carry(conn net.Conn, grace time.Duration) {
-	number := r.connections.Add(1)
-	if err := r.Carry(conn); final(err) {
-		r.Close()
-	} else if grace > 0 && !errors.Is(err, link.ErrReplaced) {
+// run closes the stream unless another connection follows this one within the grace.
+func (s *serverStream) run(conn net.Conn, grace time.Duration) {
+	number := s.connections.Add(1)
+	if err := s.Run(conn); final(err) {
+		s.Close()
+	} else if grace > 0 && !errors.Is(err, resumable.ErrReplaced) {
 		time.AfterFunc(grace, func() {
-			if r.connections.Load() == number {
-				r.Close()
+			if s.connections.Load() == number {
+				s.Close()
 			}
 		})
 	}
@@ -105,50 +107,52 @@ func final(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed) || errors.Is(err, control.ErrMalformed)
 }
 
-// visiting is a PE's end of a link.
-type visiting struct {
-	*link.Link
-	stop func()
+// clientStream is a PE's end of a stream to the coordinator.
+type clientStream struct {
+	*resumable.Stream
+	stopDialling func()
 }
 
-func (v visiting) Close() error {
-	v.stop()
-	return v.Link.Close()
+func (s clientStream) Close() error {
+	s.stopDialling()
+	return s.Stream.Close()
 }
 
-// keepAlive turns a connection to the hub into a link, if the hub has given an id to come back by.
-func (m meeting) keepAlive(conn net.Conn, id []byte) io.ReadWriteCloser {
-	i, err := decodeInvitation(id)
+// keepAlive turns a connection into a resumable stream, if the coordinator has given an id to reconnect by.
+func (j joiner) keepAlive(conn net.Conn, reconnectID []byte) io.ReadWriteCloser {
+	id, err := decodeUniqueID(reconnectID)
 	if err != nil {
 		return conn
 	}
-	over, stop := context.WithCancel(context.Background())
-	v, again := visiting{link.New(), stop}, newMeeting(m.Options, i.head.Secret[:])
+	ctx, cancel := context.WithCancel(context.Background()) // Options.Context covers only joining
+	s := clientStream{resumable.New(), cancel}
+	again := newJoiner(j.Options, id.head.Secret[:])
 	go func() {
-		defer v.Close()
-		for conn != nil && !final(v.Carry(conn)) {
-			conn = again.comeBack(over, i.venues())
+		defer s.Close()
+		for conn != nil && !final(s.Run(conn)) {
+			conn = again.reconnect(ctx, id.socketAddresses())
 		}
 	}()
-	return v
+	return s
 }
 
-// comeBack returns nil if the hub is gone or stays out of reach.
-func (m meeting) comeBack(over context.Context, venues []venue) net.Conn {
-	const round = 3 * time.Second // after which a fresh call is quicker than the kernel's own retries
-	if m.grace() > 0 {
-		var end func()
-		over, end = context.WithTimeout(over, m.grace())
-		defer end()
+// reconnect returns nil if the coordinator is gone or stays out of reach.
+func (j joiner) reconnect(ctx context.Context, addresses []socketAddress) net.Conn {
+	const round = 3 * time.Second // after which dialling afresh is quicker than the kernel's own retries
+	if j.grace() > 0 {
+		var cancel func()
+		ctx, cancel = context.WithTimeout(ctx, j.grace())
+		defer cancel()
 	}
-	for pause := time.Millisecond; over.Err() == nil; pause = longer(pause) {
-		attempt, end := context.WithTimeout(over, round)
-		welcome, all := m.tryAll(attempt, venues)
-		end()
-		if welcome.conn != nil || !slices.ContainsFunc(all, func(err error) bool { return !errors.Is(err, unix.ECONNREFUSED) }) {
-			return welcome.conn
+	mayRecover := func(err error) bool { return !errors.Is(err, unix.ECONNREFUSED) }
+	for pause := time.Millisecond; ctx.Err() == nil; pause = longer(pause) {
+		attempt, cancel := context.WithTimeout(ctx, round)
+		s, all := j.dialAll(attempt, addresses)
+		cancel()
+		if s.conn != nil || !slices.ContainsFunc(all, mayRecover) {
+			return s.conn
 		}
-		sleep(over, pause)
+		sleep(ctx, pause)
 	}
 	return nil
 }

@@ -17,16 +17,20 @@ import (
 
 	"goshmem/impl/bootstrap/control"
 	"goshmem/impl/config"
+	"goshmem/impl/diag"
 )
 
-// ErrInvalid marks an address, id, rank, size or TLS setting that cannot be right.
-var ErrInvalid = errors.New("invalid argument")
+// ErrInvalid is for an address, id, rank, size or TLS setting that cannot be right.
+var ErrInvalid = diag.Argument.Sentinel("invalid argument")
 
 const maxPort = 65535
 
 // Options describe one PE's part in a job that no launcher holds together.
 type Options struct {
 	Rank, Size int
+	// Context, if it is not nil, cancels the wait for the other PEs to join. It has no effect on the session afterwards,
+	// and cannot interrupt a call of MPI.
+	Context context.Context
 	// Settings give the password, the time that a peer may stay unreachable, and the default of Timeout.
 	Settings config.Settings
 	// Timeout bounds the wait for the other PEs to join.
@@ -65,53 +69,53 @@ func Rendezvous(address string, options Options) (Session, error) {
 	if options.Size == 1 {
 		return alone{}, nil
 	}
-	return venue{network: "tcp", address: bare}.meet(options)
+	return socketAddress{network: "tcp", address: bare}.rendezvous(options)
 }
 
-// venue is a place where PEs meet.
-type venue struct{ network, address string }
+// socketAddress is where a coordinator listens.
+type socketAddress struct{ network, address string }
 
-// localVenue is an abstract socket: it opens no port and leaves no file.
-func localVenue(name string) venue {
+// localAddress is an abstract socket: it opens no port and leaves no file.
+func localAddress(name string) socketAddress {
 	sum := sha256.Sum256([]byte(name))
-	return venue{network: "unix", address: fmt.Sprintf("@shmem-%x", sum[:12])}
+	return socketAddress{network: "unix", address: fmt.Sprintf("@shmem-%x", sum[:12])}
 }
 
-// meet is a rendezvous at which PE 0 waits.
-func (v venue) meet(options Options) (Session, error) {
-	m := newMeeting(options, []byte(options.Settings.BootstrapSecret))
+// rendezvous joins a job whose PE 0 listens at the address.
+func (at socketAddress) rendezvous(options Options) (Session, error) {
+	j := newJoiner(options, []byte(options.Settings.BootstrapSecret))
 	if options.Rank != 0 {
-		return m.visit([]venue{v}, true)
+		return j.connect([]socketAddress{at}, listensLater)
 	}
-	listener, err := v.listen(options.Socket)
+	listener, err := at.listen(options.Socket)
 	if err != nil {
 		return nil, err
 	}
-	return m.host(listener)
+	return j.coordinate(listener)
 }
 
-func (v venue) listen(bound int) (listener net.Listener, err error) {
-	address := v.address
-	if host, port, _ := net.SplitHostPort(address); v.network == "tcp" && host != "localhost" {
+func (at socketAddress) listen(bound int) (listener net.Listener, err error) {
+	address := at.address
+	if host, port, _ := net.SplitHostPort(address); at.network == "tcp" && host != "localhost" {
 		if _, err := netip.ParseAddr(host); err != nil {
 			address = ":" + port // a host's own name often leads to loopback, where nobody else can come
 		}
 	}
 	if bound > 0 {
-		listener, err = adopt(bound)
+		listener, err = listenOnCopy(bound)
 	} else {
 		var plain net.ListenConfig
 		plain.SetMultipathTCP(false) // which lacks the option that watch sets
-		listener, err = plain.Listen(context.Background(), v.network, address)
+		listener, err = plain.Listen(context.Background(), at.network, address)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot wait for the other PEs at %s: %w. Choose a free port on an address of this host", v.address, cause(err))
+		return nil, fmt.Errorf("cannot wait for the other PEs at %s: %w. Choose a free port on an address of this host", at.address, cause(err))
 	}
 	return listener, nil
 }
 
-// adopt listens on a copy of the program's socket.
-func adopt(bound int) (net.Listener, error) {
+// listenOnCopy leaves open the program's socket.
+func listenOnCopy(bound int) (net.Listener, error) {
 	if err := unix.Listen(bound, unix.SOMAXCONN); err != nil {
 		return nil, err
 	}

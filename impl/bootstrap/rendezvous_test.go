@@ -2,6 +2,7 @@ package bootstrap
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"net"
 	"os"
@@ -17,6 +18,7 @@ import (
 
 	"goshmem/impl/bootstrap/control"
 	"goshmem/impl/config"
+	"goshmem/impl/diag"
 )
 
 // reserve returns a loopback address that stays free: its socket is bound but does not listen.
@@ -65,14 +67,14 @@ func TestRendezvous(t *testing.T) {
 	})
 }
 
-func TestAHubThatHangsUpIsCalledAgainWithoutSIGPIPE(t *testing.T) {
+func TestACoordinatorThatHangsUpIsDialledAgainWithoutSIGPIPE(t *testing.T) {
 	options := Options{Rank: 1, Size: 2, Settings: config.Defaults()}
-	m, at := newMeeting(options, nil), localVenue(t.TempDir())
+	j, at := newJoiner(options, nil), localAddress(t.TempDir())
 	listener, err := at.listen(0)
 	require.NoError(t, err)
 	go func() {
 		defer listener.Close()
-		for _, greeting := range []string{string(m.greetingText()), "something else"} {
+		for _, greeting := range []string{string(j.greetingText()), "something else"} {
 			if conn, err := listener.Accept(); assert.NoError(t, err) {
 				assert.NoError(t, conn.(*net.UnixConn).CloseRead())
 				assert.NoError(t, control.Write(conn, control.Message{Number: control.Version, Data: []byte(greeting)}))
@@ -82,7 +84,7 @@ func TestAHubThatHangsUpIsCalledAgainWithoutSIGPIPE(t *testing.T) {
 	}()
 	runtime.LockOSThread() // the thread and its signal mask end with the test
 	require.NoError(t, unix.PthreadSigmask(unix.SIG_BLOCK, &unix.Sigset_t{Val: [16]uint64{1 << (unix.SIGPIPE - 1)}}, nil))
-	_, err = m.visit([]venue{at}, false)
+	_, err = j.connect([]socketAddress{at}, listensAlready)
 	assert.ErrorContains(t, err, "another program")
 	status, err := os.ReadFile("/proc/thread-self/status")
 	require.NoError(t, err)
@@ -156,6 +158,7 @@ func TestBadArguments(t *testing.T) {
 	}
 	_, err := Rendezvous("127.0.0.1:9000", Options{Rank: 2, Size: 2})
 	assert.ErrorIs(t, err, ErrInvalid)
+	assert.Equal(t, diag.Argument, diag.CodeOf(err))
 	var ids IDs
 	_, err = ids.JoinByID(make([]byte, IDSize), Options{Size: 2})
 	assert.ErrorIs(t, err, ErrInvalid)
@@ -170,6 +173,7 @@ func TestTimeLimits(t *testing.T) {
 	for rank, missing := range []string{"PEs 1-2", "PE 0 (" + address + ": "} {
 		_, err := Rendezvous(address, Options{Rank: rank, Size: 3, Timeout: 50 * time.Millisecond})
 		assert.ErrorIs(t, err, ErrTimeout)
+		assert.Equal(t, diag.Timeout, diag.CodeOf(err))
 		assert.ErrorContains(t, err, missing)
 	}
 	sessions := mustJoinAll(t, 3, func(o Options) (Session, error) {
@@ -190,10 +194,11 @@ func TestDisagreementFailsAtOnce(t *testing.T) {
 	})
 	for _, err := range errs {
 		assert.ErrorContains(t, err, "PE 1 says that the job has 3 PEs")
+		assert.Equal(t, diag.Mismatch, diag.CodeOf(err))
 	}
 }
 
-func TestStrangersNeitherJoinNorStall(t *testing.T) {
+func TestUnauthenticatedClientsNeitherJoinNorStall(t *testing.T) {
 	address, _ := reserve(t)
 	closeAll(t, mustJoinAll(t, 2, func(o Options) (Session, error) {
 		if o.Rank == 1 {
@@ -215,13 +220,13 @@ func TestDeadPeerEndsTheJob(t *testing.T) {
 	for dead := range 2 {
 		address, _ := reserve(t)
 		sessions := mustJoinAll(t, 3, byAddress(address))
-		exits := attendAll(sessions)
+		exits := handleExits(sessions)
 		each(sessions, func(s Session) { gatherRounds(t, s) })
-		if m := sessions[dead].(*member); m.hub == nil {
+		if m := sessions[dead].(*member); m.coordinator == nil {
 			m.conn.Close()
 		} else {
-			for s := range m.hub.others {
-				s.conn.Close()
+			for s := range m.coordinator.others {
+				s.Close()
 			}
 		}
 		for range 3 {
@@ -231,14 +236,86 @@ func TestDeadPeerEndsTheJob(t *testing.T) {
 	}
 }
 
+func openDescriptors() int {
+	entries, _ := os.ReadDir("/proc/self/fd")
+	return len(entries)
+}
+
+// soleExchange is an exchange whose other processes take part and then do not join.
+type soleExchange struct{}
+
+func (soleExchange) Rank() int { return 0 }
+func (soleExchange) Size() int { return 2 }
+
+func (soleExchange) Share(value []byte) (func(int) ([]byte, error), error) {
+	return func(int) ([]byte, error) { return value, nil }, nil
+}
+
+func TestCancellingAJoinLeavesNothingOpen(t *testing.T) {
+	free, _ := reserve(t)
+	silent, descriptor := reserve(t)
+	require.NoError(t, unix.Listen(descriptor, 8))
+	as := func(rank int, join func(Options) (Session, error)) func(Options) (Session, error) {
+		return func(o Options) (Session, error) {
+			o.Rank = rank
+			return join(o)
+		}
+	}
+	withAnother := func(join func(Options) (Session, error)) func(Options) (Session, error) {
+		return func(o Options) (Session, error) {
+			var other sync.WaitGroup
+			defer other.Wait()
+			other.Go(func() {
+				_, err := as(0, join)(o)
+				assert.Equal(t, diag.Cancelled, diag.CodeOf(err), err)
+			})
+			return as(1, join)(o)
+		}
+	}
+	byID := func(o Options) (Session, error) {
+		var ids IDs
+		id, err := ids.NewUniqueID(config.Launch{IDInterface: "lo:inet4"})
+		require.NoError(t, err)
+		return ids.JoinByID(id, o)
+	}
+	for name, join := range map[string]func(Options) (Session, error){
+		"PE 0 alone":          byAddress(free),
+		"no PE 0":             as(1, byAddress(free)),
+		"a silent PE 0":       as(1, byAddress(silent)),
+		"two of three":        withAnother(byAddress(free)),
+		"the maker of an id":  byID,
+		"through an exchange": func(o Options) (Session, error) { return joinThrough(soleExchange{}, o) },
+	} {
+		for _, delay := range []time.Duration{0, 50 * time.Millisecond} {
+			descriptors, goroutines := openDescriptors(), runtime.NumGoroutine()
+			ctx, cancel := context.WithTimeout(t.Context(), delay)
+			start := time.Now()
+			_, err := join(Options{Size: 3, Context: ctx, Settings: config.Defaults()})
+			cancel()
+			assert.Equal(t, diag.Cancelled, diag.CodeOf(err), "%s: %v", name, err)
+			assert.Less(t, time.Since(start), 10*time.Second, name)
+			clean := func() bool { return openDescriptors() <= descriptors && runtime.NumGoroutine() <= goroutines+1 }
+			assert.Eventually(t, clean, 20*time.Second, time.Millisecond, name)
+		}
+	}
+}
+
+func TestASessionOutlivesItsContext(t *testing.T) {
+	address, _ := reserve(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	sessions := mustJoinAll(t, 2, func(o Options) (Session, error) {
+		o.Context = ctx
+		return Rendezvous(address, o)
+	})
+	cancel()
+	each(sessions, func(s Session) { gatherRounds(t, s) })
+	closeAll(t, sessions)
+}
+
 func TestCyclesOnOnePortLeakNothing(t *testing.T) {
 	address, _ := reserve(t)
-	open := func() int {
-		entries, _ := os.ReadDir("/proc/self/fd")
-		return len(entries)
-	}
 	closeAll(t, mustJoinAll(t, 3, byAddress(address)))
-	before := open()
+	before := openDescriptors()
 	_, _ = joinAll(3, func(o Options) (Session, error) {
 		for range 30 {
 			if session, err := Rendezvous(address, o); assert.NoError(t, err) {
@@ -247,14 +324,14 @@ func TestCyclesOnOnePortLeakNothing(t *testing.T) {
 		}
 		return nil, nil
 	})
-	assert.Eventually(t, func() bool { return open() <= before }, 20*time.Second, 10*time.Millisecond)
+	assert.Eventually(t, func() bool { return openDescriptors() <= before }, 20*time.Second, 10*time.Millisecond)
 }
 
 func FuzzUniqueID(f *testing.F) {
-	f.Add(append(newInvitation().encode()[:30], 4, 127, 0, 0, 1, 255))
+	f.Add(append(randomUniqueID().encode()[:30], 4, 127, 0, 0, 1, 255))
 	f.Fuzz(func(t *testing.T, id []byte) {
-		if i, err := decodeInvitation(id); err == nil && len(id) <= IDSize {
-			again, err := decodeInvitation(i.encode())
+		if i, err := decodeUniqueID(id); err == nil && len(id) <= IDSize {
+			again, err := decodeUniqueID(i.encode())
 			require.NoError(t, err)
 			assert.Equal(t, i, again)
 		}

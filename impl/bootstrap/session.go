@@ -6,7 +6,7 @@ type Session interface {
 	Rank() int
 	Size() int
 	// Allgather returns every PE's value by rank; with empty values it is a barrier. All PEs call it together.
-	// It fails, naming the PE, when one has left or, where the session has a time limit, does not come.
+	// It fails, naming the PE, with diag.PEFailed when one has left, and with ErrTimeout when one misses the session's limit.
 	Allgather(value []byte) ([][]byte, error)
 	// Attend sets who answers the job's requests while the PE is initialised. Nil means that it no longer is.
 	Attend(handlers *Handlers)

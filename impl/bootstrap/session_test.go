@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"goshmem/impl/diag"
 )
 
 func each(sessions []Session, do func(Session)) {
@@ -18,18 +20,18 @@ func each(sessions []Session, do func(Session)) {
 	all.Wait()
 }
 
-func receive[T any](t *testing.T, channel <-chan T) (value T) {
+func receive[T any](t *testing.T, values <-chan T) (value T) {
 	t.Helper()
 	select {
-	case value = <-channel:
+	case value = <-values:
 	case <-time.After(20 * time.Second):
 		require.Fail(t, "nothing came")
 	}
 	return value
 }
 
-// attendAll returns the statuses with which the PEs are told to exit.
-func attendAll(sessions []Session) <-chan int {
+// handleExits returns the statuses with which the PEs are told to exit.
+func handleExits(sessions []Session) <-chan int {
 	exits := make(chan int, len(sessions))
 	each(sessions, func(s Session) { s.Attend(&Handlers{Exit: func(status int) { exits <- status }}) })
 	return exits
@@ -74,13 +76,14 @@ func checkSessions(t *testing.T, open func(t *testing.T, n int) []Session) {
 			each([]Session{sessions[1-gone], sessions[2]}, func(s Session) {
 				_, err := s.Allgather(nil)
 				assert.ErrorContains(t, err, name)
+				assert.Equal(t, diag.PEFailed, diag.CodeOf(err))
 			})
 		}
 	})
 	t.Run("abort reaches the others", func(t *testing.T) {
 		for aborter, status := range []int{7, 0} {
 			sessions := start(t, 4)
-			exits := attendAll(sessions)
+			exits := handleExits(sessions)
 			sessions[aborter].Abort(status, "")
 			for range 3 {
 				assert.Equal(t, status, receive(t, exits))

@@ -11,13 +11,13 @@ import (
 // Launcher is a process's one membership of its launcher's job, which all PEs that it ever holds share.
 // The zero value is ready, and joins on first use.
 type Launcher struct {
-	mu        sync.Mutex
-	session   Session
-	attending []*guest // the last one answers
+	mu          sync.Mutex
+	session     Session
+	initialized []*sharedSession // the last one answers
 }
 
-// guest is one PE's use of the launcher's session. Closing it leaves that open for the next.
-type guest struct {
+// sharedSession is one PE's use of the launcher's session. Closing it leaves that open for the next.
+type sharedSession struct {
 	Session
 	launcher *Launcher
 	handlers *Handlers
@@ -34,7 +34,7 @@ func (l *Launcher) Session(env config.Environment, settings config.Launch) (Sess
 		}
 		l.session = session
 	}
-	return &guest{Session: l.session, launcher: l}, nil
+	return &sharedSession{Session: l.session, launcher: l}, nil
 }
 
 // Close leaves the launcher's job, if the process has joined it.
@@ -47,27 +47,28 @@ func (l *Launcher) Close() error {
 	return l.session.Close()
 }
 
-func (g *guest) Attend(handlers *Handlers) {
-	l := g.launcher
+func (s *sharedSession) Attend(handlers *Handlers) {
+	l := s.launcher
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.attending = slices.DeleteFunc(l.attending, func(other *guest) bool { return other == g })
-	if g.handlers = handlers; handlers != nil {
-		l.attending = append(l.attending, g)
-	} else if n := len(l.attending); n > 0 {
-		handlers = l.attending[n-1].handlers
+	l.initialized = slices.DeleteFunc(l.initialized, func(other *sharedSession) bool { return other == s })
+	s.handlers = handlers
+	if handlers != nil {
+		l.initialized = append(l.initialized, s)
+	} else if n := len(l.initialized); n > 0 {
+		handlers = l.initialized[n-1].handlers
 	}
-	g.Session.Attend(handlers)
+	s.Session.Attend(handlers)
 }
 
-func (*guest) Close() error { return nil }
+func (*sharedSession) Close() error { return nil }
 
-// Watch lets shmemrun report on, and end, a job that it started but whose PEs met by address, id or MPI.
+// Watch lets shmemrun report on, and end, a job that it started but whose PEs joined by address, id or MPI.
 // It returns any other session as it is.
 func (l *Launcher) Watch(own Session, env config.Environment, settings config.Launch) Session {
 	_, size, err := place(env, control.RankVariable, control.SizeVariable)
-	_, absent := controlChannel(env)
-	if _, launched := own.(*guest); launched || err != nil || absent != nil || size < own.Size() {
+	_, absent := controlSocket(env)
+	if _, launched := own.(*sharedSession); launched || err != nil || absent != nil || size < own.Size() {
 		return own
 	}
 	watcher, err := l.Session(env, settings)
@@ -77,7 +78,7 @@ func (l *Launcher) Watch(own Session, env config.Environment, settings config.La
 	return watched{own, watcher}
 }
 
-// watched leaves endings to shmemrun, which sees more than a hub does and shows one message for the job.
+// watched leaves endings to shmemrun, which sees more than a coordinator does and shows one message for the job.
 type watched struct {
 	Session
 	watcher Session

@@ -19,8 +19,8 @@ import (
 // IDSize is the length of a unique id.
 const IDSize = 124
 
-// invitation is what a unique id says. On the wire it is the head and then each address behind its length.
-type invitation struct {
+// uniqueID is what a unique id says. On the wire it is the head and then each address behind its length.
+type uniqueID struct {
 	head struct {
 		Format  [4]byte
 		Secret  [16]byte
@@ -32,14 +32,14 @@ type invitation struct {
 
 const idFormat = "gsh1"
 
-func newInvitation() (i invitation) {
+func randomUniqueID() (i uniqueID) {
 	copy(i.head.Format[:], idFormat)
 	copy(i.head.Secret[:], random(len(i.head.Secret)))
 	return i
 }
 
 // encode keeps as many addresses as fit.
-func (i invitation) encode() []byte {
+func (i uniqueID) encode() []byte {
 	id, _ := binary.Append(nil, binary.LittleEndian, i.head) // its size is fixed
 	for _, address := range i.addresses {
 		if raw := address.AsSlice(); len(id)+1+len(raw) <= IDSize {
@@ -49,7 +49,7 @@ func (i invitation) encode() []byte {
 	return append(id, make([]byte, IDSize-len(id))...)
 }
 
-func decodeInvitation(id []byte) (i invitation, err error) {
+func decodeUniqueID(id []byte) (i uniqueID, err error) {
 	used, err := binary.Decode(id, binary.LittleEndian, &i.head)
 	if err != nil || string(i.head.Format[:]) != idFormat {
 		return i, fmt.Errorf("%w: this is not a unique id. Get one on one PE and pass all its bytes to the others", ErrInvalid)
@@ -62,18 +62,18 @@ func decodeInvitation(id []byte) (i invitation, err error) {
 	return i, nil
 }
 
-func (i invitation) venues() (venues []venue) {
+func (i uniqueID) socketAddresses() (all []socketAddress) {
 	if i.head.Port == 0 {
-		return []venue{localVenue(string(i.head.Secret[:]))}
+		return []socketAddress{localAddress(string(i.head.Secret[:]))}
 	}
 	addresses := i.addresses
 	if bytes.Equal(i.head.Network[:], ownNetwork()) {
 		addresses = []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1})}
 	}
 	for _, address := range addresses {
-		venues = append(venues, venue{network: "tcp", address: netip.AddrPortFrom(address, i.head.Port).String()})
+		all = append(all, socketAddress{network: "tcp", address: netip.AddrPortFrom(address, i.head.Port).String()})
 	}
-	return venues
+	return all
 }
 
 // ownNetwork is system.Network and the host's name, short enough for an id.
@@ -92,15 +92,15 @@ type IDs struct {
 // NewUniqueID opens a port and returns IDSize bytes that lead to it and carry a random secret. They serve for one
 // job, and this PE, whatever its rank, must be in it.
 func (ids *IDs) NewUniqueID(settings config.Launch) ([]byte, error) {
-	i, listener, err := openInvitation(settings)
+	i, listener, err := openUniqueID(settings)
 	if err != nil {
 		return nil, err
 	}
 	return ids.hold(i, listener), nil
 }
 
-func openInvitation(settings config.Launch) (invitation, net.Listener, error) {
-	i := newInvitation()
+func openUniqueID(settings config.Launch) (uniqueID, net.Listener, error) {
+	i := randomUniqueID()
 	at, err := i.locate(settings)
 	if err != nil {
 		return i, nil, err
@@ -114,15 +114,15 @@ func openInvitation(settings config.Launch) (invitation, net.Listener, error) {
 
 // newLocalID makes an id that is good only on this host.
 func (ids *IDs) newLocalID() ([]byte, error) {
-	i := newInvitation()
-	listener, err := i.venues()[0].listen(0)
+	i := randomUniqueID()
+	listener, err := i.socketAddresses()[0].listen(0)
 	if err != nil {
 		return nil, err
 	}
 	return ids.hold(i, listener), nil
 }
 
-func (ids *IDs) hold(i invitation, listener net.Listener) []byte {
+func (ids *IDs) hold(i uniqueID, listener net.Listener) []byte {
 	ids.mu.Lock()
 	defer ids.mu.Unlock()
 	if ids.waiting == nil {
@@ -134,7 +134,7 @@ func (ids *IDs) hold(i invitation, listener net.Listener) []byte {
 
 // JoinByID joins the job of those who hold the same id. It returns once all have come.
 func (ids *IDs) JoinByID(id []byte, options Options) (Session, error) {
-	i, err := decodeInvitation(id)
+	i, err := decodeUniqueID(id)
 	if err != nil {
 		return nil, err
 	}
@@ -145,15 +145,15 @@ func (ids *IDs) JoinByID(id []byte, options Options) (Session, error) {
 	listener := ids.waiting[i.head.Secret]
 	delete(ids.waiting, i.head.Secret)
 	ids.mu.Unlock()
-	m := newMeeting(options, i.head.Secret[:])
+	j := newJoiner(options, i.head.Secret[:])
 	if listener != nil {
-		return m.host(listener)
+		return j.coordinate(listener)
 	}
-	venues := i.venues()
-	if venues == nil {
+	addresses := i.socketAddresses()
+	if addresses == nil {
 		return nil, fmt.Errorf("the unique id was made on a host that has no network address, and PE %d is on another", options.Rank)
 	}
-	return m.visit(venues, false)
+	return j.connect(addresses, listensAlready)
 }
 
 // Close closes the ports of the ids that were never used.
@@ -167,8 +167,8 @@ func (ids *IDs) Close() {
 }
 
 // locate fills in where the id leads, and returns where to listen.
-func (i *invitation) locate(settings config.Launch) (at venue, err error) {
-	at = venue{network: "tcp", address: ":0"}
+func (i *uniqueID) locate(settings config.Launch) (at socketAddress, err error) {
+	at = socketAddress{network: "tcp", address: ":0"}
 	switch {
 	case settings.IDAddress != "":
 		resolved, err := net.ResolveTCPAddr("tcp", settings.IDAddress)
@@ -176,12 +176,14 @@ func (i *invitation) locate(settings config.Launch) (at venue, err error) {
 			return at, fmt.Errorf("%w: SHMEM_UID_SESSION_ID=%q is not an address of this host. Write ip:port, [ip6]:port or name:port",
 				ErrInvalid, settings.IDAddress)
 		}
-		i.addresses, at.address = []netip.Addr{resolved.AddrPort().Addr().Unmap()}, resolved.String()
+		i.addresses = []netip.Addr{resolved.AddrPort().Addr().Unmap()}
+		at.address = resolved.String()
 	case settings.IDInterface != "":
 		if i.addresses, err = addressesOf(settings.IDInterface); err != nil {
 			return at, err
 		}
-		i.addresses, at.address = i.addresses[:1], netip.AddrPortFrom(i.addresses[0], 0).String()
+		i.addresses = i.addresses[:1]
+		at.address = netip.AddrPortFrom(i.addresses[0], 0).String()
 	default:
 		copy(i.head.Network[:], ownNetwork())
 		i.addresses, _ = addressesOf("") // one host needs none

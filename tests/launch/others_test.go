@@ -143,7 +143,7 @@ func TestWithoutALauncher(t *testing.T) {
 			return harness.Command{Args: []string{program, "id", path, fmt.Sprint(pe), "3"}, Env: []string{"SHMEM_UID_SOCK_IFNAME=lo"}}
 		}))
 	})
-	harness.Parallel(t, "shmemrun watches a job that met by id", func(t *testing.T) {
+	harness.Parallel(t, "shmemrun watches a job that joined by id", func(t *testing.T) {
 		byID := func(rest string) harness.Command {
 			return script(t, 3, fmt.Sprintf("SHMEM_UID_SOCK_IFNAME=lo exec %s id %s/id $PE 3 %s", program, t.TempDir(), rest))
 		}

@@ -29,7 +29,7 @@ func cue(t *testing.T, action func()) string {
 	return "cat " + path
 }
 
-// across puts a PE on each of two hosts. The launcher's own link to them is no network, so only a transport can
+// across puts a PE on each of two hosts. The launcher reaches them without a network, so only a transport can
 // notice a fault.
 func across(t *testing.T, hosts []*netns.Host, env []string, arguments ...string) harness.Command {
 	enter := fmt.Sprintf(`[ $PMI_RANK = 0 ] && exec %s "$@"; exec %s "$@"`,

@@ -62,7 +62,7 @@ func TestWaitingDoesNotSpin(t *testing.T) {
 }
 
 func TestPorts(t *testing.T) {
-	program := compile(t, "strangers")
+	program := compile(t, "unauthenticated")
 	assert.Equal(t, strings.Repeat("0 ports, no network socket\n", 2), succeed(t, program))
 	assert.Equal(t, strings.Repeat("1 ports, network sockets\n", 2), succeed(t, program, "SHMEM_TRANSPORT=tcp"))
 }

@@ -1,4 +1,4 @@
-// Package control is the protocol between the PEs and whoever holds their job together: shmemrun, or PE 0 after a
+// Package control is the protocol between the PEs and their coordinator: shmemrun, or PE 0 after a
 // rendezvous.
 package control
 
@@ -15,9 +15,9 @@ const Version = 1
 
 // The variables by which shmemrun tells a PE its place.
 const (
-	ChannelVariable = "SHMEMRUN_CONTROL" // the inherited socket, as descriptor:inode
-	RankVariable    = "SHMEMRUN_RANK"
-	SizeVariable    = "SHMEMRUN_SIZE"
+	SocketVariable = "SHMEMRUN_CONTROL" // the inherited socket, as descriptor:inode
+	RankVariable   = "SHMEMRUN_RANK"
+	SizeVariable   = "SHMEMRUN_SIZE"
 )
 
 // Limits on a job and its messages.
@@ -35,19 +35,19 @@ type Kind uint8
 
 // The kinds of message.
 const (
-	Join     Kind = iota + 1 // a PE begins; Number is its Version
-	Offer                    // a PE's value for the next gathering
-	Gathered                 // everyone's values, packed
-	Failed                   // a gathering or a join cannot succeed; Data says why
-	Attend                   // Number is 1 while the PE is initialised, else 0
-	Abort                    // a PE ends the job with status Number and message Data
-	Exit                     // the job ends with status Number
-	Ask                      // requests a Report; Number tells requests apart
-	Report                   // what every PE is doing; Number is the request's
-	Leave                    // the sender leaves in good order
-	Late                     // a PE has waited Number milliseconds for a gathering; the answer says for whom
-	Flushed                  // a PE of an ending job has run its exit handlers; from a hub, all have
-	Private  Kind = 64       // shmemrun's own kinds start here
+	Join      Kind = iota + 1 // a PE begins; Number is its Version
+	Offer                     // a PE's value for the next allgather
+	Gathered                  // everyone's values, packed
+	Failed                    // an allgather or a join cannot succeed; Data says why, and Number is a diag.Code or 0
+	InitState                 // Number is 1 while the PE is initialised, else 0
+	Abort                     // a PE ends the job with status Number and message Data
+	Exit                      // the job ends with status Number
+	Ask                       // requests a Report; Number tells requests apart
+	Report                    // what every PE is doing; Number is the request's
+	Leave                     // the sender leaves in good order
+	Late                      // a PE has waited Number milliseconds for an allgather; the answer says for whom
+	Flushed                   // a PE of an ending job has run its exit handlers; from a coordinator, all have
+	Private   Kind = 64       // shmemrun's own kinds start here
 )
 
 // Message is one frame.
@@ -74,7 +74,7 @@ func Write(w io.Writer, m Message) error {
 	return err
 }
 
-// ErrMalformed marks bytes that are not this protocol.
+// ErrMalformed is for bytes that are not this protocol.
 var ErrMalformed = errors.New("malformed message")
 
 // Read receives one message with at most limit bytes of data, and reads nothing beyond it.

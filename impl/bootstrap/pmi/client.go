@@ -71,7 +71,7 @@ func (c *Client) Share(value []byte) (of func(rank int) ([]byte, error), err err
 
 // Finalize says that the process will exit on purpose. No client can use the connection afterwards.
 func (c *Client) Finalize() {
-	_, _ = c.ask("finalize_ack", "finalize") // a launcher that has gone needs no farewell
+	_, _ = c.ask("finalize_ack", "finalize") // a launcher that has gone need not be told
 }
 
 // Abort asks the server to end the job.

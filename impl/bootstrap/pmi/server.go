@@ -14,14 +14,14 @@ const (
 	maxValue = 1024
 )
 
-const welcome = "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=0\n"
+const initResponse = "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=0\n"
 
 // AnswerGreeting serves a client's first request, which is always init, and no more.
 func AnswerGreeting(conn io.ReadWriter) error {
 	if !Lines(conn).Scan() {
 		return io.EOF
 	}
-	_, err := io.WriteString(conn, welcome)
+	_, err := io.WriteString(conn, initResponse)
 	return err
 }
 
@@ -85,7 +85,7 @@ func (s *Server) Handle(rank int, line string) error {
 		if version := request["pmi_version"]; version != "1" {
 			return fmt.Errorf("PE %d asks for PMI version %.10q, and only version 1 is served", rank, version)
 		}
-		s.Reply(rank, welcome)
+		s.Reply(rank, initResponse)
 	case "get_maxes":
 		reply("maxes kvsname_max=256 keylen_max=%d vallen_max=%d rc=0", maxKey, maxValue)
 	case "get_appnum":
@@ -108,7 +108,8 @@ func (s *Server) Handle(rank int, line string) error {
 			reply("get_result rc=-1 msg=key_not_found value=unknown")
 		}
 	case "barrier_in":
-		if s.waiting[rank] = true; len(s.waiting) == s.size {
+		s.waiting[rank] = true
+		if len(s.waiting) == s.size {
 			clear(s.waiting)
 			s.Reply(control.Everyone, "cmd=barrier_out rc=0\n")
 		}

@@ -1,4 +1,4 @@
-package link
+package resumable
 
 import (
 	"bytes"
@@ -25,31 +25,42 @@ func (b *brittle) Write(data []byte) (int, error) {
 	return b.Conn.Write(data)
 }
 
+// skipToNearWrap makes it seem that nearly all the bytes that a frame can count have passed in both directions.
+func skipToNearWrap(t *testing.T, s *Stream) {
+	block := make([]byte, window)
+	for range math.MaxInt32/window - 1 {
+		s.out.AppendZeroCopy(block)
+		s.out.Advance(window)
+	}
+	s.written = s.out.End()
+	s.read = s.out.End()
+	assert.NoError(t, s.out.Acknowledge(s.out.End()))
+}
+
 func TestEveryByteOnceOverBreakingConnections(t *testing.T) {
 	source := rand.NewChaCha8([32]byte{})
 	data := make([]byte, 8*window)
 	_, _ = source.Read(data)
-	ends := []*Link{New(), New()}
+	ends := []*Stream{New(), New()}
 	var copying, carrying sync.WaitGroup
-	for _, l := range ends {
-		const nearWrap = math.MaxInt32 - window
-		l.start, l.sent, l.read = nearWrap, nearWrap, nearWrap
+	for _, s := range ends {
+		skipToNearWrap(t, s)
 		copying.Go(func() {
-			_, err := io.CopyBuffer(l, io.LimitReader(bytes.NewReader(data), math.MaxInt), make([]byte, 100_003))
+			_, err := io.CopyBuffer(s, io.LimitReader(bytes.NewReader(data), math.MaxInt), make([]byte, 100_003))
 			assert.NoError(t, err)
 		})
 		copying.Go(func() {
-			got, err := io.ReadAll(io.LimitReader(l, int64(len(data))))
+			got, err := io.ReadAll(io.LimitReader(s, int64(len(data))))
 			assert.NoError(t, err)
 			assert.True(t, bytes.Equal(data, got))
 		})
 	}
 	breaks := 0
 	carrying.Go(func() {
-		for err := error(nil); err != net.ErrClosed; breaks++ { //nolint:errorlint // Carry returns it bare
+		for err := error(nil); err != net.ErrClosed; breaks++ { //nolint:errorlint // Run returns it bare
 			a, b := net.Pipe()
-			carrying.Go(func() { _ = ends[1].Carry(b) })
-			err = ends[0].Carry(&brittle{a, int(source.Uint64() % (window / 2))})
+			carrying.Go(func() { _ = ends[1].Run(b) })
+			err = ends[0].Run(&brittle{a, int(source.Uint64() % (window / 2))})
 		}
 	})
 	copying.Wait()
@@ -64,13 +75,13 @@ type script struct{ io.Reader }
 func (script) Write(data []byte) (int, error) { return len(data), nil }
 func (script) Close() error                   { return nil }
 
-func FuzzCarry(f *testing.F) {
+func FuzzRun(f *testing.F) {
 	f.Add([]byte("\x40\x00\x00\x00\x00\x00\x00\x00\x00\x02\x00\x00\x00hi"))
 	f.Fuzz(func(t *testing.T, frames []byte) {
-		l := New()
-		assert.Error(t, l.Carry(script{bytes.NewReader(frames)}))
-		l.Close()
-		got, err := io.ReadAll(l)
+		s := New()
+		assert.Error(t, s.Run(script{bytes.NewReader(frames)}))
+		s.Close()
+		got, err := io.ReadAll(s)
 		assert.NoError(t, err)
 		assert.LessOrEqual(t, len(got), len(frames))
 	})

@@ -13,26 +13,26 @@ import (
 	"goshmem/impl/config"
 )
 
-// mark names one place in one job. The process that takes the place holds an empty memory file of that name. A child
-// inherits the launcher's variables, and learns from the mark on its ancestor that they are not meant for it.
-type mark string
+// rankFile names one rank of one job. The process that takes the rank holds an empty memory file of that name. A child
+// inherits the launcher's variables, and learns from its ancestor's file that they are not meant for it.
+type rankFile string
 
-func markOf(env config.Environment) mark {
+func rankFileOf(env config.Environment) rankFile {
 	sum := fnv.New64a()
 	for _, name := range []string{
-		control.ChannelVariable, "PMI_FD", "PMI_RANK", "PMI_SIZE", "PMIX_NAMESPACE", "PMIX_RANK",
+		control.SocketVariable, "PMI_FD", "PMI_RANK", "PMI_SIZE", "PMIX_NAMESPACE", "PMIX_RANK",
 		"RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT",
 	} {
 		fmt.Fprintf(sum, "%s=%s\x00", name, env[name])
 	}
-	return mark(fmt.Sprintf("shmem-pe-%x", sum.Sum64()))
+	return rankFile(fmt.Sprintf("shmem-pe-%x", sum.Sum64()))
 }
 
-func (m mark) onAncestor() bool {
+func (f rankFile) heldByAncestor() bool {
 	for pid := os.Getppid(); pid > 0; pid = parentOf(pid) {
 		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
 		for _, descriptor := range descriptors {
-			if target, _ := os.Readlink(descriptor); target == "/memfd:"+string(m)+" (deleted)" {
+			if target, _ := os.Readlink(descriptor); target == "/memfd:"+string(f)+" (deleted)" {
 				return true
 			}
 		}
@@ -48,9 +48,9 @@ func parentOf(pid int) (parent int) {
 	return parent
 }
 
-// wear holds the mark until the function that it returns is called.
-func (m mark) wear() (remove func()) {
-	file, err := unix.MemfdCreate(string(m), unix.MFD_CLOEXEC)
+// hold keeps the file open until the function that it returns is called.
+func (f rankFile) hold() (remove func()) {
+	file, err := unix.MemfdCreate(string(f), unix.MFD_CLOEXEC)
 	if err != nil {
 		return func() {} // a child then fails to join, with a message
 	}

@@ -9,8 +9,8 @@ import (
 	"goshmem/impl/bootstrap/control"
 )
 
-// dealer deals the PEs of one program after another to hosts.
-type dealer struct {
+// mapper assigns the PEs of one program after another to hosts.
+type mapper struct {
 	*policy
 	objects int            // that the policy maps to, on a host like the launcher's
 	taken   map[string]int // PEs, by host
@@ -21,9 +21,9 @@ type dealer struct {
 	withinSlotsRound, beyondSlotsRound round
 }
 
-func newDealer(p *policy, cores []core) *dealer {
+func newMapper(p *policy, cores []core) *mapper {
 	objects := objectsOf(cores, cmp.Or(p.Binding.Map, hostLevel))
-	return &dealer{policy: p, objects: len(objects), taken: map[string]int{}}
+	return &mapper{policy: p, objects: len(objects), taken: map[string]int{}}
 }
 
 // turn is a host's place in a round.
@@ -35,48 +35,48 @@ type turn struct {
 
 // round is the turns of the hosts that have room, from the one that is next.
 type round struct {
-	turns []turn
-	dealt int // of the first turn's share
+	turns    []turn
+	assigned int // of the first turn's share
 }
 
-// deal returns the host of each PE of a program.
-func (d *dealer) deal(p, first *program, hosts []hostSlots) ([]string, error) {
-	hosts = slices.DeleteFunc(slices.Clone(hosts), func(h hostSlots) bool { return h.slots == 0 || d.avoidThisHost && h.name == thisHost })
-	if len(hosts) == 0 && d.avoidThisHost {
+// assign returns the host of each PE of a program.
+func (m *mapper) assign(p, first *program, hosts []hostSlots) ([]string, error) {
+	hosts = slices.DeleteFunc(slices.Clone(hosts), func(h hostSlots) bool { return h.slots == 0 || m.avoidThisHost && h.name == thisHost })
+	if len(hosts) == 0 && m.avoidThisHost {
 		return nil, errors.New("--nolocal leaves no host to run on. Name others with --host")
 	} else if len(hosts) == 0 {
 		return nil, errors.New("every host has 0 slots. Give one of them some")
 	}
 	quota := cmp.Or(p.perHost, first.perHost)
-	if quota.count == 0 && d.Binding.PerObject > 0 {
-		quota.count = d.Binding.PerObject * d.objects
-		d.Binding.Objects = d.objects
+	if quota.count == 0 && m.Binding.PerObject > 0 {
+		quota.count = m.Binding.PerObject * m.objects
+		m.Binding.Objects = m.objects
 	}
-	turns, room := d.turns(hosts, quota, p != first && p.perHost.count > 0)
+	turns, room := m.turns(hosts, quota, p != first && p.perHost.count > 0)
 	count := cmp.Or(p.count, room)
-	if d.total+count > control.MaxPEs {
-		return nil, fmt.Errorf("this asks for %d PEs, and a job has at most %d. Give a smaller -np", d.total+count, control.MaxPEs)
+	if m.total+count > control.MaxPEs {
+		return nil, fmt.Errorf("this asks for %d PEs, and a job has at most %d. Give a smaller -np", m.total+count, control.MaxPEs)
 	}
 	if count == 0 {
 		return nil, fmt.Errorf("no slot is left for %s. Give its -np", p.Command[0])
 	}
-	if !slices.Equal(turns, d.lastTurns) {
-		d.lastTurns = turns
-		d.withinSlotsRound = round{turns: slices.Clone(turns)}
-		d.beyondSlotsRound = round{turns: slices.Clone(turns)}
+	if !slices.Equal(turns, m.lastTurns) {
+		m.lastTurns = turns
+		m.withinSlotsRound = round{turns: slices.Clone(turns)}
+		m.beyondSlotsRound = round{turns: slices.Clone(turns)}
 	}
-	names := d.rounds(&d.withinSlotsRound, count, func(t turn) int { return min(t.slots, t.most) })
+	names := m.rounds(&m.withinSlotsRound, count, func(t turn) int { return min(t.slots, t.most) })
 	if quota.count == 0 || quota.repeats {
-		names = append(names, d.rounds(&d.beyondSlotsRound, count-len(names), func(t turn) int { return t.most })...)
+		names = append(names, m.rounds(&m.beyondSlotsRound, count-len(names), func(t turn) int { return t.most })...)
 	}
 	if len(names) < count {
-		return nil, d.shortage(count, len(names), quota, turns)
+		return nil, m.shortage(count, len(names), quota, turns)
 	}
-	d.total += count
+	m.total += count
 	switch {
-	case d.numbering == roundRobin:
+	case m.numbering == roundRobin:
 		return interleave(groupHosts(names)), nil
-	case d.numbering == asDealt && (quota.repeats || d.spread == byNode || d.spread == byEntry):
+	case m.numbering == asMapped && (quota.repeats || m.spread == byNode || m.spread == byEntry):
 		return names, nil
 	}
 	return slices.Concat(groupHosts(names)...), nil
@@ -84,12 +84,12 @@ func (d *dealer) deal(p, first *program, hosts []hostSlots) ([]string, error) {
 
 // turns returns a round over the hosts, and the number of PEs that fills them. A program with a quota apart from the
 // others' starts on the hosts that they have left empty.
-func (d *dealer) turns(hosts []hostSlots, quota perHost, apart bool) (turns []turn, room int) {
+func (m *mapper) turns(hosts []hostSlots, quota perHost, apart bool) (turns []turn, room int) {
 	whole := map[string]turn{}
 	for _, h := range hosts {
 		t := whole[hostKey(h.name)]
 		t.slots += h.slots
-		if t.most += cmp.Or(h.most, control.MaxPEs); d.withinSlots {
+		if t.most += cmp.Or(h.most, control.MaxPEs); m.withinSlots {
 			t.most = t.slots
 		}
 		whole[hostKey(h.name)] = t
@@ -103,59 +103,59 @@ func (d *dealer) turns(hosts []hostSlots, quota perHost, apart bool) (turns []tu
 			t.share, t.slots = quota.count, quota.count
 		}
 		if apart {
-			t.slots += d.taken[key]
+			t.slots += m.taken[key]
 		}
-		switch d.spread {
+		switch m.spread {
 		case byNode, byEntry:
 			t.share = 1
 		case byObject:
-			t.share = d.objects
+			t.share = m.objects
 		}
 		if !seen[key] {
-			room += max(t.slots-d.taken[key], 0)
+			room += max(t.slots-m.taken[key], 0)
 		}
-		if !seen[key] || quota.count == 0 && (d.spread == bySlot || d.spread == byEntry) {
+		if !seen[key] || quota.count == 0 && (m.spread == bySlot || m.spread == byEntry) {
 			turns = append(turns, t)
 		}
 		seen[key] = true
 	}
 	if apart {
-		slices.SortStableFunc(turns, func(a, b turn) int { return min(d.taken[hostKey(a.name)], 1) - min(d.taken[hostKey(b.name)], 1) })
+		slices.SortStableFunc(turns, func(a, b turn) int { return min(m.taken[hostKey(a.name)], 1) - min(m.taken[hostKey(b.name)], 1) })
 	}
-	if d.spread == byEntry && quota.count == 0 {
-		return turns, len(turns) - d.total%len(turns)
+	if m.spread == byEntry && quota.count == 0 {
+		return turns, len(turns) - m.total%len(turns)
 	}
 	return turns, room
 }
 
-// rounds deals up to count PEs, until every host has reached its limit.
-func (d *dealer) rounds(r *round, count int, limit func(turn) int) (names []string) {
+// rounds assigns up to count PEs, until every host has reached its limit.
+func (m *mapper) rounds(r *round, count int, limit func(turn) int) (names []string) {
 	for len(r.turns) > 0 && len(names) < count {
 		t := r.turns[0]
 		key := hostKey(t.name)
-		room := max(limit(t)-d.taken[key], 0)
-		share := min(t.share-r.dealt, room, count-len(names))
+		room := max(limit(t)-m.taken[key], 0)
+		share := min(t.share-r.assigned, room, count-len(names))
 		names = append(names, slices.Repeat([]string{t.name}, share)...)
-		d.taken[key] += share
-		r.dealt += share
+		m.taken[key] += share
+		r.assigned += share
 		if share == room {
 			*r = round{turns: r.turns[1:]}
-		} else if r.dealt == t.share {
+		} else if r.assigned == t.share {
 			*r = round{turns: append(r.turns[1:], t)}
 		}
 	}
 	return names
 }
 
-func (d *dealer) shortage(count, placed int, quota perHost, turns []turn) error {
+func (m *mapper) shortage(count, placed int, quota perHost, turns []turn) error {
 	cause := "the hosts' max_slots allow"
-	switch full := !slices.ContainsFunc(turns, func(t turn) bool { return d.taken[hostKey(t.name)] < t.slots }); {
+	switch full := !slices.ContainsFunc(turns, func(t turn) bool { return m.taken[hostKey(t.name)] < t.slots }); {
 	case quota.count > 0 && !quota.repeats && full:
 		cause = fmt.Sprintf("%d per host (-N or ppr) on %d of them allows", quota.count, len(turns))
-	case d.withinSlots:
+	case m.withinSlots:
 		cause = "without oversubscription the hosts' slots allow"
 	}
-	return fmt.Errorf("the job needs room for %d PEs, and %s %d. Use fewer PEs or more hosts", d.total+count, cause, d.total+placed)
+	return fmt.Errorf("the job needs room for %d PEs, and %s %d. Use fewer PEs or more hosts", m.total+count, cause, m.total+placed)
 }
 
 // groupHosts gathers the names of each host, in the order of their first.

@@ -11,9 +11,9 @@ import (
 	"goshmem/impl/bootstrap/pmi"
 )
 
-// standIn lets MPI_Init follow shmem_init where the PMI server, like Slurm's, takes only one greeting. It puts a
+// startPMIProxy lets MPI_Init follow shmem_init where the PMI server, like Slurm's, takes only one greeting. It puts a
 // socket in the connection's place that answers the second greeting and passes all else on, and returns the real one.
-func standIn(wire socket) (socket, error) {
+func startPMIProxy(wire socket) (socket, error) {
 	server, err := unix.FcntlInt(uintptr(wire), unix.F_DUPFD_CLOEXEC, 0)
 	var ends [2]int
 	if err == nil {

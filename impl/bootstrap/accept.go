@@ -1,0 +1,100 @@
+package bootstrap
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+
+	"goshmem/impl/bootstrap/control"
+	"goshmem/impl/diag"
+	"goshmem/impl/system"
+)
+
+// coordinate runs the job's coordinator in this PE.
+func (j joiner) coordinate(listener net.Listener) (Session, error) {
+	if err := makeRoom(j.Size); err != nil {
+		listener.Close()
+		return nil, err
+	}
+	session := startCoordinator(j.Rank, j.Size, listener)
+	c := session.coordinator
+	reconnects := &reconnectServer{joiner: j, ctx: c.ctx}
+	ctx, cancel := context.WithCancel(c.ctx)
+	defer cancel()
+	register := func(pe client) { j.register(pe, c, reconnects) }
+	go func() {
+		if err := j.accept(ctx, listener, reconnects.idFor, register); err != nil {
+			c.refuse(diag.System.Errorf("PE %d cannot take a connection from each of %d PEs: %v. Raise ulimit -n", j.Rank, j.Size, cause(err)))
+		}
+	}()
+	return j.awaitAll(session)
+}
+
+// makeRoom prepares a coordinator for its connections.
+func makeRoom(size int) error {
+	if err := system.AllowDescriptors(size); err != nil {
+		return fmt.Errorf("cannot take a connection from each of %d PEs: %w", size, err)
+	}
+	return nil
+}
+
+// accept passes on the clients that authenticate, until the listener closes. Their handshakes run side by side, so
+// that a silent one delays nobody, and the oldest is dropped when they are too many.
+func (j joiner) accept(ctx context.Context, listener net.Listener, reconnectID func(net.Conn) []byte, register func(client)) error {
+	const maxUnauthenticated = 256 // beyond the job's own connections
+	var drops []func()             // oldest first
+	for {
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return nil
+		}
+		if err != nil && len(drops) == 0 {
+			return err
+		}
+		if err != nil || len(drops) > j.Size+maxUnauthenticated {
+			drops[0]()
+			drops = drops[1:]
+		}
+		if err != nil {
+			continue
+		}
+		keep := context.AfterFunc(ctx, func() { conn.Close() })
+		drop := func() {
+			if keep() {
+				conn.Close()
+			}
+		}
+		drops = append(drops, drop)
+		go func() {
+			defer drop()
+			if pe, err := j.serverHandshake(conn, reconnectID); err == nil && keep() {
+				register(pe)
+			}
+		}()
+	}
+}
+
+// register adds a client to the job, or ends the rendezvous if the PEs contradict each other.
+func (j joiner) register(pe client, c *coordinator, reconnects *reconnectServer) {
+	var conn io.ReadWriteCloser = pe.conn
+	if pe.mayReconnect {
+		conn = reconnects.newStream(pe.rank, pe.conn)
+	}
+	var refusal error
+	switch {
+	case pe.size != j.Size || pe.rank < 0 || pe.rank >= j.Size:
+		refusal = diag.Mismatch.Errorf("PE %d says that the job has %d PEs, and PE %d that it has %d. All must give the same number",
+			pe.rank, pe.size, j.Rank, j.Size)
+	case c.add(pe.rank, conn):
+		return
+	case c.ctx.Err() != nil:
+		refusal = diag.PEFailed.Errorf("PE %d has left the job", j.Rank)
+	default:
+		refusal = diag.Mismatch.Errorf("two processes say that they are PE %d. Give each its own number, and each job its own address", pe.rank)
+	}
+	_ = control.Write(conn, control.Refusal(refusal)) // it may have gone
+	conn.Close()
+	c.refuse(refusal)
+}

@@ -1,0 +1,15 @@
+package bootstrap
+
+// alone is the session of a process that no launcher started.
+type alone struct{}
+
+func (alone) Rank() int                   { return 0 }
+func (alone) Size() int                   { return 1 }
+func (alone) Attend(*Handlers)            {}
+func (alone) Abort(_ int, message string) { show(message) }
+func (alone) ExitBarrier() func()         { return nil }
+func (alone) Close() error                { return nil }
+
+func (alone) Allgather(value []byte) ([][]byte, error) {
+	return [][]byte{append([]byte{}, value...)}, nil
+}

@@ -1,0 +1,42 @@
+package bootstrap
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"goshmem/impl/diag"
+)
+
+// joiner is one PE's attempt to join the others. One PE accepts connections and coordinates, and the rest connect.
+type joiner struct {
+	Options
+	secret []byte
+	start  time.Time
+}
+
+func newJoiner(options Options, secret []byte) joiner {
+	if options.Context == nil {
+		options.Context = context.Background()
+	}
+	return joiner{Options: options, secret: secret, start: time.Now()}
+}
+
+// awaitAll waits until all PEs have joined.
+func (j joiner) awaitAll(session *member) (Session, error) {
+	session.timeout = j.GatherTimeout
+	unwatch := context.AfterFunc(j.Context, func() { session.stop(j.cancelled()) })
+	_, err := session.gather(nil, j.limit(), j.start)
+	unwatch()
+	if j.Context.Err() != nil {
+		err = j.cancelled() // even if all have joined, since the session may have been stopped
+	}
+	if err != nil {
+		return nil, errors.Join(err, session.Close())
+	}
+	return session, nil
+}
+
+func (j joiner) cancelled() error {
+	return diag.Cancelled.Errorf("stopped waiting for the other PEs: %w", context.Cause(j.Context))
+}
