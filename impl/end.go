@@ -43,8 +43,7 @@ func evictThreads(pe *PE, call diag.Call) error {
 	}
 	err := diag.Argument.Errorf("another thread is still in %s. Let the other threads leave the library first", routine)
 	pe.options.Process.Failed(call, err)
-	pe.threads.eviction.Store(new(diag.Cancelled.Errorf("another thread has called %s. Let this call end first", call.Routine())))
-	defer pe.threads.eviction.Store(nil)
+	defer pe.threads.interruptAll(diag.Cancelled.Errorf("another thread has called %s. Let this call end first", call.Routine()))()
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	_ = wait.Poll(ctx, func() (bool, error) { return pe.monitor.Waiting() == "", nil }) // their memory stays either way
@@ -86,7 +85,9 @@ func releaseContexts(pe *PE) (err error) {
 }
 
 func disconnect(pe *PE) error {
+	resume := pe.threads.interruptAll(ErrCancelled)
 	pe.locks.Close()
+	resume()
 	pe.monitor.Close()
 	err := releaseContexts(pe)
 	if network := pe.router.Network(); network != nil {

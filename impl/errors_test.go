@@ -78,7 +78,9 @@ func TestEveryMemberGetsAMismatchAndTheTeamWorksOn(t *testing.T) {
 			if mine.Kind == collective.Allocate {
 				_, mismatch = pe.Allocate(testCall, symheap.Request{Segment: memory.Heap, Size: mine.Count})
 			} else {
-				mismatch = pe.Collective(pe.World().Group(), b.call(mine.Kind, mine.Count))
+				call := b.call(mine.Kind, mine.Count)
+				call.Call = diag.Named(fmt.Sprint("collective_", mine.Kind))
+				mismatch = pe.Collective(pe.World().Group(), call)
 			}
 			err = errors.Join(err, expectError(pe, mismatch, diag.Mismatch, fmt.Sprintf("PE %d ", culprit)), b.sum(pe, pe.World(), after))
 			// A different offset would be a mismatch too.
@@ -145,6 +147,7 @@ func TestACancelledCollectiveRevokesOnlyItsTeam(t *testing.T) {
 func TestACancelledWaitForALockPassesTheLockOn(t *testing.T) {
 	onEachLayout(t, func(t *testing.T, hosts []int) {
 		runJob(t, hosts, nil, func(pe *PE) (err error) {
+			pe.AllowThreads() // or the wait below would be a deadlock
 			word := memory.Pointer(symmetricBytes(pe, 8))
 			lock := func() error {
 				_, err := pe.Lock(testCall, word, route.Blocking)

@@ -13,14 +13,15 @@ import (
 	"goshmem/impl/membership"
 )
 
-var errCancelled = diag.Cancelled.Errorf("shmemx_cancel has cancelled the wait")
+// ErrCancelled ends the waits that the program has cancelled.
+var ErrCancelled = diag.Cancelled.Errorf("shmemx_cancel has cancelled the wait")
 
 // threads knows which call each thread in a PE works for, and what is to end its waits. It is a wait.Thread.
 type threads struct {
-	process  Process
-	members  *membership.World
-	multiple atomic.Bool // the program's threads may call at the same time
-	eviction atomic.Pointer[error]
+	process      Process
+	members      *membership.World
+	multiple     atomic.Bool // the program's threads may call at the same time
+	interruption atomic.Pointer[error]
 
 	delegated atomic.Int64 // pieces of work that calls have left to goroutines, and that have not ended
 	delegates sync.Map     // by thread id, the *delegation that the thread works on
@@ -61,8 +62,14 @@ func (t *threads) Calling() diag.Call {
 	return t.process.Calling()
 }
 
+// interruptAll makes every thread's waits fail until resume is called.
+func (t *threads) interruptAll(err error) (resume func()) {
+	t.interruption.Store(&err)
+	return func() { t.interruption.Store(nil) }
+}
+
 func (t *threads) Interrupted() error {
-	if err := t.eviction.Load(); err != nil {
+	if err := t.interruption.Load(); err != nil {
 		return *err
 	}
 	return cmp.Or(t.members.Err(), t.cancelled())
@@ -77,7 +84,7 @@ func (t *threads) cancelled() error {
 		before = d.cancellations
 	}
 	if before != now {
-		return errCancelled
+		return ErrCancelled
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ package instance
 #include <pthread.h>
 #include <stdlib.h>
 #include "../entry/thread.h"
+static inline int create_key(pthread_key_t *key) { return pthread_key_create(key, free); }
 */
 import "C"
 
@@ -103,7 +104,7 @@ type Kept struct {
 // byte and then the message.
 var threadKey = sync.OnceValue(func() C.pthread_key_t {
 	var key C.pthread_key_t
-	C.pthread_key_create(&key, (*[0]byte)(C.free))
+	C.create_key(&key)
 	return key
 })
 

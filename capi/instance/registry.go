@@ -127,7 +127,9 @@ func (in *Instance) start(request Request) error {
 	ctx, stop := contextOfCall()
 	defer stop()
 	in.session, err = request.Join(Joining{bootstrap.Options{Settings: settings, Context: ctx}, env})
-	if err != nil {
+	if diag.CodeOf(err) == diag.Cancelled {
+		return impl.ErrCancelled
+	} else if err != nil {
 		return err
 	}
 	in.session = registry.launcher.Watch(in.session, env, settings.Launch)

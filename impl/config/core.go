@@ -12,5 +12,5 @@ type Core struct {
 	ReportVersion string        `env:"SHMEM_REPORT_VERSION" default:"1.6" choices:"1.6 1.5" help:"The specification version that shmem_info_get_version reports, for programs that insist on 1.5."`
 	Algorithm     string        `env:"SHMEM_COLLECTIVE_ALGORITHM" default:"auto" choices:"auto inline direct" help:"Forces how collectives move data: inline carries it with the arrival flags, direct moves it between the PEs' buffers. With auto the size decides."`
 	SubgroupSize  int           `env:"SHMEM_COLLECTIVE_CELL" default:"16" range:"1" help:"How many PEs of a host read each other's arrival flags in one step. Larger teams add a logarithmic stage between such subgroups; 1 forces that stage alone."`
-	Timeout       time.Duration `env:"SHMEM_TIMEOUT" help:"Seconds after which a wait ends the job with a report of what every PE is doing. Unset or 0, waits have no limit."`
+	Timeout       time.Duration `env:"SHMEM_TIMEOUT" help:"Seconds after which a wait fails, with a report of what every PE is doing. Unset or 0, waits have no limit."`
 }

@@ -11,12 +11,26 @@ type edge struct {
 	serial uint64
 	// stuck means that the wait before cannot end until this one has. Without it, the two only stand in one queue.
 	stuck bool
-	holds bool // the PE holds the lock that the one before waits for
+	holds bool   // the PE holds the lock that the one before waits for
+	group uint64 // on which the one before waits, or 0
 }
 
 // deadlock returns an error if a wait can never end, whatever the timing. That counts as a time-out.
 func (m *Monitor) deadlock(wait Wait) error {
-	cause := m.deadlockCause(wait)
+	if wait.Blocker == NoPE {
+		return nil
+	}
+	cause := m.threadingCause(wait)
+	if cause == "" && !m.job.Threaded() {
+		cycle := m.stuckCycle(wait)
+		if cycle == nil {
+			return nil
+		}
+		if revoked, err := m.revocationIn(cycle, wait); revoked {
+			return err
+		}
+		cause = causeOf(cycle)
+	}
 	if cause == "" {
 		return nil
 	}
@@ -25,27 +39,41 @@ func (m *Monitor) deadlock(wait Wait) error {
 	})
 }
 
-// deadlockCause returns the cause and its remedy, or nothing. It looks for a cycle twice, because locks change hands
-// while it reads one PE after another.
-func (m *Monitor) deadlockCause(wait Wait) string {
-	if wait.Blocker == NoPE {
-		return ""
-	}
+// threadingCause returns the cause and remedy of a deadlock that shows without a cycle, or nothing.
+func (m *Monitor) threadingCause(wait Wait) string {
 	if m.setsDiffer(wait) {
 		return "PEs differ in their thread level, since a later shmem_init_thread raised it on some of them, and so cannot meet on an " +
 			"active set. Ask for SHMEM_THREAD_MULTIPLE on every PE at the same point"
 	}
-	if m.job.Threaded() {
-		if m.abandoned(wait) {
-			return "a PE is finalizing, and has left out a collective call that this one waits in. Every member must make that call first"
-		}
-		return ""
+	if m.job.Threaded() && m.abandoned(wait) {
+		return "a PE is finalizing, and has left out a collective call that this one waits in. Every member must make that call first"
 	}
+	return ""
+}
+
+// stuckCycle looks for a cycle twice, because locks change hands while it reads one PE after another.
+func (m *Monitor) stuckCycle(wait Wait) []edge {
 	cycle := m.cycle(wait)
-	switch {
-	case !slices.ContainsFunc(cycle, func(e edge) bool { return e.stuck }) || !slices.Equal(cycle, m.cycle(wait)):
-		return ""
-	case slices.ContainsFunc(cycle, func(e edge) bool { return e.holds }):
+	if !slices.ContainsFunc(cycle, func(e edge) bool { return e.stuck }) || !slices.Equal(cycle, m.cycle(wait)) {
+		return nil
+	}
+	return cycle
+}
+
+// revocationIn reports whether any PE has revoked a group on which a cycle waits. The waits on that group then fail
+// and not the others, so the error is set only if this PE's is one of them.
+func (m *Monitor) revocationIn(cycle []edge, wait Wait) (revoked bool, err error) {
+	for pe, s := range m.survey() {
+		if round := wait.Round; round != nil && s.Revoked[round.Group] != 0 {
+			return true, RevokedError(s.Revoked[round.Group], round.Name, pe)
+		}
+		revoked = revoked || slices.ContainsFunc(cycle, func(e edge) bool { return s.Revoked[e.group] != 0 })
+	}
+	return revoked, nil
+}
+
+func causeOf(cycle []edge) string {
+	if slices.ContainsFunc(cycle, func(e edge) bool { return e.holds }) {
 		return "a PE holds a lock and waits for a PE that needs it. Release a lock before a collective call, and take locks in " +
 			"the same order on every PE"
 	}
@@ -90,6 +118,9 @@ func (m *Monitor) cycle(wait Wait) (cycle []edge) {
 			return nil
 		}
 		e := edge{pe: pe, serial: next.Waits[0].Serial}
+		if wait.Round != nil {
+			e.group = wait.Round.Group
+		}
 		switch ahead := next.Waits[0].Lock; {
 		case wait.Lock != nil && ahead != nil && *ahead == *wait.Lock:
 		case wait.Lock != nil:

@@ -44,7 +44,7 @@ func (m *Monitor) needsThisPE(s status) bool {
 			return wait.Blocker == m.rank && m.job.Holds(m.rank, *wait.Lock)
 		}
 		round := wait.Round
-		return round != nil && slices.Contains(round.Members, m.rank) && entered[round.Group] < round.Sequence
+		return round != nil && slices.Contains(round.Members, m.rank) && entered[round.Group] < round.Sequence && !m.hasRevoked(round.Group)
 	})
 }
 

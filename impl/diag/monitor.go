@@ -100,10 +100,16 @@ func (m *Monitor) Observe(entry *Entry, wait Wait, elapsed time.Duration) error 
 		entry.nextInquiry = elapsed + min(elapsed, lastInquiry)
 		err = m.inquire(wait)
 	}
-	if err != nil {
-		m.job.Failed(wait.Call, err)
-		Settle(err)
+	if err == nil {
+		return nil
 	}
+	m.job.Failed(wait.Call, err)
+	// The wait stays shown for the message, which takes a while, but no longer counts towards a deadlock.
+	m.update(func(s *status) { s.Entered = nil })
+	if wait.Revocable != nil {
+		m.Revoke(wait.Revocable.Group, CodeOf(err))
+	}
+	Settle(err)
 	return err
 }
 

@@ -12,6 +12,12 @@ func (m *Monitor) Revoke(group uint64, code Code) {
 	})
 }
 
+func (m *Monitor) hasRevoked(group uint64) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.status.Revoked[group] != 0
+}
+
 // revocation returns an error if a wait is on a group that another member has revoked. Where no single member blocks
 // the wait it asks a random one, and the news spreads since each that hears it revokes the group too.
 func (m *Monitor) revocation(wait Wait) error {

@@ -98,6 +98,8 @@ var mistakes = map[string]string{
 		"  PE 1: in shmem_set_lock (@): waiting for the lock at &work, which PE 0 holds\n" +
 		"  PEs 2-3: *",
 
+	"cancelled": "shmem_long_wait_until: PE 2: shmemx_cancel has cancelled the wait. Called at @.",
+
 	"exit_before_barrier": "shmem: PE 2 " + exited + "  PE 2: exited\n  PEs 0-1,3: in shmem_barrier_all *, where PE 2 has not arrived",
 	"exit_before_signal": "shmem: PEs 0-1,3 " + exited +
 		"  PE 2: in shmem_long_wait_until (@): waiting for the value at &word to be == 1; it is 0\n  PEs 0-1,3: exited",

@@ -37,10 +37,19 @@ static void start(void) {
     me = shmem_my_pe(), left = (me + PES - 1) % PES, right = (me + 1) % PES;
 }
 
+/* Prints the code and message that PE 2 has been given. */
+static void show_error(void) {
+    char message[2048];
+    int code = shmemx_get_error(message, sizeof message);
+    if (me == 2) printf("%d %s\n", code, message);
+}
+
 int main(void) {
     if (!body) return WRONG_USE;
+    if (getenv("SHOW_ERROR")) shmemx_set_error_mode(SHMEMX_ERRORS_RETURN);
     if (!bare) start();
     body();
+    if (getenv("SHOW_ERROR")) show_error();
     if (!bare) shmem_barrier_all(), shmem_finalize();
     return 0;
 }

@@ -156,6 +156,9 @@ CASE(locks_in_other_order) {
     if (me < 2) shmem_set_lock(&work[1 - me]);
 }
 
+static void cancel(int number) { (void)number, shmemx_cancel(); }
+ON_2(cancelled, signal(SIGALRM, cancel); ualarm(20000, 20000); shmem_long_wait_until(&word, SHMEM_CMP_EQ, 1))
+
 ON_2(exit_before_barrier, exit(0))
 CASE(exit_before_signal) {
     if (me != 2) exit(0);

@@ -2,7 +2,7 @@
   summary: complete the caller's operations and wait for the other PEs
   routines: [shmem_barrier_all, shmem_barrier]
   description: |
-    `shmem_barrier_all` is `shmem_quiet` followed by a meeting of all PEs. When it returns, everything that any PE issued on the
+    `shmem_barrier_all` is `shmem_quiet` followed by a wait for all PEs. When it returns, everything that any PE issued on the
     default context before its own call has taken effect. Other contexts need `shmem_ctx_quiet` first.
 
     ${active-sets}

@@ -22,7 +22,7 @@
 
     A put, or an atomic operation that fetches nothing, may return before it has taken effect. `shmem_fence` keeps such
     operations to one PE in order, and `shmem_quiet` waits until they are done. `shmem_barrier_all` is a quiet and then a
-    meeting of all PEs. The receiver learns of data by a signal or a flag, for which it waits with `shmem_wait_until`.
+    wait for all PEs. The receiver learns of data by a signal or a flag, for which it waits with `shmem_wait_until`.
     On one host most operations take effect at once, which hides a missing call; `shmemrun --check` exposes it.
 
     # Names
@@ -46,6 +46,8 @@
 
         shmem_long_g: PE 2: target PE 4 is outside 0..3.
         Check how it is computed. Called at solver.c:20.
+
+    Wherever these pages say that something ends the job, a program can take the error back instead; see `shmemx_get_error`(3).
 
     Calling a routine before `shmem_init` or after `shmem_finalize` is such a mistake, unless its page says otherwise.
     For a job that hangs, set `SHMEM_TIMEOUT` to a number of seconds, or send SIGUSR1 to `shmemrun`. Either gives a report
