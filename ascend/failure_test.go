@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -15,6 +16,7 @@ import (
 	"goshmem/ascend/internal/acl"
 	"goshmem/impl/agree"
 	"goshmem/impl/device"
+	"goshmem/impl/device/devicetest"
 	"goshmem/impl/memory"
 )
 
@@ -42,7 +44,7 @@ func (p *pe) exercise() error {
 
 func (p *pe) moveData(s *stack) error {
 	const n = 9 << 10
-	data, back := pattern(p.rank, n), make([]byte, n)
+	data, back := devicetest.Pattern(p.rank, n), make([]byte, n)
 	rows := memory.Shape{Rows: 2, RowBytes: 8, LocalPitch: 16, RemotePitch: 16}
 	if err := cmp.Or(
 		s.queue.Put(p.next(), s.start, memory.Pointer(data), memory.Contiguous(n)),
@@ -59,8 +61,9 @@ func (p *pe) moveData(s *stack) error {
 }
 
 func (s *stack) workOnStream() error {
-	return cmp.Or(s.OnStream(0, func(context.Context) {}), s.gates.drain(context.Background()),
-		s.within(func() error { return s.acl.SynchronizeStream.Call(0) }))
+	return cmp.Or(
+		s.heap.OnStream(0, func(context.Context) {}),
+		s.engine.WithContext(func() error { return s.driver.SynchronizeStream(0) }))
 }
 
 // failable lists every call that the binding can make, and the tasks on streams.
@@ -74,40 +77,50 @@ func failable() []string {
 	return names
 }
 
+// failOneCall runs exercise with the nth call of a name failing on PE 1, and reports whether that call was made.
+func (p *pe) failOneCall(name string, nth int) bool {
+	rule := fmt.Sprintf("%s:%d", name, nth)
+	before := p.count("injected")
+	p.warnings, p.notes = nil, nil
+	if p.rank == 1 {
+		p.failBy(rule)
+	}
+	err := p.exercise()
+	p.failBy("")
+	injected, exchangeErr := agree.Values(p, p.count("injected") > before, nil)
+	require.NoError(p, exchangeErr)
+	p.requireNoLeak(rule)
+	require.NotErrorIs(p, err, errWrongData, rule)
+	if !injected[1] {
+		require.NoError(p, err, rule)
+		return false
+	}
+	if p.rank != 1 {
+		return true
+	}
+	report := fmt.Sprint(err, p.warnings, p.notes)
+	switch name {
+	case "task":
+		require.Regexp(p, "aclrtSynchronizeStream failed .* an earlier aclrt.* failed on the stream", report, rule)
+	case "aclrtGetSocName":
+		require.Contains(p, report, name+" gave no name: ACLEMU_FAIL asked", rule)
+	default:
+		require.Contains(p, report, name+" failed with code 507899 (driver error): ACLEMU_FAIL asked", rule)
+	}
+	return true
+}
+
 func TestFailingEachCallInTurn(t *testing.T) {
 	forEachSharing(t, job{pes: 2, env: []string{"SHMEM_DEVICE_CHUNK=4k", "ACLEMU_DELAY_US=0"}}, func(p *pe) {
+		names := failable()
+		if p.settings.DeviceSharing == "ipc" { // the other calls are the same as with vmm
+			differs := regexp.MustCompile("^aclrt(Ipc.*|Malloc|Free)$")
+			names = slices.DeleteFunc(names, func(name string) bool { return !differs.MatchString(name) })
+		}
 		failures := 0
-		for _, name := range failable() {
-			if p.settings.DeviceSharing == "ipc" && !regexp.MustCompile("^aclrt(Ipc.*|Malloc|Free)$").MatchString(name) {
-				continue // the other calls are the same as with vmm
-			}
-			// One call fails on PE 1, until the rule names a call that is never made.
-			for nth := 1; ; nth++ {
-				rule, before := fmt.Sprintf("%s:%d", name, nth), p.count("injected")
-				if p.warnings, p.notes = nil, nil; p.rank == 1 {
-					p.failBy(rule)
-				}
-				err := p.exercise()
-				p.failBy("")
-				injected, agreed := agree.Values(p, p.count("injected") > before, nil)
-				require.NoError(p, agreed)
-				p.requireNoLeak(rule)
-				require.NotErrorIs(p, err, errWrongData, rule)
-				if !injected[1] {
-					require.NoError(p, err, rule)
-					break
-				}
-				if failures++; p.rank == 1 {
-					report := fmt.Sprint(err, p.warnings, p.notes)
-					switch name {
-					case "task":
-						require.Regexp(p, "aclrtSynchronizeStream failed .* an earlier aclrt.* failed on the stream", report, rule)
-					case "aclrtGetSocName":
-						require.Contains(p, report, name+" gave no name: ACLEMU_FAIL asked", rule)
-					default:
-						require.Contains(p, report, name+" failed with code 507899 (driver error): ACLEMU_FAIL asked", rule)
-					}
-				}
+		for _, name := range names {
+			for nth := 1; p.failOneCall(name, nth); nth++ {
+				failures++
 			}
 		}
 		require.Greater(p, failures, 20)

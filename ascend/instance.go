@@ -1,6 +1,7 @@
 package ascend
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"goshmem/ascend/internal/acl"
 	"goshmem/impl/agree"
 	"goshmem/impl/device"
+	"goshmem/impl/device/engine"
 	"goshmem/impl/memory"
 )
 
@@ -23,7 +25,7 @@ const (
 	UDMA
 )
 
-// MaxHeapSize bounds InstanceOptions.Size.
+// MaxHeapSize bounds the sizes in InstanceOptions.
 const MaxHeapSize = 1 << 40
 
 // InstanceOptions describes one job's heaps. It must be the same on all of the job's PEs.
@@ -34,13 +36,17 @@ type InstanceOptions struct {
 	Size uint64
 	// Engines must hold MTE or RoCE. Without MTE no peer is mapped, so all data takes the network.
 	Engines Engine
+	// GrowTo, unless 0, asks for heaps that start empty and can grow to that many bytes. They have Size where the
+	// virtual memory calls cannot be used. CANN's interface leaves it 0, because its programs make their own runtime
+	// calls on heap memory, and nothing promises that one of those may span two physical allocations.
+	GrowTo uint64
 }
 
 // Instance is one job's heaps and the state that its kernels read. Closing the heaps releases all that it holds.
 type Instance struct {
 	runtime *Runtime
 	options InstanceOptions
-	heaps   [2]atomic.Pointer[heap] // by side
+	heaps   [2]atomic.Pointer[engine.Heap] // by side
 	state   kernelState
 }
 
@@ -52,17 +58,26 @@ const (
 	hostSide
 )
 
+func (s side) String() string {
+	if s == hostSide {
+		return "HOST_SIDE"
+	}
+	return "DEVICE_SIDE"
+}
+
 // NewInstance checks the options. It acquires nothing and involves no other PE.
 func (r *Runtime) NewInstance(options InstanceOptions) (*Instance, error) {
 	switch {
 	case options.Size == 0 || options.Size > MaxHeapSize:
 		return nil, fmt.Errorf("%w: a heap of %d bytes is outside 1..%d", device.ErrInvalid, options.Size, uint64(MaxHeapSize))
+	case options.GrowTo > MaxHeapSize:
+		return nil, fmt.Errorf("%w: a heap cannot grow past %d bytes", device.ErrInvalid, uint64(MaxHeapSize))
 	case options.Engines == 0 || options.Engines > MTE|SDMA|RoCE|UDMA:
 		return nil, fmt.Errorf("%w: the engine mask %d is outside 1..15", device.ErrInvalid, options.Engines)
 	case options.Engines&(SDMA|UDMA) != 0:
 		return nil, fmt.Errorf("%w: the SDMA and UDMA engines need interfaces that ACL does not make public; ask for MTE or ROCE", device.ErrNotSupported)
 	}
-	return &Instance{runtime: r, options: options}, nil
+	return &Instance{runtime: r, options: options, state: kernelState{runtime: r, instance: options.ID}}, nil
 }
 
 // OpenDeviceHeap is the device.Opener of the DEVICE_SIDE heap. It also publishes the state for kernels, with the
@@ -79,104 +94,79 @@ func (in *Instance) OpenHostHeap(peers device.Peers) (device.Heap, error) {
 // Sharing names the way in which the device heap is mapped between PEs, as SHMEM_DEVICE_SHARING does.
 func (in *Instance) Sharing() string {
 	if h := in.heaps[deviceSide].Load(); h != nil {
-		return h.sharing.String()
+		return h.Sharing()
 	}
 	return "none"
 }
 
 func (in *Instance) open(peers device.Peers, side side) (device.Heap, error) {
+	if err := in.checkCanOpen(peers, side); err != nil {
+		return device.Refuse(err)(peers)
+	}
 	r := in.runtime
-	size := memory.AlignUp(in.options.Size, acl.PageSize) + extraSize
-	identities, err := in.introduce(peers, side, size)
+	options := in.heapOptions(side)
+	options.Publish = func(heap *engine.Heap, release *engine.Cleanup) error {
+		in.heaps[side].Store(heap)
+		release.Add(func() error {
+			in.heaps[side].Store(nil)
+			return nil
+		})
+		return in.state.add(newHeapView(heap, peers, side), release)
+	}
+	heap, err := engine.OpenHeap(r.engine, peers, topology{driver: r.driver, side: side, asked: r.settings.DeviceSharing}, options)
 	if err != nil {
 		return nil, err
 	}
-	links := make([]link, peers.Size())
-	var mine linkSet
-	for pe := range links {
-		if pe != peers.Rank() && in.options.Engines&MTE != 0 && r.settings.DeviceSharing != "none" && peers.MayMap(pe) {
-			links[pe] = linkBetween(identities[peers.Rank()], identities[pe])
-			mine |= 1 << links[pe]
+	if side == deviceSide {
+		if err := in.explainUnpublished(peers); err != nil {
+			return nil, cmp.Or(err, heap.Close())
 		}
 	}
-	sets, err := agree.Values(peers, mine, nil)
-	if err != nil {
-		return nil, err
-	}
-	var inJob linkSet
-	for _, set := range sets {
-		inJob |= set
-	}
-	for _, way := range r.waysToShare(side, inJob) {
-		h := &heap{instance: in, runtime: r, peers: peers, side: side, size: size, sharing: way}
-		refusal := err
-		if err = h.build(identities, links); err == nil {
-			if refusal != nil && peers.Rank() == 0 {
-				tell(r.options.Warn, "device heaps use SHMEM_DEVICE_SHARING=%s, because %v", way, refusal)
-			}
-			in.heaps[side].Store(h)
-			return h, nil
-		}
-		if !errors.Is(err, device.ErrNotSupported) {
-			break
-		}
-	}
-	return nil, err
+	return heap, nil
 }
 
-// introduce exchanges the PEs' identities and makes sure that all ask for the same heap.
-func (in *Instance) introduce(peers device.Peers, side side, size uint64) ([]identity, error) {
-	var me identity
-	err := in.runtime.within(func() (err error) {
-		me, err = in.runtime.identify()
-		return err
-	})
+func (in *Instance) checkCanOpen(peers device.Peers, side side) error {
 	switch {
 	case peers.Size() > maxPEs:
-		err = fmt.Errorf("%w: a device heap has at most %d PEs", device.ErrInvalid, maxPEs)
+		return fmt.Errorf("%w: a device heap has at most %d PEs", device.ErrInvalid, maxPEs)
 	case in.heaps[side].Load() != nil:
-		err = fmt.Errorf("%w: the heap is open already", device.ErrInvalid)
+		return fmt.Errorf("%w: the heap is open already", device.ErrInvalid)
 	case side == hostSide && in.heaps[deviceSide].Load() == nil:
-		err = fmt.Errorf("%w: the device heap must be opened first", device.ErrInvalid)
+		return fmt.Errorf("%w: the device heap must be opened first", device.ErrInvalid)
 	}
-	me.Terms = fmt.Sprintf("a %s heap of %d bytes with engine mask %d and SHMEM_DEVICE_SHARING=%s",
-		[]string{"DEVICE_SIDE", "HOST_SIDE"}[side], size-extraSize, in.options.Engines, in.runtime.settings.DeviceSharing)
-	identities, err := agree.Values(peers, me, err)
-	if err != nil {
-		return nil, err
-	}
-	if pe := slices.IndexFunc(identities, func(other identity) bool { return other.Terms != identities[0].Terms }); pe >= 0 {
-		if pe == peers.Rank() {
-			err = fmt.Errorf("%w: PE 0 asks for %s, but PE %d for %s", device.ErrInvalid, identities[0].Terms, pe, me.Terms)
-		}
-		return nil, agree.Outcome(peers, err)
-	}
-	return identities, nil
+	return nil
 }
 
-// linkSet has a bit for each kind of link.
-type linkSet uint16
-
-func (s linkSet) has(l link) bool { return s&(1<<l) != 0 }
-
-// waysToShare lists what to try for a job with those links, best first. It gives the same list on all PEs.
-func (r *Runtime) waysToShare(side side, links linkSet) []sharing {
-	handles := []sharing{&handleSharing{runtime: r, hostSide: side == hostSide}}
-	if links.has(fabricLink) {
-		handles = slices.Insert(handles, 0, sharing(&handleSharing{runtime: r, hostSide: side == hostSide, fabric: true}))
+func (in *Instance) heapOptions(side side) engine.HeapOptions {
+	size := memory.AlignUp(in.options.Size, acl.PageSize)
+	options := engine.HeapOptions{
+		Size:    size + extraSize,
+		Private: in.options.Engines&MTE == 0,
+		Description: fmt.Sprintf("a %s heap of %d bytes with engine mask %d and SHMEM_DEVICE_SHARING=%s",
+			side, size, in.options.Engines, in.runtime.settings.DeviceSharing),
 	}
-	keys, private := []sharing{keySharing{r.acl, true}}, []sharing{keySharing{r.acl, false}}
-	switch asked := r.settings.DeviceSharing; {
-	case side == hostSide || asked == "vmm":
-		return handles
-	case asked == "ipc":
-		return keys
-	case links&^(1<<noLink) == 0:
-		return private
-	case links&^(1<<noLink) == 1<<hiddenLink:
-		return slices.Concat(keys, private)
-	case links.has(hiddenLink): // only an IPC import opens the link to a device that the process cannot name
-		return slices.Concat(keys, handles, private)
+	if in.options.GrowTo != 0 {
+		options.GrowTo = memory.AlignUp(in.options.GrowTo, acl.PageSize) + extraSize
 	}
-	return slices.Concat(handles, keys, private)
+	if side == deviceSide {
+		options.Reserved = reservedSize
+	}
+	return options
+}
+
+// explainUnpublished has the first PE whose kernels cannot find the heap say why. The PEs tend to have one reason.
+func (in *Instance) explainUnpublished(peers device.Peers) error {
+	reason := in.state.whyUnpublished()
+	unpublished, err := agree.Values(peers, reason != nil, nil)
+	if err != nil || slices.Index(unpublished, true) != peers.Rank() {
+		return err
+	}
+	d := in.runtime.driver
+	listener := d.options.Warn
+	// The emulator refuses, in every run, an address that hardware may well grant, and it runs no kernels.
+	if d.acl.Emulated() && !d.device.is950() && errors.Is(reason, device.ErrNotSupported) {
+		listener = d.options.Note
+	}
+	tell(listener, "kernels cannot use the heaps, though host calls can: the state at %#x is not published: %v", pageAddress, reason)
+	return nil
 }

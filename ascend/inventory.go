@@ -11,6 +11,7 @@ import (
 	"goshmem/ascend/internal/acl"
 	"goshmem/impl/config"
 	"goshmem/impl/device"
+	"goshmem/impl/device/engine"
 )
 
 // Unknown stands for a number that the runtime does not give.
@@ -22,7 +23,7 @@ type Device struct {
 	Index, Physical int
 	SoC             string
 	Memory          int64
-	// Server and Pod place the device in a super pod.
+	// Server and Pod say where the device is in a super pod.
 	Server, Pod int64
 }
 
@@ -54,9 +55,9 @@ func Survey(settings config.Device) (inventory Inventory, err error) {
 	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	var held cleanup
-	defer func() { err = cmp.Or(err, held.run()) }()
-	count, err := initialise(library, &held)
+	var release engine.Cleanup
+	defer func() { err = cmp.Or(err, release.Run()) }()
+	count, err := initialise(library, &release)
 	if err != nil {
 		return inventory, err
 	}

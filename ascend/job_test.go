@@ -26,6 +26,8 @@ import (
 	"goshmem/impl/agree"
 	"goshmem/impl/config"
 	"goshmem/impl/device"
+	"goshmem/impl/device/devicetest"
+	"goshmem/impl/device/engine"
 	"goshmem/impl/memory"
 	"goshmem/tests/harness"
 )
@@ -65,7 +67,11 @@ func (p *pe) Allgather(value []byte) (all [][]byte, err error) {
 	return all, p.fromParent.Decode(&all)
 }
 
-func (p *pe) barrier()      { p.Helper(); require.NoError(p, agree.Outcome(p, nil)) }
+func (p *pe) barrier() {
+	p.Helper()
+	require.NoError(p, agree.Outcome(p, nil))
+}
+
 func (p *pe) next() int     { return (p.rank + 1) % p.size }
 func (p *pe) previous() int { return (p.rank + p.size - 1) % p.size }
 
@@ -79,8 +85,8 @@ func (j job) run(t *testing.T, body func(p *pe)) {
 	runtime.LockOSThread() // as a C caller is
 	settings, err := config.Load(config.NewEnvironment(os.Environ()))
 	require.NoError(t, err)
-	link := os.NewFile(3, "parent")
-	p := &pe{T: t, rank: rank, size: j.pes, toParent: gob.NewEncoder(link), fromParent: gob.NewDecoder(link), settings: settings.Device}
+	socket := os.NewFile(3, "parent")
+	p := &pe{T: t, rank: rank, size: j.pes, toParent: gob.NewEncoder(socket), fromParent: gob.NewDecoder(socket), settings: settings.Device}
 	p.acl, err = acl.Load(settings.RuntimeHome)
 	require.NoError(t, err)
 	p.emulator, err = purego.Dlopen(p.acl.Path, purego.RTLD_NOW)
@@ -94,13 +100,13 @@ func (j job) launch(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
 	pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
-	var links []*os.File
+	var sockets []*os.File
 	var processes sync.WaitGroup
 	for rank := range j.pes {
 		ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 		require.NoError(t, err)
 		theirs := os.NewFile(uintptr(ends[1]), "PE")
-		links = append(links, os.NewFile(uintptr(ends[0]), "parent"))
+		sockets = append(sockets, os.NewFile(uintptr(ends[0]), "parent"))
 		cmd := exec.CommandContext(ctx, os.Args[0], "-test.run="+pattern)
 		// A test binary's Go heap may lie in the device window, which the library's build rules out.
 		cmd.Env = append(harness.Environment(rankVariable+"="+strconv.Itoa(rank), "GORACE=atexit_sleep_ms=0",
@@ -119,20 +125,20 @@ func (j job) launch(t *testing.T) {
 			}
 		})
 	}
-	relay(links)
+	relay(sockets)
 	processes.Wait()
 }
 
 // relay serves the PEs' allgathers until one of them leaves.
-func relay(links []*os.File) {
+func relay(sockets []*os.File) {
 	var decoders []*gob.Decoder
 	var encoders []*gob.Encoder
-	for _, link := range links {
-		defer link.Close()
-		decoders, encoders = append(decoders, gob.NewDecoder(link)), append(encoders, gob.NewEncoder(link))
+	for _, socket := range sockets {
+		defer socket.Close()
+		decoders, encoders = append(decoders, gob.NewDecoder(socket)), append(encoders, gob.NewEncoder(socket))
 	}
 	for {
-		all := make([][]byte, len(links))
+		all := make([][]byte, len(sockets))
 		for rank, decoder := range decoders {
 			if decoder.Decode(&all[rank]) != nil {
 				return
@@ -203,10 +209,10 @@ func (p *pe) options() Options {
 type stack struct {
 	*Runtime
 	*Instance
-	heap  device.Heap
-	queue device.Queue
-	start uint64 // the first offset that is free for data
-	held  cleanup
+	heap    device.Heap
+	queue   device.Queue
+	start   uint64 // the first offset that is free for data
+	release engine.Cleanup
 }
 
 // tryOpen goes the way that the C layer does, in which a PE that fails alone tells the others.
@@ -214,7 +220,7 @@ func (p *pe) tryOpen(options Options, instance InstanceOptions) (*stack, error) 
 	s := &stack{}
 	var err error
 	if s.Runtime, err = Open(p.settings, options); err == nil {
-		s.held.add(s.Close)
+		s.release.Add(s.Close)
 		s.Instance, err = s.NewInstance(instance)
 	}
 	opener := device.Refuse(err)
@@ -233,16 +239,16 @@ func (s *stack) use(opener device.Opener, peers device.Peers) error {
 	if err != nil {
 		return err
 	}
-	s.held.add(heap.Close)
+	s.release.Add(heap.Close)
 	s.heap = heap
 	s.start = heap.Layout().Reserved
 	if s.queue, err = heap.NewQueue(); err == nil {
-		s.held.add(s.queue.Close)
+		s.release.Add(s.queue.Close)
 	}
 	return err
 }
 
-func (s *stack) close() error { return s.held.run() }
+func (s *stack) close() error { return s.release.Run() }
 
 // withHeap runs work on a heap of that size, which must open and close cleanly and break none of the runtime's rules.
 func (p *pe) withHeap(size uint64, work func(s *stack)) {
@@ -271,29 +277,20 @@ func (p *pe) load(from unsafe.Pointer, n uint64) []byte {
 	return data
 }
 
-// pattern returns bytes that differ by seed and do not repeat at any power of two.
-func pattern(seed int, n uint64) []byte {
-	period := make([]byte, 251)
-	for i := range period {
-		period[i] = byte(i + 37*seed)
-	}
-	return bytes.Repeat(period, int(n)/len(period)+1)[:n]
-}
-
 func (p *pe) requireSame(want, got []byte, context ...any) {
 	p.Helper()
 	require.True(p, bytes.Equal(want, got), "the bytes differ %v", context)
 }
 
-// ring checks that each PE can put to the next and get back from it.
+// ring checks that each PE can put to the next and get back from it. One allocation may end 500 bytes into the range.
 func (p *pe) ring(s *stack) {
 	p.Helper()
 	const n = 1000
 	back := make([]byte, n)
-	require.NoError(p, s.queue.Put(p.next(), s.start, memory.Pointer(pattern(p.rank, n)), memory.Contiguous(n)))
+	require.NoError(p, s.queue.Put(p.next(), s.start, memory.Pointer(devicetest.Pattern(p.rank, n)), memory.Contiguous(n)))
 	require.NoError(p, s.queue.Get(p.next(), s.start, memory.Pointer(back), memory.Contiguous(n)))
 	require.NoError(p, s.queue.Drain(nil))
 	p.barrier()
-	p.requireSame(pattern(p.rank, n), back)
-	p.requireSame(pattern(p.previous(), n), p.load(s.at(0), n))
+	p.requireSame(devicetest.Pattern(p.rank, n), back)
+	p.requireSame(devicetest.Pattern(p.previous(), n), append(p.load(s.at(0), n/2), p.load(s.at(n/2), n/2)...))
 }

@@ -2,22 +2,21 @@ package ascend
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"sync"
 
-	"goshmem/impl/device"
+	"goshmem/impl/device/engine"
 )
 
 // statePage is the device memory at the address that kernels have compiled in. It is mapped while an instance uses it.
 type statePage struct {
-	mutex sync.Mutex
-	users map[uint64]bool // by instance
-	held  cleanup
+	mutex   sync.Mutex
+	users   map[uint64]bool // by instance
+	mapping engine.Cleanup
 }
 
-// acquire gives an instance its part of the page, until held is run.
-func (p *statePage) acquire(r *Runtime, instance uint64, held *cleanup) error {
+// acquire gives an instance its part of the page, until release is run.
+func (p *statePage) acquire(d *driver, instance uint64, release *engine.Cleanup) error {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	switch {
@@ -26,49 +25,40 @@ func (p *statePage) acquire(r *Runtime, instance uint64, held *cleanup) error {
 	case p.users[instance]:
 		return fmt.Errorf("instance %d is open already", instance)
 	case len(p.users) == 0:
-		if err := p.mapIn(r); err != nil {
-			return cmp.Or(err, p.held.run())
+		if err := p.mapIn(d); err != nil {
+			return cmp.Or(err, p.mapping.Run())
 		}
 		p.users = map[uint64]bool{}
 	}
 	p.users[instance] = true
-	held.add(func() error { return p.release(instance) })
+	release.Add(func() error { return p.release(instance) })
 	return nil
 }
 
-func (p *statePage) mapIn(r *Runtime) error {
-	reserved, err := r.reserve(pageReservation, pageReservationSize, &p.held)
+func (p *statePage) mapIn(d *driver) error {
+	reserved, err := d.reserve(engine.Range{Address: pageReservation, Size: pageReservationSize}, &p.mapping)
 	if err != nil {
 		return err
 	}
 	if reserved != pageReservation {
 		return fmt.Errorf("aclrtReserveMemAddress gave %#x in place of %#x", reserved, pageReservation)
 	}
-	physical, err := r.allocatePhysical(pageSize, false, &p.held)
+	physical, err := d.allocatePhysical(pageSize, deviceSide, &p.mapping)
 	if err != nil {
 		return err
 	}
-	if err := r.mapPhysical(pageAddress, pageSize, physical, &p.held); err != nil {
+	if err := d.mapPhysical(engine.Range{Address: pageAddress, Size: pageSize}, physical, &p.mapping); err != nil {
 		return err
 	}
-	return r.acl.Zero(pageAddress, stateSlotSize)
-}
-
-// explainUnpublished warns, but not of the emulator's refusal of an address that hardware may well grant: it makes that
-// in every run, and runs no kernels.
-func (r *Runtime) explainUnpublished(reason error) {
-	listener := r.options.Warn
-	if r.acl.Emulated() && !r.device.is950() && errors.Is(reason, device.ErrNotSupported) {
-		listener = r.options.Note
-	}
-	tell(listener, "kernels cannot use the heaps, though host calls can: the state at %#x is not published: %v", pageAddress, reason)
+	return d.Zero(pageAddress, stateSlotSize)
 }
 
 func (p *statePage) release(instance uint64) error {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	if delete(p.users, instance); len(p.users) > 0 {
+	delete(p.users, instance)
+	if len(p.users) > 0 {
 		return nil
 	}
-	return p.held.run()
+	return p.mapping.Run()
 }

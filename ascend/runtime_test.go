@@ -72,7 +72,7 @@ func TestOptionalFunctionsMayBeAbsent(t *testing.T) {
 		assert.Equal(p, "ipc", s.Sharing())
 		assert.False(p, s.Published())
 		p.ring(s)
-		assert.ErrorIs(p, s.OnStream(0, nil), device.ErrNotSupported)
+		assert.ErrorIs(p, s.heap.OnStream(0, nil), device.ErrNotSupported)
 		_, err = s.OpenHostHeap(p)
 		assert.ErrorIs(p, err, device.ErrNotSupported)
 		assert.ErrorContains(p, err, "lacks aclrtMallocPhysical")

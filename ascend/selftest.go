@@ -106,15 +106,15 @@ func (a Assumption) Try(settings config.Device, peers device.Peers) error {
 			return fmt.Errorf("%w: %w", ErrUntried, err)
 		}
 	}
-	t := &trial{peers: peers, other: 1 - peers.Rank()}
+	t := &trial{peers: peers, rank: peers.Rank(), other: 1 - peers.Rank()}
 	err := t.open(settings)
 	if errors.Is(err, device.ErrNoDevice) {
 		err = fmt.Errorf("%w: it takes two devices", ErrUntried)
 	} else if err == nil {
-		err = agree.Outcome(peers, t.within(func() error { return a.try(t) }))
+		err = agree.Outcome(peers, t.engine.WithContext(func() error { return a.try(t) }))
 	}
 	if t.Runtime == nil {
 		return err
 	}
-	return cmp.Or(err, t.tearDown(t.opened.run), t.Close())
+	return cmp.Or(err, t.engine.TearDown(t.release.Run), t.Close())
 }

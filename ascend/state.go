@@ -10,15 +10,47 @@ import (
 
 	"goshmem/ascend/internal/acl"
 	"goshmem/impl/device"
+	"goshmem/impl/device/engine"
 	"goshmem/impl/memory"
 )
 
 // kernelState keeps an instance's state in step with the copy that kernels read.
 type kernelState struct {
-	mutex     sync.Mutex
-	heap      *heap        // the device heap, or nil while that is closed
-	image     *deviceState // nil as well then
-	published bool         // the page is there
+	runtime  *Runtime
+	instance uint64
+
+	mutex       sync.Mutex
+	heap        heapView     // the device heap
+	image       *deviceState // nil while that is closed
+	published   bool         // the page is there
+	unpublished error        // or why it is not
+}
+
+// heapView is what kernels need to know of a heap.
+type heapView struct {
+	side  side
+	rank  int
+	size  uint64
+	bases []uintptr // by PE; 0 where not mapped
+}
+
+func newHeapView(heap device.Heap, peers device.Peers, side side) heapView {
+	view := heapView{side: side, rank: peers.Rank(), size: heap.Layout().Capacity}
+	for pe := range peers.Size() {
+		view.bases = append(view.bases, heap.PeerBase(pe))
+	}
+	return view
+}
+
+// canFormTeam reports whether members are PEs of the job, and this is one of them.
+func (h heapView) canFormTeam(members []int) bool {
+	return slices.Contains(members, h.rank) && slices.Min(members) >= 0 && slices.Max(members) < len(h.bases)
+}
+
+func (s *kernelState) whyUnpublished() error {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.unpublished
 }
 
 // Published reports whether kernels can find the instance. If not, one PE has said why, and the calls that change
@@ -34,11 +66,11 @@ func (in *Instance) Published() bool {
 // after this call, before a kernel uses the team.
 func (in *Instance) PublishTeam(index int, members []int) error {
 	return in.changeState(func(s *kernelState) error {
-		if index < 1 || index >= MaxTeams || !slices.Contains(members, s.heap.rank) ||
-			slices.Min(members) < 0 || slices.Max(members) >= len(s.heap.bases) {
+		if index < 1 || index >= MaxTeams || !s.heap.canFormTeam(members) {
 			return fmt.Errorf("%w: team %d of PEs %v, on PE %d", device.ErrInvalid, index, members, s.heap.rank)
 		}
-		library, base := in.runtime.acl, s.heap.bases[s.heap.rank]
+		library := in.runtime.acl
+		base := s.heap.bases[s.heap.rank]
 		return cmp.Or(
 			library.Zero(base+uintptr(syncPoolOffset+index*syncPoolPerTeam), syncPoolPerTeam),
 			library.Zero(base+uintptr(syncCounterOffset+index*syncCounterSize), syncCounterSize),
@@ -71,7 +103,8 @@ func (in *Instance) SetEngineConfig(engine Engine, config EngineConfig) error {
 // nothing, unless SHMEM_CYCLE_PROF_PE names this PE.
 func (in *Instance) ReadProfile(into unsafe.Pointer) (collected bool, err error) {
 	err = in.changeState(func(s *kernelState) error {
-		if collected = s.image.profile != 0; !collected {
+		collected = s.image.profile != 0
+		if !collected {
 			return nil
 		}
 		return in.runtime.acl.Copy(into, memory.At(s.image.profile), ProfileSize)
@@ -81,10 +114,10 @@ func (in *Instance) ReadProfile(into unsafe.Pointer) (collected bool, err error)
 
 func (in *Instance) changeState(change func(*kernelState) error) error {
 	s := &in.state
-	return in.runtime.within(func() error {
+	return in.runtime.engine.WithContext(func() error {
 		s.mutex.Lock()
 		defer s.mutex.Unlock()
-		if s.heap == nil {
+		if s.image == nil {
 			return fmt.Errorf("%w: the device heap is not open", device.ErrInvalid)
 		}
 		return change(s)
@@ -93,29 +126,31 @@ func (in *Instance) changeState(change func(*kernelState) error) error {
 
 // update sets a field of the image and copies that field alone, so that running kernels see nothing else change.
 func update[T any](s *kernelState, field *T, value T) error {
-	if *field = value; !s.published {
+	*field = value
+	if !s.published {
 		return nil
 	}
 	offset := uintptr(unsafe.Pointer(field)) - uintptr(unsafe.Pointer(s.image))
-	return acl.Write(s.heap.runtime.acl, stateAddress(s.entity(deviceSide))+offset, field)
+	return acl.Write(s.runtime.acl, stateAddress(s.entity(deviceSide))+offset, field)
 }
 
-func (s *kernelState) entity(side side) uint64 { return 2*s.heap.instance.options.ID + uint64(side) }
+func (s *kernelState) entity(side side) uint64 { return 2*s.instance + uint64(side) }
 
-// add enters a heap whose peers are mapped. Releasing the heap takes it out again.
-func (s *kernelState) add(h *heap) error {
+// add enters a heap whose peers are mapped. Running release takes it out again.
+func (s *kernelState) add(h heapView, release *engine.Cleanup) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if h.side == deviceSide {
-		if err := s.start(h); err != nil {
+		if err := s.start(h, release); err != nil {
 			return err
 		}
 	}
 	if !s.published {
 		return nil
 	}
-	library, tableSize := h.runtime.acl, uint64(len(h.bases))*8
-	table, err := h.attached.create(&library.Malloc, &library.Free, uintptr(tableSize), acl.MallocHugeFirst)
+	library := s.runtime.acl
+	tableSize := uint64(len(h.bases)) * 8
+	table, err := s.runtime.driver.allocateUntil(release, tableSize)
 	if err != nil {
 		return err
 	}
@@ -124,7 +159,7 @@ func (s *kernelState) add(h *heap) error {
 		id: uint32(entity), rank: uint32(h.rank), ranks: uint32(len(h.bases)),
 		stateSize: uint32(unsafe.Sizeof(*s.image)), heapSize: h.size,
 	}
-	h.attached.add(func() error { return s.withdraw(h.side) })
+	release.Add(func() error { return s.withdraw(h.side) })
 	return cmp.Or(
 		library.Copy(memory.At(table), unsafe.Pointer(&h.bases[0]), tableSize),
 		acl.Write(library, recordAddress(entity), &record),
@@ -143,53 +178,56 @@ func (s *kernelState) withdraw(side side) error {
 	if side == deviceSide {
 		err = cmp.Or(err, update(s, &s.image.initialised, false))
 	}
-	return cmp.Or(err, s.heap.runtime.acl.Zero(recordAddress(s.entity(side)), recordSize))
+	return cmp.Or(err, s.runtime.acl.Zero(recordAddress(s.entity(side)), recordSize))
 }
 
-func (s *kernelState) start(h *heap) (err error) {
-	r, base := h.runtime, h.bases[h.rank]
-	s.heap, s.image = h, &deviceState{
+func (s *kernelState) start(h heapView, release *engine.Cleanup) (err error) {
+	r := s.runtime
+	base := h.bases[h.rank]
+	s.heap = h
+	s.image = &deviceState{
 		version: 1<<16 + int32(unsafe.Sizeof(deviceState{})), myPE: int32(h.rank), pes: int32(len(h.bases)),
 		heapSize: h.size, signal: base, syncPool: base + syncPoolOffset, syncCounter: base + syncCounterOffset,
 		initialised: true, created: true,
 		engines: [4]EngineConfig{{0, 16 << 10, 0}, {191 << 10, 64, 0}, {190 << 10, 128, 0}, {189 << 10, 128, 0}},
 	}
-	h.attached.add(s.stop)
+	release.Add(s.stop)
 	if err := r.acl.Zero(base, reservedSize); err != nil {
 		return err
 	}
 	if r.settings.CycleProfilePE == h.rank {
-		if s.image.profile, err = s.allocateZeroed(ProfileSize); err != nil {
+		if s.image.profile, err = s.allocateZeroed(release, ProfileSize); err != nil {
 			return err
 		}
 		if err := acl.Write(r.acl, s.image.profile, &s.image.myPE); err != nil {
 			return err
 		}
 	}
-	if h.unpublished = r.page.acquire(r, h.instance.options.ID, &h.attached); h.unpublished != nil {
+	s.unpublished = r.page.acquire(r.driver, s.instance, release)
+	if s.unpublished != nil {
 		return nil // host calls need no page
 	}
 	s.published = true
-	if s.image.coreSyncPool, err = s.allocateZeroed(coreSyncPoolSize + syncCounterSize); err != nil {
+	if s.image.coreSyncPool, err = s.allocateZeroed(release, coreSyncPoolSize+syncCounterSize); err != nil {
 		return err
 	}
 	s.image.coreSyncCounter = s.image.coreSyncPool + coreSyncPoolSize
 	world := make([]int, len(h.bases))
 	for pe, base := range h.bases {
-		if world[pe] = pe; base != 0 {
+		world[pe] = pe
+		if base != 0 {
 			s.image.topology[pe] = transportMTE
 		}
 	}
 	return cmp.Or(acl.Write(r.acl, stateAddress(s.entity(deviceSide)), s.image), s.setTeam(0, world))
 }
 
-func (s *kernelState) allocateZeroed(size uint64) (uintptr, error) {
-	library := s.heap.runtime.acl
-	address, err := s.heap.attached.create(&library.Malloc, &library.Free, uintptr(size), acl.MallocHugeFirst)
+func (s *kernelState) allocateZeroed(release *engine.Cleanup, size uint64) (uintptr, error) {
+	address, err := s.runtime.driver.allocateUntil(release, size)
 	if err != nil {
 		return 0, err
 	}
-	return address, library.Zero(address, size)
+	return address, s.runtime.acl.Zero(address, size)
 }
 
 func (s *kernelState) stop() (err error) {
@@ -197,10 +235,11 @@ func (s *kernelState) stop() (err error) {
 	defer s.mutex.Unlock()
 	for _, team := range s.image.teams {
 		if team != 0 {
-			err = cmp.Or(err, s.heap.runtime.acl.Free.Call(team))
+			err = cmp.Or(err, s.runtime.acl.Free.Call(team))
 		}
 	}
-	s.heap, s.image, s.published = nil, nil, false
+	s.image = nil
+	s.published = false
 	return err
 }
 
@@ -221,11 +260,11 @@ func (s *kernelState) setTeam(index int, members []int) (err error) {
 	for rank, pe := range members {
 		team.toWorld[rank], team.fromWorld[pe] = int32(pe), int32(rank)
 	}
-	library, address := s.heap.runtime.acl, s.image.teams[index]
+	address := s.image.teams[index]
 	if address == 0 {
-		if address, err = library.Malloc.Create(unsafe.Sizeof(*team), acl.MallocHugeFirst); err != nil {
+		if address, err = s.runtime.driver.AllocateDevice(uint64(unsafe.Sizeof(*team))); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(acl.Write(library, address, team), update(s, &s.image.teams[index], address))
+	return cmp.Or(acl.Write(s.runtime.acl, address, team), update(s, &s.image.teams[index], address))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"goshmem/impl/device/devicetest"
 	"goshmem/impl/memory"
 )
 
@@ -74,14 +75,14 @@ func TestKernelReachesPeersFromThePublishedState(t *testing.T) {
 
 			const index = 2047
 			slot := k.word(k.state+32856) + index*2560
-			p.store(memory.At(slot), pattern(1, 2560))
+			p.store(memory.At(slot), devicetest.Pattern(1, 2560))
 			require.NoError(p, s.PublishTeam(index, []int{p.rank % 2, p.rank%2 + 2}))
 			p.requireSame(make([]byte, 2560), k.bytes(slot, 2560), "in a new team's barrier words")
-			k.putInTeam(deviceSide, 0, s.at(0), pattern(p.rank, 64))
-			k.putInTeam(deviceSide, index, s.at(64), pattern(p.rank, 64))
+			k.putInTeam(deviceSide, 0, s.at(0), devicetest.Pattern(p.rank, 64))
+			k.putInTeam(deviceSide, index, s.at(64), devicetest.Pattern(p.rank, 64))
 			p.barrier()
-			assert.Equal(p, pattern(p.previous(), 64), p.load(s.at(0), 64))
-			assert.Equal(p, pattern(p.rank^2, 64), p.load(s.at(64), 64))
+			assert.Equal(p, devicetest.Pattern(p.previous(), 64), p.load(s.at(0), 64))
+			assert.Equal(p, devicetest.Pattern(p.rank^2, 64), p.load(s.at(64), 64))
 			require.NoError(p, s.RetireTeam(index))
 			assert.Zero(p, k.team(index))
 
@@ -91,9 +92,9 @@ func TestKernelReachesPeersFromThePublishedState(t *testing.T) {
 
 			if p.settings.DeviceSharing == "vmm" {
 				require.NoError(p, s.use(s.OpenHostHeap, p))
-				k.putInTeam(hostSide, 0, s.at(0), pattern(p.rank, 64))
+				k.putInTeam(hostSide, 0, s.at(0), devicetest.Pattern(p.rank, 64))
 				p.barrier()
-				assert.Equal(p, pattern(p.previous(), 64), p.load(s.at(0), 64))
+				assert.Equal(p, devicetest.Pattern(p.previous(), 64), p.load(s.at(0), 64))
 			}
 		})
 	})

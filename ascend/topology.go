@@ -5,97 +5,116 @@ import (
 	"slices"
 	"unsafe"
 
+	"goshmem/ascend/internal/acl"
+	"goshmem/impl/device/engine"
 	"goshmem/impl/system"
 )
 
-// identity is what the other PEs must know of a PE to tell whether they can map its heap.
-type identity struct {
+// topology is the engine.Topology of one heap.
+type topology struct {
+	driver *driver
+	side   side
+	asked  string // SHMEM_DEVICE_SHARING
+}
+
+// location is what the other PEs must know of a PE to tell whether they can map its heap.
+type location struct {
 	Device Device
 	Boot   string // tells hosts apart
 	PID    int32  // as the driver sees it, outside any container
 	// Visible holds the physical numbers of the process's devices by index, and Reachable those of them that its
-	// own device has a link to.
+	// own device can access.
 	Visible, Reachable []int
-	// Terms are the heap's parameters, which must be the same on all PEs.
-	Terms string
 }
 
-func (r *Runtime) identify() (identity, error) {
-	me := identity{Device: r.device, Boot: system.Kernel()}
-	if err := r.acl.DeviceGetBareTgid.Call(uintptr(unsafe.Pointer(&me.PID))); absent(err) {
-		me.PID = int32(os.Getpid())
+func (t topology) Locate() (location, error) {
+	library, own := t.driver.acl, t.driver.device
+	here := location{Device: own, Boot: system.Kernel()}
+	if err := library.DeviceGetBareTgid.Call(uintptr(unsafe.Pointer(&here.PID))); absent(err) {
+		here.PID = int32(os.Getpid())
 	} else if err != nil {
-		return me, err
+		return here, err
 	}
 	var count uint32
-	if err := r.acl.GetDeviceCount.Call(uintptr(unsafe.Pointer(&count))); err != nil {
-		return me, err
+	if err := library.GetDeviceCount.Call(uintptr(unsafe.Pointer(&count))); err != nil {
+		return here, err
 	}
 	for index := range int(count) {
-		physical, err := physicalID(r.acl, index)
+		physical, err := physicalID(library, index)
 		if err != nil {
-			return me, err
+			return here, err
 		}
-		me.Visible = append(me.Visible, physical)
-		if index == r.device.Index {
+		here.Visible = append(here.Visible, physical)
+		if index == own.Index {
 			continue
 		}
-		var linked int32
-		err = r.acl.DeviceCanAccessPeer.Call(uintptr(unsafe.Pointer(&linked)), uintptr(r.device.Index), uintptr(index))
+		var accessible int32
+		err = library.DeviceCanAccessPeer.Call(uintptr(unsafe.Pointer(&accessible)), uintptr(own.Index), uintptr(index))
 		if err != nil && !absent(err) {
-			return me, err
+			return here, err
 		}
-		if linked != 0 {
-			me.Reachable = append(me.Reachable, physical)
+		if accessible != 0 {
+			here.Reachable = append(here.Reachable, physical)
 		}
 	}
-	return me, nil
+	return here, nil
 }
 
-// link is how the devices of two PEs are connected. It is the same seen from either end.
-type link uint8
-
+// How the devices of two PEs are connected.
 const (
-	noLink     link = iota
-	sameDevice      // several PEs on one NPU
-	peerLink        // within a server, between devices that both processes can name
-	hiddenLink      // within a server, but ASCEND_RT_VISIBLE_DEVICES or a container hides one device from the other
-	fabricLink      // between the servers of a super pod
+	sameDevice  engine.Interconnect = 1 + iota // several PEs on one NPU
+	visiblePeer                                // within a server, between devices that both processes can name
+	hiddenPeer                                 // within a server, but ASCEND_RT_VISIBLE_DEVICES or a container hides one device from the other
+	fabric                                     // between the servers of a super pod
 )
 
 // devicesPerMesh is how many A2 devices are wired to each other. A larger server has several such meshes.
 const devicesPerMesh = 8
 
-func linkBetween(a, b identity) link {
+func (topology) Interconnect(a, b location) engine.Interconnect {
 	x, y := a.Device, b.Device
 	switch {
 	case a.Boot != b.Boot || x.Server != y.Server:
 		if x.isA3() && y.isA3() && x.Pod != Unknown && x.Pod == y.Pod {
-			return fabricLink
+			return fabric
 		}
-		return noLink
+		return engine.NoInterconnect
 	case x.Physical == Unknown || y.Physical == Unknown:
-		return hiddenLink
+		return hiddenPeer
 	case x.Physical == y.Physical:
 		return sameDevice
 	case x.isA2() && x.Physical/devicesPerMesh != y.Physical/devicesPerMesh:
-		return noLink
+		return engine.NoInterconnect
 	case !slices.Contains(a.Visible, y.Physical) || !slices.Contains(b.Visible, x.Physical):
-		return hiddenLink
+		return hiddenPeer
 	case slices.Contains(a.Reachable, y.Physical) && slices.Contains(b.Reachable, x.Physical):
-		return peerLink
+		return visiblePeer
 	}
-	return noLink
+	return engine.NoInterconnect
 }
 
-// enablePeerAccess opens the link to a device. It stays open, since the application may rely on it too.
-func (r *Runtime) enablePeerAccess(index int) error {
-	r.peerMutex.Lock()
-	defer r.peerMutex.Unlock()
-	if r.peerAccess[index] {
-		return nil
+func (t topology) Sharings(job engine.Job[location]) []engine.Sharing {
+	common := sharing{driver: t.driver, job: job}
+	private := []engine.Sharing{noSharing{ipcSharing{common}}}
+	ipc := []engine.Sharing{ipcSharing{common}}
+	var vmm []engine.Sharing
+	if job.InUse.Has(fabric) {
+		vmm = append(vmm, vmmSharing{sharing: common, side: t.side, handleType: acl.HandleFabric})
 	}
-	err := r.acl.DeviceEnablePeerAccess.Call(uintptr(index), 0)
-	r.peerAccess[index] = err == nil
-	return err
+	vmm = append(vmm, vmmSharing{sharing: common, side: t.side, handleType: acl.HandleWithinServer})
+	switch {
+	case t.side == hostSide || t.asked == "vmm":
+		return vmm
+	case t.asked == "ipc":
+		return ipc
+	case job.InUse == 0 && job.Grows:
+		return slices.Concat(vmm, private)
+	case job.InUse == 0:
+		return private
+	case job.InUse == engine.InterconnectSet(0).With(hiddenPeer):
+		return slices.Concat(ipc, private)
+	case job.InUse.Has(hiddenPeer): // only an IPC import gives access to a device that the process cannot name
+		return slices.Concat(ipc, vmm, private)
+	}
+	return slices.Concat(vmm, ipc, private)
 }

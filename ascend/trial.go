@@ -18,20 +18,21 @@ import (
 	"goshmem/impl/agree"
 	"goshmem/impl/config"
 	"goshmem/impl/device"
+	"goshmem/impl/device/engine"
 	"goshmem/impl/memory"
 )
 
 // trial is one of the two PEs that try an Assumption. Its methods that try one run on both, within the context.
 type trial struct {
 	*Runtime
-	instance *Instance
-	peers    device.Peers
-	other    int
-	heap     *heap
-	queue    device.Queue
-	streams  [4]uintptr
-	warnings []string
-	opened   cleanup
+	instance    *Instance
+	peers       device.Peers
+	rank, other int
+	heap        device.Heap
+	queue       device.Queue
+	streams     [4]uintptr
+	warnings    []string
+	release     engine.Cleanup
 }
 
 const (
@@ -51,12 +52,18 @@ func (t *trial) open(settings config.Device) (err error) {
 	if err := t.use(t.instance.OpenDeviceHeap); err != nil {
 		return err
 	}
-	return agree.Outcome(t.peers, t.within(func() (err error) {
-		for i := 0; i < len(t.streams) && err == nil; i++ {
-			t.streams[i], err = t.opened.create(&t.acl.CreateStream, &t.acl.DestroyStream)
+	return agree.Outcome(t.peers, t.engine.WithContext(t.prepare))
+}
+
+// prepare makes the streams and clears the words.
+func (t *trial) prepare() (err error) {
+	for i := range t.streams {
+		if t.streams[i], err = t.acl.CreateStream.Create(); err != nil {
+			return err
 		}
-		return cmp.Or(err, t.acl.Zero(t.word(t.heap.rank, 0), 64))
-	}))
+		callLater(&t.release, &t.acl.DestroyStream, t.streams[i])
+	}
+	return t.acl.Zero(t.own(0), 64)
 }
 
 func (t *trial) use(opener device.Opener) error {
@@ -64,33 +71,37 @@ func (t *trial) use(opener device.Opener) error {
 	if err != nil {
 		return err
 	}
-	t.opened.add(opened.Close)
-	t.heap = opened.(*heap)
+	t.release.Add(opened.Close)
+	t.heap = opened
 	if t.queue, err = opened.NewQueue(); err == nil {
-		t.opened.add(t.queue.Close)
+		t.release.Add(t.queue.Close)
 	}
 	return err
 }
 
 // word returns the address of one of the 8-byte words at the start of a PE's free part.
 func (t *trial) word(pe, index int) uintptr {
-	return t.heap.bases[pe] + reservedSize + uintptr(8*index)
+	return t.heap.PeerBase(pe) + reservedSize + uintptr(8*index)
 }
 
-func (t *trial) own(index int) uintptr { return t.word(t.heap.rank, index) }
+func (t *trial) own(index int) uintptr { return t.word(t.rank, index) }
 
-// needPeer makes sure that the other PE's heap is mapped and, if the claim is about that, on another device.
-func (t *trial) needPeer(otherDevice bool) error {
-	devices, err := agree.Values(t.peers, t.device.Index, nil)
-	switch {
-	case err != nil:
-		return err
-	case otherDevice && devices[0] == devices[1]:
-		return fmt.Errorf("%w: it takes two devices", ErrUntried)
-	case t.heap.bases[t.other] == 0:
+func (t *trial) needMappedPeer() error {
+	if t.heap.PeerBase(t.other) == 0 {
 		return fmt.Errorf("%w: the PEs do not map each other. %s", ErrUntried, strings.Join(t.warnings, "; "))
 	}
 	return nil
+}
+
+func (t *trial) needPeerOnOtherDevice() error {
+	devices, err := agree.Values(t.peers, t.Device().Index, nil)
+	if err != nil {
+		return err
+	}
+	if devices[0] == devices[1] {
+		return fmt.Errorf("%w: it takes two devices", ErrUntried)
+	}
+	return t.needMappedPeer()
 }
 
 func (t *trial) write(address uintptr, value uint64) error { return acl.Write(t.acl, address, &value) }
@@ -115,7 +126,7 @@ func (t *trial) add(to, from, stream uintptr) error {
 }
 
 func (t *trial) transfers() error {
-	if err := t.needPeer(false); err != nil {
+	if err := t.needMappedPeer(); err != nil {
 		return err
 	}
 	const n = trialSize/2 + 8
@@ -146,11 +157,12 @@ func (t *trial) hostHeap() error {
 }
 
 func (t *trial) streamWork() error {
-	stream, inWork := t.streams[0], make(chan error, 1)
+	stream := t.streams[0]
+	inWork := make(chan error, 1)
 	err := cmp.Or(
 		t.acl.ValueWrite.Call(t.own(0), 1, 0, stream),
-		t.OnStream(device.Stream(stream), func(context.Context) {
-			inWork <- t.within(func() error { return cmp.Or(t.expect(t.own(0), 1), t.write(t.own(0), 2)) })
+		t.heap.OnStream(device.Stream(stream), func(context.Context) {
+			inWork <- t.engine.WithContext(func() error { return cmp.Or(t.expect(t.own(0), 1), t.write(t.own(0), 2)) })
 		}),
 		t.acl.MemcpyAsync.Call(t.own(1), 8, t.own(0), 8, acl.DeviceToDevice, stream),
 		t.finish(),
@@ -166,20 +178,20 @@ func (t *trial) reductions() error {
 	if !reducer.CanReduce(memory.Sum, memory.Int32) {
 		return fmt.Errorf("%w: the runtime has no aclrtReduceAsync, so the host does the arithmetic", ErrUntried)
 	}
-	err := cmp.Or(t.write(t.own(0), 21), reducer.Reduce(reservedSize+8, reservedSize, 8, []int{t.heap.rank, t.heap.rank}, memory.Sum, memory.Int32))
+	err := cmp.Or(t.write(t.own(0), 21), reducer.Reduce(reservedSize+8, reservedSize, 8, []int{t.rank, t.rank}, memory.Sum, memory.Int32))
 	return cmp.Or(err, t.expect(t.own(1), 42))
 }
 
 func (t *trial) fixedAddress() error {
 	if !t.instance.Published() {
-		return t.heap.unpublished
+		return t.instance.state.whyUnpublished()
 	}
-	return t.expect(stateAddress(0)+unsafe.Offsetof(deviceState{}.heapBase), uint64(t.heap.bases[t.heap.rank]))
+	return t.expect(stateAddress(0)+unsafe.Offsetof(deviceState{}.heapBase), uint64(t.heap.PeerBase(t.rank)))
 }
 
 // wholeWords has each PE turn all bits of two of the other's words on and off, while it watches its own.
 func (t *trial) wholeWords() error {
-	if err := t.needPeer(false); err != nil {
+	if err := t.needMappedPeer(); err != nil {
 		return err
 	}
 	const wide, narrow, zeros, ones = 0, 1, 2, 3
@@ -218,7 +230,7 @@ func (t *trial) syncAddress() error {
 
 // onPeer runs change, which must leave 42 in the first word of the other PE's heap, and has that PE look.
 func (t *trial) onPeer(change func(word uintptr) error) error {
-	if err := t.needPeer(true); err != nil {
+	if err := t.needPeerOnOtherDevice(); err != nil {
 		return err
 	}
 	return cmp.Or(agree.Outcome(t.peers, cmp.Or(change(t.word(t.other, 0)), t.finish())), t.expect(t.own(0), 42))
@@ -244,7 +256,8 @@ func (t *trial) peerReduce() error {
 }
 
 func (t *trial) atomicReduce() error {
-	sums, err := uint64(0), t.write(t.own(1), 1)
+	var sums uint64
+	err := t.write(t.own(1), 1)
 	for start := time.Now(); err == nil && time.Since(start) < raceTime; sums++ {
 		err = t.add(t.own(0), t.own(1), t.streams[sums%uint64(len(t.streams))])
 	}
@@ -265,7 +278,7 @@ func hideOtherDevices(rank int) error {
 	return os.Setenv(name, own)
 }
 
-// occupyWindow puts a mapping where a randomly placed Go heap could lie. It lasts as long as the process.
+// occupyWindow puts a mapping where a Go heap at a random address could lie. It lasts as long as the process.
 func occupyWindow(int) error {
 	const middle = (acl.WindowStart + acl.WindowEnd) / 2
 	_, err := unix.MmapPtr(-1, 0, memory.At(middle), 64<<20, unix.PROT_READ, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_FIXED_NOREPLACE)

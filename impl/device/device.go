@@ -1,5 +1,5 @@
-// Package device is what the core needs from an accelerator. A vendor's package implements it; the core supplies
-// allocation, atomics, waits, collectives and the route to peers that the accelerator cannot map.
+// Package device is what the core needs from an accelerator. Package engine implements it over a vendor's driver; the
+// core supplies allocation, atomics, waits, collectives and the route to peers that the accelerator cannot map.
 package device
 
 import (
@@ -10,7 +10,7 @@ import (
 	"goshmem/impl/memory"
 )
 
-// Peers lets a heap agree with the other PEs while it is built and torn down.
+// Peers lets a heap agree with the other PEs while it is built, grown and torn down.
 type Peers interface {
 	agree.Peers
 	Size() int
@@ -48,6 +48,7 @@ type Heap interface {
 	Backed() uint64
 	// Grow backs at least the first size bytes on every PE, and maps them on the peers. All PEs call it together with
 	// the same size. It fails on all of them, with an *agree.Failure, or on none. A failure leaves the heap as it was.
+	// New memory is not cleared. Other threads may use the heap meanwhile.
 	Grow(size uint64) error
 	// PeerBase returns where a PE's part is mapped in this process, or 0 if it is not. Queues reach only the PEs
 	// that are mapped, which include this one.

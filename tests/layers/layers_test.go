@@ -33,10 +33,11 @@ func sources(t *testing.T, folder string) map[string][]byte {
 
 func TestImportsRunOneWay(t *testing.T) {
 	for folder, allowed := range map[string]string{
-		"capi":   `capi/.*|impl|impl/.*|ascend`,
-		"cmd":    `cmd/internal/.*|impl/.*|ascend`,
-		"ascend": `ascend/internal/.*|impl/(device|agree|diag|config|memory|system)`,
-		"impl":   `impl/.*`,
+		"capi":        `capi/.*|impl|impl/.*|ascend`,
+		"cmd":         `cmd/internal/.*|impl/.*|ascend`,
+		"ascend":      `ascend/internal/.*|impl/(device|device/engine|agree|diag|config|memory|system)`,
+		"impl":        `impl/.*`,
+		"impl/device": `impl/(device|device/engine|agree|diag|wait|config|memory)`,
 	} {
 		for name, text := range sources(t, folder) {
 			file, err := parser.ParseFile(token.NewFileSet(), name, text, parser.ImportsOnly)

@@ -61,7 +61,7 @@ static void destroy_context(aclrtContext handle) {
     delete_object(context);
     EACH(context, other, CONTEXT)
         if (other->device == device) return;
-    close_links(device);
+    disable_peer_access(device);
 }
 
 aclError aclrtSetDevice(int32_t index) {

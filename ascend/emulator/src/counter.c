@@ -6,11 +6,11 @@ static struct counter *counters; /* by name */
 void count(struct counter *counter, int64_t change) {
     counter->value += change;
     if (counter->listed) return;
-    struct counter **place = &counters;
-    while (*place && strcmp((*place)->name, counter->name) < 0) place = &(*place)->next;
-    counter->next = *place;
+    struct counter **slot = &counters;
+    while (*slot && strcmp((*slot)->name, counter->name) < 0) slot = &(*slot)->next;
+    counter->next = *slot;
     counter->listed = true;
-    *place = counter;
+    *slot = counter;
 }
 
 uint64_t aclemuCount(const char *name) {

@@ -1,4 +1,4 @@
-/* The devices, and the links between them. */
+/* The devices, and how they are connected. */
 #include "internal.h"
 
 #define A2_MESH 8
@@ -39,11 +39,11 @@ int device_index(int device) {
     return index;
 }
 
-bool linked(int device, int peer) { return soc() != A2 || device / A2_MESH == peer / A2_MESH; }
+bool connected(int device, int peer) { return soc() != A2 || device / A2_MESH == peer / A2_MESH; }
 
 bool has_access(int device, int peer) { return device == peer || peer_access[device][peer]; }
 
-void close_links(int device) { memset(peer_access[device], 0, sizeof peer_access[device]); }
+void disable_peer_access(int device) { memset(peer_access[device], 0, sizeof peer_access[device]); }
 
 static aclError soc_name(const char **name) {
     static struct counter calls = {.name = "aclrtGetSocName"};
@@ -138,7 +138,7 @@ aclError aclrtDeviceCanAccessPeer(int32_t *answer, int32_t index, int32_t peer_i
     TRY(physical_device(index, &device));
     TRY(physical_device(peer_index, &peer));
     REQUIRE(device != peer, ACL_ERROR_INVALID_PARAM, "device %d is not its own peer", index);
-    *answer = linked(device, peer);
+    *answer = connected(device, peer);
     return 0;
 }
 
@@ -146,7 +146,7 @@ static aclError set_peer_access(int32_t index, bool enabled) {
     int device = current_device(), peer;
     TRY(physical_device(index, &peer));
     REQUIRE(device != peer, ACL_ERROR_INVALID_PARAM, "device %d is not its own peer", index);
-    REQUIRE(linked(device, peer), UNSUPPORTED, "physical devices %d and %d have no link", device, peer);
+    REQUIRE(connected(device, peer), UNSUPPORTED, "physical devices %d and %d have no link", device, peer);
     peer_access[device][peer] = enabled;
     return 0;
 }

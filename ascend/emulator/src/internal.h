@@ -127,9 +127,9 @@ enum soc { A2, A3, ASCEND_950 };
 enum soc soc(void);
 aclError physical_device(int32_t index, int *device);
 int device_index(int device);
-bool linked(int device, int peer);
+bool connected(int device, int peer);
 bool has_access(int device, int peer);
-void close_links(int device);
+void disable_peer_access(int device);
 
 /* context.c */
 
@@ -194,7 +194,7 @@ struct region {
     enum origin origin;
     struct backing *backing; /* NULL if REGISTERED */
     uint64_t start;          /* in the backing */
-    bool open_link;          /* reachable without aclrtDeviceEnablePeerAccess */
+    bool has_access;         /* reachable without aclrtDeviceEnablePeerAccess */
     bool sealed;             /* awaits aclrtMemSetAccess */
     void *alias;             /* of REGISTERED memory */
 };

@@ -39,9 +39,9 @@ void *find_object(enum kind kind, const void *handle) {
 }
 
 void delete_object(void *doomed) {
-    struct object *object = doomed, **place = &objects[object->kind];
-    while (*place != object) place = &(*place)->next;
-    *place = object->next;
+    struct object *object = doomed, **slot = &objects[object->kind];
+    while (*slot != object) slot = &(*slot)->next;
+    *slot = object->next;
     count_live(object->kind, -1);
     free(object);
 }

@@ -109,7 +109,7 @@ aclError look(int device, const void *pointer, uint64_t size, struct view *view)
     view->foreign = view->on_device && backing->device != device;
     view->by_key = region->origin == IMPORTED_BY_KEY;
     REQUIRE(!region->sealed, INVALID, "host memory at %p needs aclrtMemSetAccess", pointer);
-    REQUIRE(!view->foreign || region->open_link || has_access(device, backing->device), INVALID,
+    REQUIRE(!view->foreign || region->has_access || has_access(device, backing->device), INVALID,
             "%p is on physical device %d, which needs aclrtDeviceEnablePeerAccess", pointer, backing->device);
     return 0;
 }

@@ -65,7 +65,7 @@ static aclError check_import(const struct share_record *record, uint64_t token, 
     if (record->server != settings.server)
         REQUIRE(type == BY_FABRIC && record->pod == settings.pod, UNSUPPORTED, "another server's memory needs a fabric handle and the same super pod");
     else
-        REQUIRE(linked(current_device(), record->device), UNSUPPORTED, "physical devices %d and %d have no link", current_device(), record->device);
+        REQUIRE(connected(current_device(), record->device), UNSUPPORTED, "physical devices %d and %d have no link", current_device(), record->device);
     if (type == BY_KEY && device_index(record->device) < 0) TRY(assume(HIDDEN_PEER, "importing from a device that the process cannot see"));
     bool admitted = record->to_anyone;
     for (int i = 0, n = record->admitted, pid = getpid(); i < n; i++) admitted |= record->pids[i] == pid;

@@ -131,7 +131,7 @@ aclError aclrtMapMem(void *pointer, size_t bytes, size_t offset, aclrtDrvMemHand
     reservation->mappings++;
     reservation->device = backing->device, reservation->imported = backing->imported;
     struct region *region = new_region(address, bytes, MAPPED, backing);
-    region->open_link = physical->share.other_server;
+    region->has_access = physical->share.other_server;
     region->sealed = backing->type == ACL_MEM_LOCATION_TYPE_HOST_NUMA && !backing->imported;
     return 0;
 }

@@ -22,7 +22,7 @@ static pid_t start_importer(void) {
 static void tell(const void *data, size_t bytes) { EQUAL(write(partner, data, bytes), bytes); }
 static void hear(void *data, size_t bytes) { EQUAL(read(partner, data, bytes), bytes); }
 
-static void meet(void) {
+static void barrier(void) {
     char byte = 0;
     tell(&byte, 1);
     hear(&byte, 1);
@@ -75,7 +75,7 @@ static void import_handle(void) {
     aclrtDrvMemHandle imported, again;
     hear(&token, sizeof token);
     EQUAL(aclrtMemImportFromShareableHandleV2(&token, HANDLE, 0, &imported), ACL_ERROR_RT_DRV_INTERNAL_ERROR);
-    meet(), meet();
+    barrier(), barrier();
     EQUAL(aclrtMemImportFromShareableHandleV2(&token, HANDLE, 0, &imported), INVALID);
     OK(aclrtDeviceEnablePeerAccess(0, 0));
     OK(aclrtMemImportFromShareableHandle(token, 1, &imported));
@@ -83,7 +83,7 @@ static void import_handle(void) {
     char *peer = reserve(2 * PAGE), *local = device_memory(8);
     OK(aclrtMapMem(peer, PAGE, 0, imported, 0));
     EQUAL(aclrtMapMem(peer + PAGE, PAGE, 0, physical_memory(0), 0), INVALID);
-    meet(), meet();
+    barrier(), barrier();
     OK(aclrtMemcpy(local, 8, peer, 8, D2D));
     EQUAL(load(local), 77);
 
@@ -112,13 +112,13 @@ SCENARIO(sharing_by_handle) {
     EQUAL(aclrtMemExportToShareableHandleV2(handle, 0, HANDLE, &second), INVALID);
     EQUAL(aclrtMemImportFromShareableHandleV2(&token, HANDLE, 0, &own), INVALID);
     tell(&token, sizeof token);
-    meet();
+    barrier();
     OK(aclrtMemSetPidToShareableHandle(token, &importer, 1));
-    meet(), meet();
+    barrier(), barrier();
     OK(aclrtUnmapMem(range)); /* the importer keeps it */
     OK(aclrtFreePhysical(handle));
     OK(aclrtReleaseMemAddress(range));
-    meet();
+    barrier();
     expect_success_of(importer);
 }
 
@@ -137,7 +137,7 @@ static void import_key(void) {
     EQUAL(aclrtMemcpyAsync(peer, 8, local, 8, ACL_MEMCPY_DEFAULT, NULL), UNSUPPORTED);
     store(local, 33);
     OK(aclrtMemcpyAsync(peer, 8, local, 8, D2D, NULL));
-    meet(), meet();
+    barrier(), barrier();
     OK(aclrtIpcMemClose(key));
     exit(0);
 }
@@ -151,11 +151,11 @@ SCENARIO(sharing_by_key) {
     EQUAL(aclrtIpcMemGetExportKey(device + 64, PAGE, key, sizeof key, 1), ACL_ERROR_RT_ADDR_UNALIGNED);
     OK(aclrtIpcMemGetExportKey(device + PAGE, PAGE, key, sizeof key, ACL_RT_IPC_MEM_EXPORT_FLAG_DISABLE_PID_VALIDATION));
     tell(key, sizeof key);
-    meet();
+    barrier();
     OK(aclrtSynchronizeStream(NULL));
     EQUAL(aclrtIpcMemClose(key), INVALID);
     EQUAL(aclrtFree(device), INVALID);
-    meet();
+    barrier();
     expect_success_of(importer);
     OK(aclrtIpcMemClose(key));
     OK(aclrtFree(device));

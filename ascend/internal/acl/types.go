@@ -33,6 +33,7 @@ const (
 
 	HandleWithinServer = 1
 	HandleFabric       = 2
+	HandleSize         = 128 // of the larger type
 	ExportToAnyProcess = 1
 	ImportWithAccess   = 1
 	IPCKeySize         = 65

@@ -62,7 +62,7 @@ aclError aclrtGetPhyDevIdByUserDevId(int32_t device, int32_t *physical);
 aclError aclrtGetUserDevIdByPhyDevId(int32_t physical, int32_t *device);
 aclError aclrtDeviceGetBareTgid(int32_t *pid);
 aclError aclrtGetHardwareSyncAddr(void **address);
-aclError aclrtDeviceCanAccessPeer(int32_t *linked, int32_t device, int32_t peer);
+aclError aclrtDeviceCanAccessPeer(int32_t *accessible, int32_t device, int32_t peer);
 aclError aclrtDeviceEnablePeerAccess(int32_t peer, uint32_t flags);
 aclError aclrtDeviceDisablePeerAccess(int32_t peer);
 aclError aclrtSetDevice(int32_t device);

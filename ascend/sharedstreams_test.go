@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"goshmem/impl/device"
+	"goshmem/impl/device/devicetest"
 	"goshmem/impl/memory"
 )
 
@@ -22,7 +23,7 @@ func TestQueuesShareAFewStreams(t *testing.T) {
 	const count, streams = 300, 4
 	job{pes: 2, env: []string{"SHMEM_DEVICE_STREAMS=2", frozen}}.run(t, func(p *pe) {
 		p.withHeap(1<<20, func(s *stack) {
-			queues, data, back := p.newQueues(s, count), pattern(p.rank, 8*count), make([]byte, 8*count)
+			queues, data, back := p.newQueues(s, count), devicetest.Pattern(p.rank, 8*count), make([]byte, 8*count)
 			mine := s.start + uint64(p.rank)*8*count
 			p.requireCounts(map[string]int{"aclrtCreateStream": streams / 2, "aclrtMallocHost": streams, "aclrtSynchronizeStream": 0}, func() {
 				for i, queue := range queues {

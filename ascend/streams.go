@@ -1,0 +1,127 @@
+package ascend
+
+import (
+	"unsafe"
+
+	"goshmem/ascend/internal/acl"
+	"goshmem/impl/device"
+	"goshmem/impl/device/engine"
+	"goshmem/impl/memory"
+)
+
+// The driver's part in engine.Streams, engine.StreamValues and engine.StreamReducer.
+
+var (
+	_ engine.StreamValues  = (*driver)(nil)
+	_ engine.StreamReducer = (*driver)(nil)
+)
+
+func (d *driver) CreateStream() (device.Stream, error) {
+	stream, err := d.acl.CreateStream.Create()
+	return device.Stream(stream), err
+}
+
+func (d *driver) DestroyStream(stream device.Stream) error {
+	return d.acl.DestroyStream.Call(uintptr(stream))
+}
+
+func (d *driver) SynchronizeStream(stream device.Stream) error {
+	return d.acl.SynchronizeStream.Call(uintptr(stream))
+}
+
+func (d *driver) CreateEvent() (engine.Event, error) {
+	event, err := d.acl.CreateEventExWithFlag.Create(acl.EventTracksProgress)
+	return engine.Event(event), err
+}
+
+func (d *driver) DestroyEvent(event engine.Event) error {
+	return d.acl.DestroyEvent.Call(uintptr(event))
+}
+
+func (d *driver) RecordEvent(event engine.Event, stream device.Stream) error {
+	return d.acl.RecordEvent.Call(uintptr(event), uintptr(stream))
+}
+
+func (d *driver) SynchronizeEvent(event engine.Event) error {
+	return d.acl.SynchronizeEvent.Call(uintptr(event))
+}
+
+// CopyAsync makes several calls of a copy that is past the limits of a two-dimensional one.
+func (d *driver) CopyAsync(stream device.Stream, c engine.Copy) error {
+	kind := copyKind(c)
+	width := uintptr(c.RowBytes)
+	rowsPerCall := uint64(acl.MaxRows)
+	if c.RowBytes > acl.MaxRowBytes {
+		rowsPerCall = 1
+	}
+	for row := uint64(0); row < c.Rows; row += rowsPerCall {
+		to := c.To.At(row, 0)
+		from := c.From.At(row, 0)
+		var err error
+		if rows := min(c.Rows-row, rowsPerCall); rows == 1 {
+			err = d.acl.MemcpyAsync.Call(uintptr(to.Start), width, uintptr(from.Start), width, kind, uintptr(stream))
+		} else {
+			err = d.acl.Memcpy2dAsync.Call(uintptr(to.Start), uintptr(to.Pitch), uintptr(from.Start), uintptr(from.Pitch),
+				width, uintptr(rows), kind, uintptr(stream))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func copyKind(c engine.Copy) uintptr {
+	switch {
+	case c.To.Kind != engine.DeviceMemory:
+		return acl.DeviceToHost
+	case c.From.Kind != engine.DeviceMemory:
+		return acl.HostToDevice
+	}
+	return acl.DeviceToDevice
+}
+
+func (d *driver) CheckStreamValues() error { return acl.Require(&d.acl.ValueWrite, &d.acl.ValueWait) }
+
+func (d *driver) WriteValue(stream device.Stream, word uintptr, value uint64) error {
+	return d.acl.ValueWrite.Call(word, uintptr(value), 0, uintptr(stream))
+}
+
+func (d *driver) WaitValue(stream device.Stream, word uintptr, value uint64) error {
+	return d.acl.ValueWait.Call(word, uintptr(value), acl.WaitAtLeast, uintptr(stream))
+}
+
+func (d *driver) Capturing(stream device.Stream) (bool, error) {
+	if acl.Require(&d.acl.CaptureGetInfo) != nil {
+		return false, nil
+	}
+	var status int32
+	var graph uintptr
+	err := d.acl.CaptureGetInfo.Call(uintptr(stream), uintptr(unsafe.Pointer(&status)), uintptr(unsafe.Pointer(&graph)))
+	if acl.HasCode(err, acl.Unsupported) {
+		return false, nil
+	}
+	return status != 0, err
+}
+
+// The runtime's names for the reductions that it has.
+var (
+	reduceKinds = map[memory.Reduction]uintptr{memory.Sum: acl.ReduceSum, memory.Max: acl.ReduceMax, memory.Min: acl.ReduceMin}
+	reduceTypes = map[memory.Element]uintptr{
+		memory.Int8: acl.TypeInt8, memory.Int16: acl.TypeInt16, memory.Int32: acl.TypeInt32, memory.Uint32: acl.TypeUint32,
+		memory.Float16: acl.TypeFloat16, memory.BFloat16: acl.TypeBFloat16, memory.Float32: acl.TypeFloat32,
+	}
+)
+
+func (d *driver) CanReduce(op memory.Reduction, element memory.Element) bool {
+	if element == memory.Uint32 && !d.device.is950() {
+		return false
+	}
+	_, hasKind := reduceKinds[op]
+	_, hasType := reduceTypes[element]
+	return hasKind && hasType && acl.Require(&d.acl.ReduceAsync) == nil
+}
+
+func (d *driver) ReduceAsync(stream device.Stream, r engine.Reduction) error {
+	return d.acl.ReduceAsync.Call(r.Accumulator, r.Operand, uintptr(r.Bytes), reduceKinds[r.Op], reduceTypes[r.Element], uintptr(stream), 0)
+}

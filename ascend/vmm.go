@@ -1,0 +1,124 @@
+package ascend
+
+import (
+	"unsafe"
+
+	"goshmem/ascend/internal/acl"
+	"goshmem/impl/device/engine"
+	"goshmem/impl/memory"
+)
+
+// vmmSharing is physical memory, shared by handles and mapped with the virtual memory calls.
+type vmmSharing struct {
+	sharing
+	side       side
+	handleType uintptr
+}
+
+var _ engine.VirtualSharing = vmmSharing{}
+
+func (s vmmSharing) usesFabric() bool { return s.handleType == acl.HandleFabric }
+
+func (s vmmSharing) String() string {
+	if s.usesFabric() {
+		return "vmm with fabric handles"
+	}
+	return "vmm"
+}
+
+func (s vmmSharing) Kind() engine.MemoryKind {
+	if s.side == hostSide {
+		return engine.DriverHost
+	}
+	return engine.DeviceMemory
+}
+
+func (s vmmSharing) Spans(i engine.Interconnect) bool {
+	if i == fabric {
+		return s.usesFabric()
+	}
+	return i != hiddenPeer
+}
+
+func (vmmSharing) Granularity() uint64 { return acl.PageSize }
+
+// Reserve is called for each PE, which suits the runtime: a reservation may not mix the memory of several devices.
+func (s vmmSharing) Reserve(size uint64, release *engine.Cleanup) (uintptr, error) {
+	if err := acl.Require(&s.driver.acl.MallocPhysical); err != nil {
+		return 0, err
+	}
+	return s.driver.reserve(engine.Range{Size: size}, release)
+}
+
+func (s vmmSharing) Allocate(at engine.Range, release *engine.Cleanup) (engine.Allocation, error) {
+	d := s.driver
+	physical, err := d.allocatePhysical(at.Size, s.side, release)
+	if err == nil {
+		err = d.mapPhysical(at, physical, release)
+	}
+	if err == nil && s.side == hostSide {
+		access := acl.Access{Flags: acl.ReadWrite, Location: acl.Location{ID: uint32(d.device.Index), Type: acl.OnDevice}}
+		err = d.acl.MemSetAccess.Call(at.Address, uintptr(at.Size), uintptr(unsafe.Pointer(&access)), 1)
+	}
+	return engine.Allocation{Range: at, Physical: physical}, err
+}
+
+func (s vmmSharing) Export(allocation engine.Allocation, pes []int, _ *engine.Cleanup) ([]byte, error) {
+	library := s.driver.acl
+	var flags uintptr
+	if s.usesFabric() {
+		flags = acl.ExportToAnyProcess // a list of process numbers means nothing across servers
+	}
+	handle := make([]byte, acl.HandleSize)
+	err := library.MemExportToShareableHandleV2.Call(allocation.Physical, flags, s.handleType, uintptr(memory.Pointer(handle)))
+	if err != nil || s.usesFabric() {
+		return handle, err
+	}
+	pids := s.processIDs(pes)
+	return handle, library.MemSetPidToShareableHandleV2.Call(uintptr(memory.Pointer(handle)), s.handleType,
+		uintptr(unsafe.Pointer(&pids[0])), uintptr(len(pids)))
+}
+
+func (s vmmSharing) Import(pe int, handle []byte, at engine.Range, release *engine.Cleanup) (uintptr, error) {
+	if err := s.enablePeerAccess(pe); err != nil {
+		return 0, err
+	}
+	library := s.driver.acl
+	var physical uintptr
+	err := library.MemImportFromShareableHandleV2.Call(uintptr(memory.Pointer(handle)), s.handleType, 0, uintptr(unsafe.Pointer(&physical)))
+	if err != nil {
+		return 0, err
+	}
+	callLater(release, &library.FreePhysical, physical)
+	return at.Address, s.driver.mapPhysical(at, physical, release)
+}
+
+// reserve takes a range of addresses, anywhere if its address is 0.
+func (d *driver) reserve(want engine.Range, release *engine.Cleanup) (uintptr, error) {
+	address, err := d.acl.ReserveMemAddress.Create(uintptr(want.Size), 0, want.Address, 0)
+	if err == nil {
+		callLater(release, &d.acl.ReleaseMemAddress, address)
+	}
+	return address, err
+}
+
+func (d *driver) allocatePhysical(size uint64, side side, release *engine.Cleanup) (uintptr, error) {
+	properties := acl.PhysicalProperties{Kind: acl.HugeHBM, Location: acl.Location{ID: uint32(d.device.Index), Type: acl.OnDevice}}
+	if side == hostSide {
+		const anyNode = ^uint32(0)
+		properties = acl.PhysicalProperties{Kind: acl.HugeSharedDDR, Location: acl.Location{ID: anyNode, Type: acl.OnHostNUMA}}
+	}
+	physical, err := d.acl.MallocPhysical.Create(uintptr(size), uintptr(unsafe.Pointer(&properties)), 0)
+	if err == nil {
+		callLater(release, &d.acl.FreePhysical, physical)
+	}
+	return physical, err
+}
+
+func (d *driver) mapPhysical(at engine.Range, physical uintptr, release *engine.Cleanup) error {
+	err := d.acl.MapMem.Call(at.Address, uintptr(at.Size), 0, physical, 0)
+	if err == nil {
+		callLater(release, &d.acl.UnmapMem, at.Address)
+	}
+	return err
+}

@@ -1,0 +1,94 @@
+// Package engine implements device.Heap for any accelerator: staging of host data, queues, reductions, host work in
+// stream order, and building and growing a heap on all PEs together.
+//
+// A vendor's package supplies a Driver, for the calls of one process on one device, and a Topology, for mapping memory
+// between processes. Package devicetest checks the two.
+package engine
+
+import (
+	"cmp"
+	"runtime"
+
+	"goshmem/impl/config"
+)
+
+// Options is what an Engine needs besides its driver.
+type Options struct {
+	Settings config.Device
+	// DeviceIndex is the device's number in messages.
+	DeviceIndex int
+	// Warn, if set, hears of what works less well than it could.
+	Warn func(message string)
+	// Fail, if set, hears of a driver call that failed in the background for OnStream. Once it returns, the remaining
+	// work is dropped and every stream goes on.
+	Fail func(error)
+}
+
+// Engine is what the heaps on one device share. Its methods may be called from any thread.
+type Engine struct {
+	driver           Driver
+	options          Options
+	hostReachesPeers bool
+
+	virtualStreams virtualStreamPool
+	copyStreams    copyStreamPool
+	hostWork       *hostWork
+	boundaries     boundaries
+}
+
+// New makes no call of the driver. Streams and buffers are created on first use.
+func New(driver Driver, options Options) *Engine {
+	e := &Engine{driver: driver, options: options}
+	if copier, ok := driver.(PeerCopier); ok {
+		e.hostReachesPeers = copier.CopiesBetweenHostAndPeers()
+	}
+	e.virtualStreams.all = make([]virtualStream, 2*options.Settings.DeviceStreams)
+	e.copyStreams.engine = e
+	e.hostWork = newHostWork(e)
+	return e
+}
+
+// Close cancels the host work that is left on streams, and releases everything. The heaps must be closed already.
+func (e *Engine) Close() error {
+	return cmp.Or(e.hostWork.close(), e.TearDown(e.copyStreams.close))
+}
+
+// WithContext runs work on a thread that has the driver's own context.
+func (e *Engine) WithContext(work func() error) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	previous, err := e.driver.PushContext()
+	if err != nil {
+		return err
+	}
+	err = work()
+	return cmp.Or(err, e.driver.PopContext(previous))
+}
+
+// TearDown is WithContext for releasing things, which is worth a second try if the context could not be set.
+func (e *Engine) TearDown(release func() error) error {
+	tried := false
+	err := e.WithContext(func() error {
+		tried = true
+		return release()
+	})
+	if !tried {
+		return cmp.Or(err, e.WithContext(release))
+	}
+	return err
+}
+
+// withCallerContext is WithContext for the application's streams, which work only under the context that made them. It
+// keeps the thread's context if that is one of this device.
+func (e *Engine) withCallerContext(work func(Context) error) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	current, err := e.driver.CallerContext()
+	if err != nil {
+		return err
+	}
+	if current != 0 {
+		return work(current)
+	}
+	return e.WithContext(func() error { return work(e.driver.OwnContext()) })
+}

@@ -1,0 +1,138 @@
+package engine
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"goshmem/impl/device"
+	"goshmem/impl/memory"
+)
+
+// Heap implements device.Heap and device.RowCopier.
+type Heap struct {
+	engine      *Engine
+	peers       device.Peers
+	rank        int
+	sharing     Sharing
+	kind        MemoryKind
+	mappedPeers []int     // without this PE
+	bases       []uintptr // by PE; 0 where not mapped
+	capacity    uint64
+	reserved    uint64
+	backed      atomic.Uint64
+	closed      atomic.Bool
+
+	mutex     sync.Mutex // held while the heap grows or closes
+	resources resources
+}
+
+func newHeap(e *Engine, peers device.Peers, sharing Sharing, interconnects []Interconnect) *Heap {
+	h := &Heap{
+		engine: e, peers: peers, rank: peers.Rank(), sharing: sharing, kind: sharing.Kind(),
+		bases: make([]uintptr, peers.Size()),
+	}
+	for pe, interconnect := range interconnects {
+		if interconnect != NoInterconnect && sharing.Spans(interconnect) {
+			h.mappedPeers = append(h.mappedPeers, pe)
+		}
+	}
+	return h
+}
+
+// Sharing names the way in which the heap is mapped between PEs, as SHMEM_DEVICE_SHARING does.
+func (h *Heap) Sharing() string { return h.sharing.String() }
+
+func (h *Heap) Layout() device.Layout {
+	return device.Layout{Base: h.bases[h.rank], Capacity: h.capacity, Reserved: h.reserved}
+}
+
+func (h *Heap) Backed() uint64 { return h.backed.Load() }
+
+func (h *Heap) PeerBase(pe int) uintptr { return h.bases[pe] }
+
+func (h *Heap) isMapped(pe int) bool { return pe >= 0 && pe < len(h.bases) && h.bases[pe] != 0 }
+
+// contains reports whether p lies in this PE's part.
+func (h *Heap) contains(p unsafe.Pointer) bool {
+	return uint64(uintptr(p)-h.bases[h.rank]) < h.capacity
+}
+
+// kindOf is the driver's KindOf without a call for the commonest case.
+func (h *Heap) kindOf(p unsafe.Pointer) MemoryKind {
+	if h.contains(p) {
+		return h.kind
+	}
+	return h.engine.driver.KindOf(p)
+}
+
+func (h *Heap) localBuffer(p unsafe.Pointer, pitch uint64) Buffer {
+	return Buffer{Start: p, Pitch: pitch, Kind: h.kindOf(p)}
+}
+
+func (h *Heap) Holds(p unsafe.Pointer) bool {
+	if h.contains(p) {
+		return true
+	}
+	var kind MemoryKind
+	err := h.engine.WithContext(func() error {
+		kind = h.engine.driver.KindOf(p)
+		return nil
+	})
+	if err != nil { // a guess will do, since the transfer that follows reports the failure
+		kind = h.engine.driver.KindOf(p)
+	}
+	return kind == DeviceMemory || kind == DriverHost
+}
+
+// symmetricBuffer returns where n bytes at offset in a PE's part are mapped.
+func (h *Heap) symmetricBuffer(pe int, offset, n uint64) (Buffer, error) {
+	backed := h.Backed()
+	switch {
+	case h.closed.Load():
+		return Buffer{}, errClosed
+	case !h.isMapped(pe):
+		return Buffer{}, fmt.Errorf("%w: the device heap of PE %d is not mapped here", device.ErrInvalid, pe)
+	case offset > backed || n > backed-offset:
+		return Buffer{}, fmt.Errorf("%w: %d bytes at offset %d run past the end of the device heap, at %d", device.ErrInvalid, n, offset, backed)
+	}
+	return Buffer{Start: memory.At(h.bases[pe] + uintptr(offset)), Kind: h.kind}, nil
+}
+
+var errClosed = fmt.Errorf("%w: the device heap is closed", device.ErrInvalid)
+
+func (h *Heap) Copy(to, from unsafe.Pointer, n uint64) error {
+	if n == 0 {
+		return nil
+	}
+	return h.engine.WithContext(func() error { return h.engine.copyNow(to, from, n) })
+}
+
+// CopyRows works on a stream that no queue is using.
+func (h *Heap) CopyRows(to unsafe.Pointer, toPitch uint64, from unsafe.Pointer, fromPitch, rows, rowBytes uint64) error {
+	shape := memory.Shape{Rows: rows, RowBytes: rowBytes, LocalPitch: fromPitch, RemotePitch: toPitch}
+	if shape.Adjacent() || shape.Bytes() == 0 {
+		return h.Copy(to, from, shape.Bytes())
+	}
+	return h.engine.withCopyStream(func(stream *copyStream) error {
+		target := h.localBuffer(to, toPitch)
+		source := h.localBuffer(from, fromPitch)
+		t := transfer{direction: put, local: source, remote: target, rows: rows, rowBytes: rowBytes, hostReaches: true}
+		if target.Kind == Pageable { // only a transfer's local end can be staged
+			t.direction = get
+			t.local, t.remote = target, source
+		}
+		return stream.enqueue(t)
+	})
+}
+
+func (h *Heap) Zero(offset, n uint64) error {
+	buffer, err := h.symmetricBuffer(h.rank, offset, n)
+	if err != nil || n == 0 {
+		return err
+	}
+	return h.engine.WithContext(func() error { return h.engine.zero(buffer.Start, n) })
+}
+
+func (h *Heap) NewQueue() (device.Queue, error) { return newQueue(h), nil }
