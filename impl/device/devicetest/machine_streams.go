@@ -16,6 +16,7 @@ import (
 type stream struct {
 	tasks           []func() // run under the machine's lock; the first is running
 	enqueued, ended uint64
+	running         bool
 }
 
 // event is the point in a stream at which it was recorded.
@@ -56,6 +57,11 @@ func (d *Driver) enqueue(handle device.Stream, task func()) error {
 
 func (d *Driver) run(s *stream) {
 	defer d.lock()()
+	if s.running {
+		return
+	}
+	s.running = true
+	defer func() { s.running = false }()
 	for len(s.tasks) > 0 {
 		s.tasks[0]()
 		s.tasks = s.tasks[1:]
@@ -64,8 +70,11 @@ func (d *Driver) run(s *stream) {
 	}
 }
 
-// await needs the lock.
+// await starts the stream without further delay. It needs the lock.
 func (d *Driver) await(e event) {
+	if e.stream.ended < e.enqueued {
+		go d.run(e.stream)
+	}
 	for e.stream.ended < e.enqueued {
 		d.machine.changed.Wait()
 	}
