@@ -13,7 +13,7 @@ import (
 	"goshmem/impl/bootstrap/control"
 )
 
-// How long PEs get before they are killed. Waiting for a slow reader counts only after a signal or --timeout.
+// How long PEs get before they are killed. Waiting for a slow reader or for a core counts only after a signal or --timeout.
 const (
 	flushGrace    = 500 * time.Millisecond // to flush their output once the job ends
 	selfExitGrace = 250 * time.Millisecond // before that, to end by themselves after a PE failed outside the library

@@ -2,7 +2,6 @@ package main
 
 import (
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -25,20 +24,5 @@ type process struct {
 func (pe *process) signal(s unix.Signal) {
 	if !pe.reaped.Load() && unix.Kill(-pe.pid, s) != nil { // it has left its group
 		_ = unix.Kill(pe.pid, s)
-	}
-}
-
-// awaitGrace lets time pass, and does not count the time that the PE's output waits for a reader. A process that has
-// not been told to exit might write for ever, so it is spared only up to maxLateOutput.
-func (pe *process) awaitGrace(grace time.Duration) {
-	const step = 25 * time.Millisecond
-	before := pe.written.Load()
-	for grace > 0 {
-		time.Sleep(step)
-		exiting := pe.initialized.Load() && !pe.reaped.Load()
-		spared := exiting || pe.written.Load()-before < maxLateOutput
-		if pe.writing.Load() == 0 || !spared {
-			grace -= step
-		}
 	}
 }

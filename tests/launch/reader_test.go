@@ -105,6 +105,12 @@ func TestSlowReader(t *testing.T) {
 	}
 }
 
+// Together the PEs need their one core for longer than the half second that each gets.
+func TestNothingIsLostFromAPEThatWaitsForACore(t *testing.T) {
+	const pes = 8
+	requireJob(t, pes, harness.Job(t, pes, nil, "--bind-to", "none", harness.Compile(t, "testdata/crowded.c")).Run(t))
+}
+
 func TestProgressLine(t *testing.T) {
 	t.Parallel()
 	g := newGate(t)
