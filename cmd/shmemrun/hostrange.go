@@ -42,7 +42,8 @@ func expandRanges(pattern string, limit int) ([]string, error) {
 	for rest := pattern; rest != ""; {
 		text, inner, opened := strings.Cut(rest, "[")
 		numbers := []string{""}
-		if rest = ""; opened {
+		rest = ""
+		if opened {
 			var closed bool
 			if inner, rest, closed = strings.Cut(inner, "]"); !closed {
 				return nil, fmt.Errorf("%.60q lacks a ]. Write a range with no spaces, as in node[01-04,07]", pattern)

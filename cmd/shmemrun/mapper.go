@@ -89,7 +89,8 @@ func (m *mapper) turns(hosts []hostSlots, quota perHost, apart bool) (turns []tu
 	for _, h := range hosts {
 		t := whole[hostKey(h.name)]
 		t.slots += h.slots
-		if t.most += cmp.Or(h.most, control.MaxPEs); m.withinSlots {
+		t.most += cmp.Or(h.most, control.MaxPEs)
+		if m.withinSlots {
 			t.most = t.slots
 		}
 		whole[hostKey(h.name)] = t

@@ -143,7 +143,8 @@ func (o *options) apply(p *program, used usedFlag) error {
 		if err != nil {
 			return cmp.Or(used.set(o, p, ""), errors.New("this option takes no value"))
 		}
-		if value = ""; !on {
+		value = ""
+		if !on {
 			return nil
 		}
 	}

@@ -90,7 +90,8 @@ func (p *policy) setPattern(fields []string) (err error) {
 		return errors.New("write ppr:N:OBJECT, as in ppr:2:node")
 	}
 	b := &p.Binding
-	if b.Map = levelsByName[fields[1]]; fields[1] == "node" {
+	b.Map = levelsByName[fields[1]]
+	if fields[1] == "node" {
 		b.Map = hostLevel
 	}
 	if b.Map == noLevel {
@@ -148,7 +149,9 @@ func (p *policy) setDepth(text string) (err error) {
 func (p *policy) bindTo(text string) (err error) {
 	fields := fieldsOf(text)
 	b := &p.Binding
-	b.Lists, b.ByNumber, p.bindsToCores = nil, false, false
+	b.Lists = nil
+	b.ByNumber = false
+	p.bindsToCores = false
 	switch kind := fields[0]; {
 	case kind == "none":
 		b.To = hostLevel
@@ -168,7 +171,9 @@ func (p *policy) bindTo(text string) (err error) {
 		count, notCount := parseCount(modifier)
 		switch {
 		case notCount == nil: // Hydra's, which goes round again when the objects run out
-			b.Depth, b.Unit, b.Overload = count, b.To, true
+			b.Depth = count
+			b.Unit = b.To
+			b.Overload = true
 		case modifier == "overload-allowed":
 			b.Overload = true
 		case modifier == "report":

@@ -36,7 +36,7 @@ type sink struct {
 
 	last      outputStream // to write
 	midLine   bool
-	heldUntil time.Duration         // 0 unless the last outputStream may still finish its line
+	heldUntil time.Duration         // 0 unless the last stream may still finish its line
 	open      map[outputStream]bool // its line has been cut or is being redrawn, so nothing waits for its end
 
 	backlog []piece

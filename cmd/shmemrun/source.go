@@ -86,7 +86,8 @@ func (s *source) Read(buffer []byte) (int, error) {
 		}
 	}
 	n, _ := unix.Read(s.descriptor, buffer)
-	if s.allowance -= n; n <= 0 || s.allowance < 0 {
+	s.allowance -= n
+	if n <= 0 || s.allowance < 0 {
 		return 0, io.EOF
 	}
 	return n, nil
@@ -126,7 +127,8 @@ func forwardLines(s *source, write func([]byte)) {
 		if held == len(buffer) && held < maxChunk {
 			buffer = make([]byte, maxChunk)
 		}
-		switch held = copy(buffer, rest); {
+		held = copy(buffer, rest)
+		switch {
 		case held == 0:
 			due = time.Time{}
 		case n%stdioBlock == 0:

@@ -93,7 +93,8 @@ func (j *job) plans(l *layout) (names []string, plans []plan) {
 		}
 		common.Programs = append(common.Programs, *p)
 	}
-	if names = l.hosts; j.simulated > 0 {
+	names = l.hosts
+	if j.simulated > 0 {
 		names = []string{thisHost}
 		common.Binding.PerObject *= len(l.hosts)
 	}

@@ -39,7 +39,8 @@ func (v *variables) export(text string) error {
 
 func (v *variables) exportList(names string) error {
 	for name := range strings.SplitSeq(names, ",") {
-		if name = strings.TrimSpace(name); name != "" {
+		name = strings.TrimSpace(name)
+		if name != "" {
 			if err := v.export(name); err != nil {
 				return err
 			}

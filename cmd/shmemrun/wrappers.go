@@ -53,7 +53,8 @@ func programsBehind(e *executable) []string {
 }
 
 func (s *wrapperSearch) follow(words []string) {
-	if s.commands++; s.commands > maxCommands || len(words) == 0 {
+	s.commands++
+	if s.commands > maxCommands || len(words) == 0 {
 		return
 	}
 	path, arguments := s.find(words[0]), words[1:]

@@ -76,7 +76,8 @@ func abortLauncher(env config.Environment, status int) {
 func pmiSocket(env config.Environment) (wire socket, inode uint64, err error) {
 	descriptor, err := strconv.Atoi(env["PMI_FD"])
 	wire = socket(descriptor)
-	if inode = wire.inode(); err != nil || inode == 0 {
+	inode = wire.inode()
+	if err != nil || inode == 0 {
 		return 0, 0, fmt.Errorf("the launcher's socket (PMI_FD=%s) is not open here. %s", env["PMI_FD"], keepDescriptors)
 	}
 	return wire, inode, nil

@@ -114,7 +114,7 @@ func (at socketAddress) listen(bound int) (listener net.Listener, err error) {
 	return listener, nil
 }
 
-// listenOnCopy leaves open the program's socket.
+// listenOnCopy listens on a copy of the program's socket, which stays the program's to close.
 func listenOnCopy(bound int) (net.Listener, error) {
 	if err := unix.Listen(bound, unix.SOMAXCONN); err != nil {
 		return nil, err

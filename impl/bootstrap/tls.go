@@ -97,7 +97,8 @@ func parseInfo(text string) (map[string]string, error) {
 
 func readEach(folder, names string, use func(content []byte) error) error {
 	for name := range strings.SplitSeq(names, ",") {
-		if name = strings.TrimSpace(name); name == "" {
+		name = strings.TrimSpace(name)
+		if name == "" {
 			continue
 		}
 		path := filepath.Join(folder, name)
@@ -139,7 +140,8 @@ func (t *TLS) addRevocations(content []byte) error {
 
 // privateKey returns the key in PEM, decrypted.
 func (c Credentials) privateKey(info map[string]string) (key []byte, err error) {
-	if key = c.Key; len(key) == 0 && info["tlspk"] != "" {
+	key = c.Key
+	if len(key) == 0 && info["tlspk"] != "" {
 		if key, err = os.ReadFile(info["tlspk"]); err != nil {
 			return nil, err
 		}
@@ -174,7 +176,8 @@ func (c Credentials) privateKey(info map[string]string) (key []byte, err error) 
 }
 
 func (c Credentials) password(info map[string]string) (password []byte, err error) {
-	if password = c.Password; len(password) == 0 && info["tlspkpwd"] != "" {
+	password = c.Password
+	if len(password) == 0 && info["tlspkpwd"] != "" {
 		if password, err = os.ReadFile(info["tlspkpwd"]); err != nil {
 			return nil, err
 		}

@@ -69,7 +69,10 @@ func (h *header) encode(b []byte) {
 
 func (h *header) decode(b []byte) {
 	_ = b[headerBytes-1]
-	h.kind, h.at.Segment, h.op, h.width = kind(b[0]), memory.Segment(b[1]), memory.AtomicOp(b[2]), b[3]
+	h.kind = kind(b[0])
+	h.at.Segment = memory.Segment(b[1])
+	h.op = memory.AtomicOp(b[2])
+	h.width = b[3]
 	h.length = binary.LittleEndian.Uint32(b[4:])
 	h.at.Offset = binary.LittleEndian.Uint64(b[8:])
 	h.first = binary.LittleEndian.Uint64(b[16:])

@@ -1,5 +1,5 @@
 /* Two PEs check a million operations each while they reset their connection. Halfway, PE 0 runs the command in
- * argv[1], which takes a link down. */
+ * argv[1], which takes a network interface down. */
 #include "common.h"
 
 enum { BATCHES = 100, ROUNDS = 3334, BLOCK = 40000 };
