@@ -124,7 +124,7 @@ func (c *channel) Atomic(pe int, at memory.Address, amo memory.Atomic, fetched u
 	if err := c.begin(&op, pe); err != nil {
 		return err
 	}
-	err := op.atomic(at, amo, fetched)
+	err := op.atomic(at, &amo, fetched)
 	leaves := withNextFlush
 	if amo.Op == memory.Set {
 		leaves = urgency(c.engine.pacing.signalLeavesNow(at))
@@ -142,7 +142,7 @@ func (c *channel) PutSignal(pe int, to memory.Address, from unsafe.Pointer, n ui
 	// Behind a one-sided put the signal waits for a round trip, so the stream takes all that it would copy.
 	err := op.putBytes(to, memory.Bytes(from, n), copyLimit)
 	if err == nil {
-		err = op.atomic(at, amo, nil)
+		err = op.atomic(at, &amo, nil)
 	}
 	if err == nil {
 		err = op.releaseSource()

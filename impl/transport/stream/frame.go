@@ -54,8 +54,14 @@ type header struct {
 	first, second uint64
 }
 
-func atomicHeader(k kind, at memory.Address, op memory.Atomic) header {
-	return header{kind: k, op: op.Op, width: op.Width, at: at, first: op.Operand, second: op.Compare}
+// setAtomic fills the header in place: copying one whose bytes were just written singly stalls the CPU.
+func (h *header) setAtomic(at memory.Address, amo *memory.Atomic) {
+	h.kind = kindAtomic
+	h.op = amo.Op
+	h.width = amo.Width
+	h.at = at
+	h.first = amo.Operand
+	h.second = amo.Compare
 }
 
 func (h *header) encode(b []byte) {

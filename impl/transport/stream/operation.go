@@ -220,12 +220,13 @@ func (op *operation) requestData(h *header, into unsafe.Pointer, shape memory.Sh
 }
 
 // atomic follows the operation's own one-sided transfers, if it has any, as a signal must.
-func (op *operation) atomic(at memory.Address, amo memory.Atomic, fetched unsafe.Pointer) error {
+func (op *operation) atomic(at memory.Address, amo *memory.Atomic, fetched unsafe.Pointer) error {
 	if err := op.prepareWrite(); err != nil {
 		return err
 	}
 	op.orderAfter(op.inUse.transfers)
-	h := atomicHeader(kindAtomic, at, amo)
+	var h header
+	h.setAtomic(at, amo)
 	if fetched != nil {
 		h.kind = kindFetch
 		op.requestData(&h, fetched, memory.Contiguous(uint64(amo.Width)))
