@@ -54,8 +54,14 @@ type header struct {
 	first, second uint64
 }
 
-func atomicHeader(k kind, at memory.Address, op memory.Atomic) header {
-	return header{kind: k, op: op.Op, width: op.Width, at: at, first: op.Operand, second: op.Compare}
+// setAtomic fills the header in place: copying one whose bytes were just written singly stalls the CPU.
+func (h *header) setAtomic(at memory.Address, amo *memory.Atomic) {
+	h.kind = kindAtomic
+	h.op = amo.Op
+	h.width = amo.Width
+	h.at = at
+	h.first = amo.Operand
+	h.second = amo.Compare
 }
 
 func (h *header) encode(b []byte) {
@@ -69,7 +75,10 @@ func (h *header) encode(b []byte) {
 
 func (h *header) decode(b []byte) {
 	_ = b[headerBytes-1]
-	h.kind, h.at.Segment, h.op, h.width = kind(b[0]), memory.Segment(b[1]), memory.AtomicOp(b[2]), b[3]
+	h.kind = kind(b[0])
+	h.at.Segment = memory.Segment(b[1])
+	h.op = memory.AtomicOp(b[2])
+	h.width = b[3]
 	h.length = binary.LittleEndian.Uint32(b[4:])
 	h.at.Offset = binary.LittleEndian.Uint64(b[8:])
 	h.first = binary.LittleEndian.Uint64(b[16:])
