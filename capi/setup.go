@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"unsafe"
 
+	"goshmem/capi/guest"
 	"goshmem/impl"
 	"goshmem/impl/bootstrap"
 	"goshmem/impl/config"
@@ -52,7 +53,7 @@ func beginStandard(requested C.int, join joiner) (C.int, error) {
 			return 0, err
 		}
 		setCurrent(s.pe)
-		C.gs_shed_startup_pages()
+		guest.ShedStartupPages()
 	} else if threaded {
 		s.pe.AllowThreads()
 	}

@@ -130,7 +130,6 @@ struct gs_program {
 extern struct gs_program gs_program;
 int gs_globals_file(void);
 
-void gs_shed_startup_pages(void);
 void gs_exit_now(int status);
 int gs_await_global_exit(void);
 void gs_confirm_global_exit(void);

@@ -1,6 +1,7 @@
 /* Registers fork handlers as if no others had come before. Only the first in glibc's list prepares after all others
  * have made their last writes, and runs in the child before they write there. But a library that was loaded earlier, or
- * a program that loads this one late, may have registered already, and glibc has no call that changes the order. */
+ * a program that loads this one late, may have registered already, and glibc has no call that changes the order.
+ * It is C because it runs at load, before Go. */
 #include <link.h>
 #include <pthread.h>
 #include <string.h>

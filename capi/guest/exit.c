@@ -1,6 +1,7 @@
 /* The ways in which a PE ends. When the job ends early, by shmem_global_exit or a mistake, every PE goes through exit,
  * because only destructors flush C++ files. One thread, the finisher, calls it. Another supervises: it stops the
- * program's other threads, and has the finisher skip a handler that does not return. */
+ * program's other threads, and has the finisher skip a handler that does not return. It is C because signal
+ * handlers call it, and because Go may be stuck behind a thread that has been stopped. */
 #include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -37,8 +38,6 @@ static struct {
 
 static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
 
-static pid_t own_id(void) { return (pid_t)syscall(SYS_gettid); }
-
 static bool is_ending(void) {
     pid_t process = __atomic_load_n(&ending_process, __ATOMIC_SEQ_CST);
     return process && process == getpid();
@@ -47,7 +46,7 @@ static bool is_ending(void) {
 static bool is_finisher(void) { return finisher.state == &gs_thread; }
 
 static bool become_finisher(void) {
-    if (__sync_bool_compare_and_swap(&finisher.id, 0, own_id())) finisher.state = &gs_thread;
+    if (__sync_bool_compare_and_swap(&finisher.id, 0, gs_thread_id())) finisher.state = &gs_thread;
     return is_finisher();
 }
 
@@ -127,6 +126,8 @@ static void on_fault(int number) {
     give_up();
 }
 
+/* The stop signal does without SA_ONSTACK: the exit handlers may run inside its handler, and the program's signal stack
+ * may be small. Go's threads block it, and the goroutine of any other thread has room for it. */
 static void take_signals(void) {
     sigaction(GS_STOP_SIGNAL, &(struct sigaction){.sa_sigaction = on_stop_signal, .sa_flags = SA_SIGINFO | SA_RESTART}, NULL);
     for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
@@ -229,7 +230,7 @@ static void await_other_pes(void) {
 bool gs_departed(void) {
     if (!is_ending()) return gs_is_forked_child();
     /* The main thread would take the return of shmem_finalize for success. Others may be joined by a destructor. */
-    if (!is_finisher() && own_id() == getpid()) stay_stopped();
+    if (!is_finisher() && gs_is_main_thread()) stay_stopped();
     return true;
 }
 
@@ -265,7 +266,7 @@ int __cxa_thread_atexit_impl(void (*destructor)(void *), void *argument, void *l
 __attribute__((constructor(101))) static void prepare_exit(void) {
     sem_init(&exit_asked, 0, 0); /* Go's first goroutines may use it before gs_watch_exit runs */
     /* The main thread's thread-local destructors run only in exit, and there before all handlers. */
-    if (own_id() == getpid()) __cxa_thread_atexit_impl(note_exit, NULL, &started);
+    if (gs_is_main_thread()) __cxa_thread_atexit_impl(note_exit, NULL, &started);
 }
 
 void gs_watch_exit(void) {

@@ -1,5 +1,5 @@
 /* Writes out the program's buffered output. fflush(NULL) would wait for the lock of every stream, and a thread that is
- * blocked reading one holds that lock for good. */
+ * blocked reading one holds that lock for good. It is C because it runs where Go may be stuck, or gone after a fork. */
 #include <stdio.h>
 #include <stdio_ext.h>
 #include <unistd.h>

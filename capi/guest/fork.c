@@ -1,7 +1,8 @@
 /* Gives a forked child memory of its own, and keeps it out of the job.
  *
  * The child inherits no writable mapping of the parent's globals or of any heap. Our handler fills the gaps: with a copy
- * of the globals and a private view of the heap. Should the child touch them even earlier, its fault does the same. */
+ * of the globals and a private view of the heap. Should the child touch them even earlier, its fault does the same.
+ * It is C because Go does not survive a fork. */
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>

@@ -90,8 +90,7 @@ static struct gs_range pages_of(const ElfW(Phdr) *s) {
 /* Returns an empty file for the globals that does not take the place of a closed standard stream, or -1. */
 static int new_file(void) {
     size_t size = whole_pages(gs_program.globals.size);
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur < size) return -1;
+    if (gs_soft_limit(RLIMIT_FSIZE) < size) return -1;
     int made = memfd_create("shmem-globals", MFD_CLOEXEC);
     if (made >= 0 && made <= STDERR_FILENO) {
         int moved = fcntl(made, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -161,11 +160,10 @@ static void adopt(struct copy copy) {
     if (file >= 0 && !fstat(file, &status)) inode = status.st_ino;
 }
 
-/* glibc has kept this flag since 2.32. The kernel gives the folder of threads two links, and one more for each. */
+/* glibc has kept this flag since 2.32. */
 bool gs_is_single_threaded(void) {
     extern char __libc_single_threaded __attribute__((weak));
-    struct stat threads;
-    return &__libc_single_threaded ? __libc_single_threaded : !stat("/proc/self/task", &threads) && threads.st_nlink == 3;
+    return &__libc_single_threaded ? __libc_single_threaded : gs_count_threads() == 1;
 }
 
 /* impl/config declares SHMEM_GLOBALS and reports a wrong value, but Go starts too late to decide this. */

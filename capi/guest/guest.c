@@ -1,12 +1,11 @@
-/* Keeps the Go runtime from disturbing the program: its signals, its stacks and its descriptors. */
+/* Keeps the Go runtime from disturbing the program: its signals, its stacks and its descriptors. It is C because
+ * it runs before the runtime starts, or on a thread that is not yet ready for Go. */
 #include "guest.h"
 
 #include <fcntl.h>
-#include <link.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -16,12 +15,6 @@ struct gs_table gs_table;
 static struct sigaction actions_at_load[NSIG];
 static sigset_t mask_at_load;
 static void *(*runtime_main)(void *);
-
-void gs_block_signals(sigset_t *before) {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, before);
-}
 
 /* Runs before Go's own constructor, which takes over some signals and then asks for the runtime's first thread. */
 __attribute__((constructor(101))) static void before_go_loads(void) {
@@ -83,16 +76,4 @@ void gs_prepare_thread(struct gs_site site) {
     if (signal_stack.ss_flags & SS_DISABLE && !getenv("GOTRACEBACK")) sigaltstack(&signal_stack, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     gs_thread.prepared = true;
-}
-
-/* Loading and starting have read our relocations and Go's tables, and Linux maps such files megabytes at a time. Few of
- * those pages are read again, yet they would count in every PE's resident size. Code stays: it may hold breakpoints. */
-void gs_shed_startup_pages(void) {
-    extern const ElfW(Ehdr) __ehdr_start;
-    uintptr_t base = (uintptr_t)&__ehdr_start, page = (uintptr_t)getpagesize();
-    const ElfW(Phdr) *segments = (const void *)(base + __ehdr_start.e_phoff);
-    for (int i = __ehdr_start.e_phnum; i--;) { /* backwards, since this list lies in the first */
-        uintptr_t start = (base + segments[i].p_vaddr + page - 1) & -page, end = (base + segments[i].p_vaddr + segments[i].p_filesz) & -page;
-        if (segments[i].p_type == PT_LOAD && segments[i].p_flags == PF_R && start < end) madvise((void *)start, end - start, MADV_DONTNEED);
-    }
 }

@@ -16,7 +16,6 @@ extern __thread struct gs_thread {
     struct gs_site site; /* the outermost of them */
 } gs_thread __attribute__((tls_model("initial-exec")));
 
-void gs_block_signals(sigset_t *before);
 void gs_prepare_thread(struct gs_site site);
 
 static inline void gs_enter(struct gs_site site) {

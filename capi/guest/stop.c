@@ -1,6 +1,7 @@
 /* Stops the program's threads, so that exit handlers and destructors do not race with them. A signal asks each thread
  * again and again, until it finds the thread where it is unlikely to hold a lock of malloc or be inside a stream.
- * Nothing here allocates, since a stopped thread may hold such a lock after all. */
+ * Nothing here allocates, since a stopped thread may hold such a lock after all. It is C because it runs in a signal
+ * handler, and beside threads that may have stopped with Go's own locks. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -93,7 +94,7 @@ void gs_answer_stop(void *context) {
     if (until == GS_NO_THREADS) return;
     gs_block_signals(NULL);
     sigaddset(&thread->uc_sigmask, SPARED_SIGNAL);
-    if (syscall(SYS_gettid) == getpid()) { /* nothing joins this one, and it would go on with the program */
+    if (gs_is_main_thread()) { /* nothing joins this one, and it would go on with the program */
         main_thread_stopped = true;
         until = GS_ALL_THREADS;
     }
@@ -127,7 +128,7 @@ static bool ask(pid_t thread) { return !syscall(SYS_tgkill, getpid(), thread, GS
 
 /* Returns whether any thread had to be asked. Without a /proc that lists this process, only the main thread is known. */
 static bool ask_all(pid_t spared) {
-    pid_t own = (pid_t)syscall(SYS_gettid);
+    pid_t own = gs_thread_id();
     bool asked = false, listed = false;
     int folder = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     char entries[512] __attribute__((aligned(8)));

@@ -1,4 +1,4 @@
-/* Serves the Go runtime's requests for memory.
+/* Serves the Go runtime's requests for memory, which begin before any Go code can run.
  *
  * The runtime reserves 1.1 GiB for tables that describe all addresses, and 64 MiB at a time for its heap. It then maps
  * the few pages that it uses. ulimit -v counts reservations in full, so under that limit they are not made: the runtime
@@ -17,10 +17,7 @@
 #define TABLES_END (256ul << 30)
 #define SCARCE (64ul << 30)
 
-bool gs_address_space_is_scarce(void) {
-    struct rlimit limit;
-    return !getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur < SCARCE;
-}
+bool gs_address_space_is_scarce(void) { return gs_soft_limit(RLIMIT_AS) < SCARCE; }
 
 /* Returns the mapping's address, or an error number as the runtime expects. A lack of memory would be fatal there. */
 static uintptr_t map(void *address, size_t size, int protection, int flags, int file, off_t offset) {

@@ -1,10 +1,8 @@
-/* Names the limit that has stopped the process. The runtime's locks may be held, and no memory may be left. */
+/* Names the limit that has stopped the process. It is C because the runtime's locks may be held, and no memory may be left. */
 #include <errno.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/uio.h>
@@ -31,11 +29,6 @@ __attribute__((noreturn, format(printf, 1, 2))) static void fail(const char *for
     gs_fail_without_go(message);
 }
 
-static rlim_t limit_of(int resource) {
-    struct rlimit limit;
-    return getrlimit(resource, &limit) ? RLIM_INFINITY : limit.rlim_cur;
-}
-
 static bool can_map(size_t size, int protection) {
     void *probe = mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     return probe != MAP_FAILED && !munmap(probe, size);
@@ -44,7 +37,7 @@ static bool can_map(size_t size, int protection) {
 static size_t in_kib(size_t bytes) { return (bytes + 1023) >> 10; }
 
 __attribute__((noreturn)) static void fail_for_memory(size_t size, const char *purpose, int error) {
-    rlim_t addresses = limit_of(RLIMIT_AS), data = limit_of(RLIMIT_DATA);
+    rlim_t addresses = gs_soft_limit(RLIMIT_AS), data = gs_soft_limit(RLIMIT_DATA);
     if (error == EAGAIN) fail("cannot lock %zu KiB more%s, as mlockall demands. Raise ulimit -l.", in_kib(size), purpose);
     if (addresses != RLIM_INFINITY && (data >= addresses || !can_map(size, PROT_NONE)))
         fail("the limit of %zu KiB of address space leaves no room for %zu KiB more%s. Raise ulimit -v.", in_kib(addresses), in_kib(size), purpose);
@@ -62,22 +55,9 @@ void gs_fail_for_thread(size_t stack_size, size_t tls_size, int error) {
     if (error != EAGAIN && error != ENOMEM) fail("cannot start a thread: %s.", strerror(error));
     if (error == ENOMEM || !can_map(stack_size + bookkeeping, PROT_READ | PROT_WRITE))
         fail_for_memory(stack_size, tls_size > stack_size / 2 ? " for a thread's copy of the thread-local variables" : " for a thread", ENOMEM);
-    rlim_t tasks = limit_of(RLIMIT_NPROC);
+    rlim_t tasks = gs_soft_limit(RLIMIT_NPROC);
     if (tasks == RLIM_INFINITY)
         fail("cannot start a thread: the limit on tasks is reached. Raise pids.max of the container or batch job, since ulimit -u is unlimited.");
     fail("cannot start a thread: the limit of %lu processes and threads for this user is reached, or that of a control group (pids.max). "
          "Raise ulimit -u.", (unsigned long)tasks);
-}
-
-void gs_require_descriptors(void) {
-    enum { NEEDED = 6 }; /* two for the runtime's poller, and a few with which to read files and report */
-    int held[NEEDED], count = 0;
-    while (count < NEEDED && (held[count] = eventfd(0, EFD_CLOEXEC)) >= 0) count++;
-    int error = errno;
-    for (int i = 0; i < count; i++) close(held[i]);
-    if (count == NEEDED) return;
-    struct rlimit limit;
-    if (error == EMFILE && !getrlimit(RLIMIT_NOFILE, &limit))
-        fail("the limit of %lu open files leaves too few to start. Raise ulimit -n.", (unsigned long)limit.rlim_max);
-    fail("cannot open a descriptor: %s.", strerror(error));
 }

@@ -1,9 +1,19 @@
 /* What keeps the Go runtime within the process's resource limits. */
 #pragma once
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/resource.h>
+#include <sys/types.h>
 
 #pragma GCC visibility push(hidden)
+
+/* process.c */
+rlim_t gs_soft_limit(int resource);
+pid_t gs_thread_id(void);
+bool gs_is_main_thread(void);
+unsigned long gs_count_threads(void);    /* 0 without /proc */
+void gs_block_signals(sigset_t *before); /* all of them; before may be NULL */
 
 /* memory.c */
 bool gs_address_space_is_scarce(void);
@@ -18,7 +28,6 @@ void gs_forget_threads(void);                                    /* in a forked 
 size_t gs_own_stack_size(void);
 
 /* messages.c */
-void gs_require_descriptors(void);
 __attribute__((noreturn)) void gs_fail_for_memory(size_t size, int error);
 __attribute__((noreturn)) void gs_fail_for_thread(size_t stack_size, size_t tls_size, int error);
 

@@ -1,4 +1,5 @@
-/* Creates the threads of the Go runtime, and any others of ours, at the least cost in address space and memory. */
+/* Creates the threads of the Go runtime, and any others of ours, at the least cost in address space and memory. It is
+ * C because the runtime's scheduler calls it. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
@@ -8,7 +9,6 @@
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "rlimits.h"
@@ -105,9 +105,8 @@ static void create_here(void *shared) {
     pthread_attr_setstacksize(&attributes, STACK_SIZE + tls_size());
     pthread_attr_setdetachstate(&attributes, creation->joinable ? PTHREAD_CREATE_JOINABLE : PTHREAD_CREATE_DETACHED);
     sem_init(&creation->running, 0, 0);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
+    sigset_t before;
+    gs_block_signals(&before);
     creation->error = __real_pthread_create(&creation->thread, &attributes, run, creation);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
@@ -209,8 +208,7 @@ static void measure_stack(void *shared) {
 
 /* For the main thread glibc would search /proc/self/maps, which is slow and may be hidden. */
 size_t gs_own_stack_size(void) {
-    struct rlimit limit;
-    struct measurement measurement = {pthread_self(), getrlimit(RLIMIT_STACK, &limit) ? SIZE_MAX : limit.rlim_cur};
-    if (syscall(SYS_gettid) != getpid()) call_sparing_arenas(measure_stack, &measurement);
+    struct measurement measurement = {pthread_self(), gs_soft_limit(RLIMIT_STACK)};
+    if (!gs_is_main_thread()) call_sparing_arenas(measure_stack, &measurement);
     return measurement.size;
 }
