@@ -77,14 +77,10 @@ func Exports(t testing.TB, path string) (names []string) {
 // The program lasts as long as the test and its subtests.
 func Compile(t testing.TB, source string, flags ...string) string {
 	t.Helper()
-	wrapper := "bin/shmemcc"
-	if filepath.Ext(source) == ".cpp" {
-		wrapper = "bin/shmemc++"
-	}
 	program := filepath.Join(t.TempDir(), strings.TrimSuffix(filepath.Base(source), filepath.Ext(source)))
-	arguments := append([]string{Built(t, wrapper), "-Wall", "-Wextra", "-Werror", "-pthread", source, "-o", program}, flags...)
+	arguments := slices.Concat(compileCommand(t, source), []string{"-Wall", "-Wextra", "-Werror", "-pthread", "-o", program}, flags)
 	Command{Args: arguments, Deadline: 5 * time.Minute}.Run(t).RequireSuccess(t)
-	return program
+	return runnable(t, program)
 }
 
 // Command is a process to run to its end.

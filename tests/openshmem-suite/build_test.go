@@ -1,8 +1,6 @@
 package suite
 
 import (
-	"cmp"
-	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -18,11 +16,6 @@ import (
 )
 
 var (
-	prefixFlag = flag.String("prefix", "", "absolute path of the include and lib folders to test (default: build)")
-	cc         = flag.String("cc", "gcc", "C compiler, with options split at spaces")
-	cxx        = flag.String("cxx", "g++", "C++ compiler, with options split at spaces")
-	runner     = flag.String("runner", "", "command that each PE's program is handed to, such as qemu-aarch64")
-
 	workshop string   // the folder of everything compiled
 	products sync.Map // by file name, the function that makes it once
 )
@@ -36,11 +29,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func inPrefix(name string) string {
-	return filepath.Join(cmp.Or(*prefixFlag, filepath.Join(harness.Root(), "build")), name)
-}
-
-func emulator(name string) string { return inPrefix("lib/goshmem/emulator/" + name) }
+func emulator(name string) string { return harness.InPrefix("lib/goshmem/emulator/" + name) }
 
 // produce runs a compiler, unless an earlier test has asked for the same file, and returns the file's path.
 func produce(t *testing.T, name, compiler string, arguments ...string) string {
@@ -65,13 +54,13 @@ type dialect struct {
 }
 
 var (
-	typed     = dialect{"typed", cc, []string{"-std=gnu11"}}
-	generics  = dialect{"generic", cc, []string{"-std=c11", "-DSUITE_GENERIC"}}
-	overloads = dialect{"overloaded", cxx, []string{"-x", "c++", "-std=c++11", "-DSUITE_GENERIC"}}
+	typed     = dialect{"typed", harness.CC, []string{"-std=gnu11"}}
+	generics  = dialect{"generic", harness.CC, []string{"-std=c11", "-DSUITE_GENERIC"}}
+	overloads = dialect{"overloaded", harness.CXX, []string{"-x", "c++", "-std=c++11", "-DSUITE_GENERIC"}}
 )
 
 func (d dialect) options() []string {
-	return slices.Concat(d.flags, []string{"-Wall", "-Wextra", "-Werror", "-Isupport", "-I" + inPrefix("include")})
+	return slices.Concat(d.flags, []string{"-Wall", "-Wextra", "-Werror", "-Isupport", "-I" + harness.InPrefix("include")})
 }
 
 func (d dialect) compile(t *testing.T, source string, flags ...string) string {
@@ -83,10 +72,24 @@ func linkWith(folder, library string) []string {
 	return []string{"-L" + folder, "-Wl,-rpath," + folder, "-l" + library}
 }
 
-// build returns the executable of a file in programs. Only the support code, which holds the models, is worth optimising.
+// objects compiles a program: the folder of that name, or else the file in programs. Only models are worth optimising.
+func objects(t *testing.T, program string, d dialect) (paths []string) {
+	t.Helper()
+	sources, err := filepath.Glob(program + "/*.c")
+	require.NoError(t, err)
+	if len(sources) == 0 {
+		return []string{d.compile(t, "programs/"+program+".c")}
+	}
+	for _, source := range sources {
+		paths = append(paths, d.compile(t, source, "-O2"))
+	}
+	return paths
+}
+
+// build returns a program's executable.
 func build(t *testing.T, program string, d dialect, withDevice bool) string {
 	t.Helper()
-	name, inputs := program+"-"+d.name, []string{d.compile(t, "programs/"+program+".c")}
+	name, inputs := program+"-"+d.name, objects(t, program, d)
 	for _, part := range []string{"suite", "transfer", "atomic", "watch", "group", "arithmetic", "collective"} {
 		inputs = append(inputs, typed.compile(t, "support/"+part+".c", "-O2"))
 	}
@@ -96,5 +99,5 @@ func build(t *testing.T, program string, d dialect, withDevice bool) string {
 	} else {
 		inputs = append(inputs, typed.compile(t, "support/no_device.c"))
 	}
-	return produce(t, name, *d.compiler, slices.Concat(inputs, linkWith(inPrefix("lib"), "shmem"), []string{"-lm", "-pthread"})...)
+	return produce(t, name, *d.compiler, slices.Concat(inputs, linkWith(harness.InPrefix("lib"), "shmem"), []string{"-lm", "-pthread"})...)
 }

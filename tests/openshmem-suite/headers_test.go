@@ -17,7 +17,7 @@ func checkSyntax(t *testing.T, compiler, standard, header string, flags ...strin
 		language = []string{"-x", "c++", "-Wzero-as-null-pointer-constant", "-Wold-style-cast"}
 	}
 	return harness.Command{Args: slices.Concat([]string{
-		harness.Need(t, compiler, compiler), "-fsyntax-only", "-std=" + standard, "-I" + inPrefix("include"), "-DHEADER=<" + header + ">",
+		harness.Need(t, compiler, compiler), "-fsyntax-only", "-std=" + standard, "-I" + harness.InPrefix("include"), "-DHEADER=<" + header + ">",
 		"-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Wcast-qual", "-Wundef", "-Werror",
 	}, language, flags, []string{"testdata/headers.c"})}.Run(t)
 }

@@ -15,7 +15,7 @@ import (
 	"goshmem/tests/harness"
 )
 
-func exports(t *testing.T) []string { return harness.Exports(t, inPrefix("lib/libshmem.so")) }
+func exports(t *testing.T) []string { return harness.Exports(t, harness.InPrefix("lib/libshmem.so")) }
 
 // without returns those of the names that are not among the others.
 func without(names, others []string) []string {
@@ -34,13 +34,13 @@ func withTwins(names []string) (both []string) {
 }
 
 func TestLibraryHasAVersionAndNeedsOnlyGlibc(t *testing.T) {
-	library, err := elf.Open(inPrefix("lib/libshmem.so"))
+	library, err := elf.Open(harness.InPrefix("lib/libshmem.so"))
 	require.NoError(t, err)
 	defer library.Close()
 	soname, err := library.DynString(elf.DT_SONAME)
 	require.NoError(t, err)
 	require.Regexp(t, `^libshmem\.so\.\d+$`, strings.Join(soname, " "))
-	require.FileExists(t, inPrefix("lib/"+soname[0]))
+	require.FileExists(t, harness.InPrefix("lib/"+soname[0]))
 	needed, err := library.ImportedLibraries()
 	require.NoError(t, err)
 	require.Regexp(t, `^((lib(c|m|dl|pthread|rt|resolv)|ld-linux[\w-]*)\.so\.\d+ ?)+$`, strings.Join(needed, " "))
@@ -53,7 +53,7 @@ func TestLibraryExportsTheSpecification(t *testing.T) {
 }
 
 func TestLibraryExportsOnlyWhatItsHeadersDeclare(t *testing.T) {
-	headers, err := filepath.Glob(inPrefix("include/*.h"))
+	headers, err := filepath.Glob(harness.InPrefix("include/*.h"))
 	require.NoError(t, err)
 	var declared []string
 	for _, header := range headers {
@@ -70,7 +70,7 @@ func buildTracer(t *testing.T) string {
 	parameterName := regexp.MustCompile(`[ *](\w+),`)
 	var source strings.Builder
 	source.WriteString("#include \"tracer.h\"\n")
-	for _, match := range prototype.FindAllStringSubmatch(harness.Read(t, inPrefix("include/pshmem.h")), -1) {
+	for _, match := range prototype.FindAllStringSubmatch(harness.Read(t, harness.InPrefix("include/pshmem.h")), -1) {
 		var arguments []string
 		for _, parameter := range parameterName.FindAllStringSubmatch(match[3]+",", -1) {
 			arguments = append(arguments, parameter[1])
@@ -79,7 +79,7 @@ func buildTracer(t *testing.T) string {
 	}
 	path := filepath.Join(t.TempDir(), "tracer.c")
 	require.NoError(t, os.WriteFile(path, []byte(source.String()), 0o600))
-	return produce(t, "tracer.so", *cc, "-shared", "-fPIC", "-w", "-Isupport", "-I"+inPrefix("include"), path)
+	return produce(t, "tracer.so", *harness.CC, "-shared", "-fPIC", "-w", "-Isupport", "-I"+harness.InPrefix("include"), path)
 }
 
 // The programs check their results as always, so this also shows that each routine can be replaced and that its twin works.

@@ -37,7 +37,7 @@ func (c configuration) run(t *testing.T, program string, d dialect) harness.Resu
 	t.Helper()
 	executable := build(t, program, d, strings.Contains(c.memory, "device"))
 	env := append([]string{"SHMEM_UID_SOCK_IFNAME=lo", "SHARED_PES=" + strconv.Itoa(cmp.Or(c.shared, c.pes))}, c.env...)
-	arguments := slices.Concat([]string{"--timeout", "100"}, c.flags, strings.Fields(*runner), []string{executable, strconv.Itoa(c.pes), cmp.Or(c.memory, "heap")})
+	arguments := slices.Concat([]string{"--timeout", "100"}, c.flags, strings.Fields(*harness.Runner), []string{executable, strconv.Itoa(c.pes), cmp.Or(c.memory, "heap")})
 	return harness.Job(t, c.pes, env, arguments...).Run(t)
 }
 
