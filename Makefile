@@ -5,25 +5,21 @@ ifeq ($(origin CC),default)
 CC := gcc
 endif
 
-# Go's randomly placed heap would lie among Ascend's device addresses, from 16 to 24 TiB, in one run of eight.
-export GOEXPERIMENT := norandomizedheapbase64
-
 SONAME := libshmem.so.1
 WRAPPER_NAMES := shmemc++ shmemcxx shmemCC shmemfort oshcc oshc++ oshcxx oshCC oshfort
-GO_BUILD := CC="$(CC)" $(GO) build -trimpath -buildvcs=false
-GO_HOST := env -u GOARCH -u CC $(GO)
+GO_BUILD = $(REQUIRE_TESTED_GO)CC="$(CC)" $(GO) build -trimpath -buildvcs=false
+GO_HOST = $(REQUIRE_TESTED_GO)env -u GOARCH -u CC $(GO)
 HEADERS := $(shell find include -name '*.h')
 LIBRARY_SOURCES := go.mod Makefile capi/exports.map $(HEADERS) \
 	$(shell find capi impl ascend -type f ! -name '*_test.go' ! -path '*/testdata/*' ! -path 'ascend/emulator/*' ! -path 'capi/gen/*')
 
-# A program's signal handlers may run on a goroutine's stack, so stacks must not shrink and Go must send no signals.
-# Those stacks are large and barely used, so they get no huge pages.
-LIBRARY_LDFLAGS := -X=runtime.godebugDefault=gcshrinkstackoff=1,asyncpreemptoff=1,disablethp=1 \
+LIBRARY_LDFLAGS = $(RUNTIME_LDFLAGS) \
 	-extldflags \"'-Wl,-soname,$(SONAME),--version-script=$(CURDIR)/capi/exports.map,--unresolved-symbols=report-all,-z,defs'\"
 
 .PHONY: all commands demo test generate clean
 all: $(BUILD)/lib/libshmem.so $(HEADERS:%=$(BUILD)/%) commands manual emulator $(BUILD)/lib/goshmem/emulator
 
+include capi/guest/runtime.mk
 include ascend/emulator/emulator.mk
 include tests/bench/bench.mk
 include packaging/manual.mk
@@ -31,7 +27,7 @@ include packaging/packaging.mk
 
 $(BUILD)/lib/$(SONAME): $(LIBRARY_SOURCES)
 	CGO_ENABLED=1 $(GO_BUILD) -buildmode=c-shared -ldflags="$(LIBRARY_LDFLAGS)" -o $(BUILD)/tmp/libshmem.so ./capi
-	$(GO_HOST) run ./capi/guest/sigtable $(BUILD)/tmp/libshmem.so
+	$(PATCH_RUNTIME) $(BUILD)/tmp/libshmem.so
 	@mkdir -p $(@D)
 	mv $(BUILD)/tmp/libshmem.so $@
 	@rm -r $(BUILD)/tmp
@@ -58,8 +54,13 @@ demo: all
 	$(BUILD)/bin/shmemcc -O2 examples/stencil.c -o $(BUILD)/stencil
 	$(BUILD)/bin/shmemrun -np 8 $(BUILD)/stencil
 
+# The packages under tests only drive built programs, so the race detector would find nothing there. A package without
+# tests is left out, or its C would be compiled again. RACE= turns the detector off.
+RACE ?= -race
+GO_TEST = $(GO) test -trimpath -buildvcs=false -count=1 -timeout 14m
+UNIT_TESTED = $$($(GO) list -buildvcs=false -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -v '^goshmem/tests/')
 test: all
-	$(GO) test -trimpath -buildvcs=false -count=1 -timeout 14m ./...
+	$(GO_TEST) $(RACE) $(UNIT_TESTED); status=$$?; $(GO_TEST) ./tests/... && exit $$status
 
 generate:
 	$(GO_HOST) run ./capi/gen

@@ -2,7 +2,9 @@ package stack
 
 import (
 	"math"
+	"runtime/debug"
 	"testing"
+	"unsafe"
 
 	"github.com/stretchr/testify/require"
 )
@@ -31,4 +33,27 @@ func TestThreadsShareOneBudget(t *testing.T) {
 	}
 	require.Greater(t, taken, uint64(16*mib))
 	require.LessOrEqual(t, taken, uint64(room/8))
+}
+
+// descend uses about size bytes of stack.
+//
+//go:noinline
+func descend(size int) byte {
+	var frame [4096]byte
+	frame[size%len(frame)] = 1
+	if size > len(frame) {
+		frame[0] = descend(size - len(frame))
+	}
+	return frame[size%len(frame)]
+}
+
+// The runtime moves a stack that runs out of room, which it could not do for a signal handler.
+func TestGrownStackDoesNotMove(t *testing.T) {
+	const size = 8 << 20
+	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // only the library's build keeps collections from shrinking it
+	Grow(size)
+	var local byte
+	before := uintptr(unsafe.Pointer(&local))
+	descend(size * 3 / 4)
+	require.Equal(t, before, uintptr(unsafe.Pointer(&local)))
 }

@@ -37,7 +37,19 @@ static void timers(void) {
     if (me == 0) sleep_milliseconds(50);
 }
 
-static const int ordinary_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGPIPE, SIGTERM, SIGCHLD, SIGURG, SIGPROF, SIGWINCH, SIGIO};
+static void count(int number) { received[number]++; }
+
+/* Enough signals to land on most instructions of calls that are written in Go. */
+static void frequent_signals(void) {
+    begin();
+    handle(SIGALRM, count);
+    set_timer(ITIMER_REAL, 200);
+    while (received[SIGALRM] < 10000) exercise();
+    set_timer(ITIMER_REAL, 0);
+}
+
+static const int ordinary_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGPIPE, SIGTERM, SIGCHLD, SIGURG, SIGPROF, SIGWINCH, SIGIO,
+                                       __SIGRTMIN + 2 /* SIGRTMIN, which is no constant */};
 
 static void handlers(void) {
     if (is("after")) begin();
@@ -160,5 +172,5 @@ static void exit_from_handler(void) {
     FAIL("the barrier ended");
 }
 
-MAIN(CASE(timers), CASE(handlers), CASE(blocked), CASE(own_fault_handler), CASE(crash_before_init), CASE(crash), CASE(crash_in_thread),
-     CASE(ignored_pipe), CASE(exit_from_handler))
+MAIN(CASE(timers), CASE(frequent_signals), CASE(handlers), CASE(blocked), CASE(own_fault_handler), CASE(crash_before_init), CASE(crash),
+     CASE(crash_in_thread), CASE(ignored_pipe), CASE(exit_from_handler))

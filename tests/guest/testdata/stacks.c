@@ -2,6 +2,7 @@
 #include "guest.h"
 
 #include <alloca.h>
+#include <limits.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
@@ -13,6 +14,7 @@
 static pthread_t start_thread(void *(*function)(void *), void *argument, size_t stack) {
     pthread_t thread;
     pthread_attr_t attributes;
+    if (stack < (size_t)PTHREAD_STACK_MIN) stack = PTHREAD_STACK_MIN; /* 128 KiB on aarch64 */
     CHECK(pthread_attr_init(&attributes) == 0 && pthread_attr_setstacksize(&attributes, stack) == 0);
     CHECK(pthread_create(&thread, &attributes, function, argument) == 0);
     return thread;
