@@ -12,7 +12,7 @@
 #   --wrap=x_cgo_getstackbound       guest.c          TestStacks/migrating_fibers
 #   --wrap=x_cgo_mmap                impl/limits      TestUsualLimits
 #   --wrap=x_cgo_thread_start        impl/limits      TestThreadsRunOutLater in impl/limits
-#   --wrap=x_cgo_init                impl/limits      the same, and any other: no thread starts without it
+#   --wrap=x_cgo_init                impl/limits      the same; with only one of the two, no thread starts
 #
 # impl/limits lies outside this folder because the commands link it too.
 
