@@ -79,7 +79,7 @@ static const struct {
 } kinds[] = {
     {step_put, 16}, {step_get, 12}, {step_strided_put, 4}, {step_strided_get, 4}, {step_put_with_signal, 8},
     {step_store, 4}, {step_load, 6}, {step_atomic, 16}, {step_tickets, 1}, {step_lock, 2}, {step_quiet, 3}, {step_sync, 2},
-    {step_allocate, 2}, {step_reallocate, 1}, {step_free, 1}, {step_split, 2}, {step_destroy_team, 1}, {step_lag, 1},
+    {step_allocate, 2}, {step_reallocate, 2}, {step_free, 1}, {step_split, 2}, {step_destroy_team, 1}, {step_lag, 1},
     {step_broadcast, 3}, {step_collect, 3}, {step_alltoall, 3}, {step_reduce, 4}, {step_scan, 2},
 };
 

@@ -94,11 +94,13 @@ void begin_memory(void) {
 
 static struct block *random_heap_slot(void) { return &blocks[FIXED_BLOCKS + random_below(BLOCKS - FIXED_BLOCKS)]; }
 
+static size_t random_block_size(void) { return one_in(2) ? 1 + random_below(FIXED_SIZE) : random_size(1, FIXED_SIZE); }
+
 void step_allocate(void) {
     enum { MALLOC, CALLOC, ALIGN, WAYS };
     struct block *block = random_heap_slot();
     if (block->size) return;
-    size_t size = random_size(1, FIXED_SIZE);
+    size_t size = random_block_size();
     size_t way = random_below(WAYS);
     size_t alignment = way == ALIGN ? (size_t)WORD << random_below(12) : WORD;
     describe("%s of %zu bytes as block %td", (const char *[]){"malloc", "calloc", "align"}[way], size, block - blocks);
@@ -117,7 +119,7 @@ void step_allocate(void) {
 void step_reallocate(void) {
     struct block *block = random_heap_slot();
     size_t old_size = block->size;
-    size_t size = random_size(1, FIXED_SIZE);
+    size_t size = random_block_size();
     if (!old_size || size == old_size) return;
     describe("realloc of block %td from %zu to %zu bytes", block - blocks, old_size, size);
     complete_accesses_to(block);
