@@ -11,14 +11,14 @@
 
 /* Sends what bootstrap.Complain does, so that a job whose PEs all meet the limit shows one message. */
 static bool tell_shmemrun(int status, char *text) {
-    const char *variable = getenv("SHMEMRUN_CONTROL"); /* control.ChannelVariable */
+    const char *variable = getenv("SHMEMRUN_CONTROL"); /* control.SocketVariable */
     int channel;
     unsigned long inode;
     struct stat found;
     if (!variable || sscanf(variable, "%d:%lu", &channel, &inode) != 2) return false;
     if (fstat(channel, &found) || !S_ISSOCK(found.st_mode) || found.st_ino != inode) return false;
     size_t length = strlen(text);
-    uint8_t abort_kind = 6; /* control.Abort */
+    uint8_t abort_kind = GS_CONTROL_ABORT;
     uint32_t fields[] = {0, htole32((uint32_t)status), htole32((uint32_t)length)};
     struct iovec frame[] = {{&abort_kind, 1}, {fields, sizeof fields}, {text, length}};
     struct msghdr message = {.msg_iov = frame, .msg_iovlen = sizeof frame / sizeof *frame};

@@ -8,8 +8,6 @@
 
 #pragma GCC visibility push(hidden)
 
-void gs_block_signals(sigset_t *before);
-
 /* threads.c */
 void gs_watch_main_thread(void);
 

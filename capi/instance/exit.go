@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"time"
 
-	_ "goshmem/capi/guest" // whose C ends the process
 	"goshmem/impl"
 	"goshmem/impl/bootstrap"
 	"goshmem/impl/diag"

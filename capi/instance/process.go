@@ -59,8 +59,6 @@ func program() executable.Program {
 	return executable.Program{Globals: asRange(C.gs_program.globals), Constants: asRange(C.gs_program.constants), File: int(C.gs_globals_file())}
 }
 
-func shedStartupPages() { C.gs_shed_startup_pages() }
-
 // holder is this process as one PE sees it. It is an impl.Process.
 type holder struct {
 	session bootstrap.Session

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"goshmem/capi/guest"
 	"goshmem/impl"
 	"goshmem/impl/bootstrap"
 	"goshmem/impl/config"
@@ -114,7 +115,7 @@ func Acquire(call diag.Call, request Request) (*Instance, error) {
 	}
 	registry.byID.Store(in.ID, in)
 	makeCurrent(in)
-	shedStartupPages()
+	guest.ShedStartupPages()
 	return in, nil
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"goshmem/impl/agree"
 	"goshmem/impl/bootstrap"
+	"goshmem/impl/device"
 	"goshmem/impl/diag"
 )
 
@@ -64,4 +65,9 @@ func TestAPEAtAnotherStepIsNamed(t *testing.T) {
 			assert.Equal(t, diag.Mismatch, diag.CodeOf(err))
 		})
 	}
+}
+
+func TestSentinelsOfOneTextDifferByPackage(t *testing.T) {
+	assert.EqualError(t, device.ErrInvalid, bootstrap.ErrInvalid.Error())
+	assert.NotErrorIs(t, device.ErrInvalid, bootstrap.ErrInvalid)
 }

@@ -15,25 +15,35 @@ type edge struct {
 	group uint64 // on which the one before waits, or 0
 }
 
-// deadlock returns an error if a wait can never end, whatever the timing. That counts as a time-out.
-func (m *Monitor) deadlock(wait Wait) error {
+// deadlock finds out whether a wait can never end, whatever the timing. That counts as a time-out, and revokes every group
+// on which the cycle waits.
+func (m *Monitor) deadlock(wait Wait) verdict {
 	if wait.Blocker == NoPE {
-		return nil
+		return verdict{}
 	}
-	cause := m.threadingCause(wait)
-	if cause == "" && !m.job.Threaded() {
-		cycle := m.stuckCycle(wait)
-		if cycle == nil {
-			return nil
+	if cause := m.threadingCause(wait); cause != "" {
+		return verdict{err: m.deadlockError(wait, cause)}
+	}
+	if m.job.Threaded() {
+		return verdict{}
+	}
+	cycle := m.stuckCycle(wait)
+	if cycle == nil {
+		return verdict{}
+	}
+	if v, revoked := m.revocationIn(cycle, wait); revoked {
+		return v
+	}
+	v := verdict{err: m.deadlockError(wait, causeOf(cycle)), revoked: revocations{}}
+	for _, e := range cycle {
+		if e.group != 0 {
+			v.revoked[e.group] = Timeout
 		}
-		if revoked, err := m.revocationIn(cycle, wait); revoked {
-			return err
-		}
-		cause = causeOf(cycle)
 	}
-	if cause == "" {
-		return nil
-	}
+	return v
+}
+
+func (m *Monitor) deadlockError(wait Wait, cause string) error {
 	return jobError(Timeout, func() string {
 		return fmt.Sprintf("%s: PE %d: deadlock: %s.\n%s", wait.Routine, m.rank, cause, m.report(m.surveyUntil(settled)))
 	})
@@ -61,15 +71,15 @@ func (m *Monitor) stuckCycle(wait Wait) []edge {
 }
 
 // revocationIn reports whether any PE has revoked a group on which a cycle waits. The waits on that group then fail
-// and not the others, so the error is set only if this PE's is one of them.
-func (m *Monitor) revocationIn(cycle []edge, wait Wait) (revoked bool, err error) {
+// and not the others, so the verdict has an error only if this PE's is one of them.
+func (m *Monitor) revocationIn(cycle []edge, wait Wait) (_ verdict, revoked bool) {
 	for pe, s := range m.survey() {
-		if round := wait.Round; round != nil && s.Revoked[round.Group] != 0 {
-			return true, RevokedError(s.Revoked[round.Group], round.Name, pe)
+		if wait.Round != nil && s.Revoked[wait.Round.Group] != 0 {
+			return revokedBy(pe, s, wait.Round), true
 		}
 		revoked = revoked || slices.ContainsFunc(cycle, func(e edge) bool { return s.Revoked[e.group] != 0 })
 	}
-	return revoked, nil
+	return verdict{}, revoked
 }
 
 func causeOf(cycle []edge) string {

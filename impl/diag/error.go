@@ -3,6 +3,8 @@ package diag
 import (
 	"errors"
 	"fmt"
+	"path"
+	"runtime"
 )
 
 // Code classifies an error by what it leaves usable. The values are those of the C interface.
@@ -57,12 +59,16 @@ func (c Code) Errorf(format string, arguments ...any) error {
 // Sentinel is a kind of failure that callers tell apart with errors.Is. It is a plain value, so it keeps its identity
 // when package agree passes it to other PEs.
 type Sentinel struct {
-	Code Code
-	Text string
+	Code    Code
+	Package string // that declares it, since two may have the same text
+	Text    string
 }
 
-// Sentinel makes one with this code.
-func (c Code) Sentinel(text string) error { return Sentinel{c, text} }
+// Sentinel makes one with this code, for the package that calls.
+func (c Code) Sentinel(text string) error {
+	_, file, _, _ := runtime.Caller(1)
+	return Sentinel{Code: c, Package: path.Dir(file), Text: text}
+}
 
 func (s Sentinel) Error() string   { return s.Text }
 func (s Sentinel) errorCode() Code { return s.Code }

@@ -92,25 +92,26 @@ func (m *Monitor) Observe(entry *Entry, wait Wait, elapsed time.Duration) error 
 		return nil
 	}
 	wait = m.show(entry, wait)
-	var err error
+	var v verdict
 	switch {
 	case m.timeout > 0 && elapsed >= m.timeout:
-		err = m.timedOut(wait)
+		v.err = m.timedOut(wait)
 	case (wait.Blocker != NoPE || wait.Revocable != nil) && elapsed >= max(entry.nextInquiry, firstInquiry):
 		entry.nextInquiry = elapsed + min(elapsed, lastInquiry)
-		err = m.inquire(wait)
+		v = m.inquire(wait)
 	}
-	if err == nil {
+	if v.err == nil {
 		return nil
 	}
-	m.job.Failed(wait.Call, err)
+	m.job.Failed(wait.Call, v.err)
+	m.revoke(v.revoked)
+	if wait.Revocable != nil {
+		m.Revoke(wait.Revocable.Group, CodeOf(v.err))
+	}
 	// The wait stays shown for the message, which takes a while, but no longer counts towards a deadlock.
 	m.update(func(s *status) { s.Entered = nil })
-	if wait.Revocable != nil {
-		m.Revoke(wait.Revocable.Group, CodeOf(err))
-	}
-	Settle(err)
-	return err
+	Settle(v.err)
+	return v.err
 }
 
 // Settle writes an error's message now, while the statuses that it tells of are still shown.
@@ -130,21 +131,21 @@ func (m *Monitor) timedOut(wait Wait) error {
 
 // inquire asks whether a wait can still end. It has a time limit, since a stopped PE does not answer over the network.
 // Until that does, no further inquiry starts.
-func (m *Monitor) inquire(wait Wait) error {
+func (m *Monitor) inquire(wait Wait) verdict {
 	if m.inquiring.Swap(true) {
-		return nil
+		return verdict{}
 	}
-	answer := make(chan error, 1)
+	answer := make(chan verdict, 1)
 	system.Within(answerLimit, func() {
 		defer m.inquiring.Store(false)
-		err := m.revocation(wait)
-		if err == nil {
-			err = m.deadlock(wait)
+		v := m.revocation(wait)
+		if v.err == nil {
+			v = m.deadlock(wait)
 		}
-		answer <- err
+		answer <- v
 	})
 	if len(answer) == 0 {
-		return nil
+		return verdict{}
 	}
 	return <-answer
 }

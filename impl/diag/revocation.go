@@ -1,14 +1,28 @@
 package diag
 
-import "math/rand/v2"
+import (
+	"maps"
+	"math/rand/v2"
+)
+
+// revocations holds, by group, the code of the failure that has put its members out of step.
+type revocations map[uint64]Code
+
+// verdict is why a wait cannot end. The zero value is a wait that can.
+type verdict struct {
+	err     error
+	revoked revocations // other groups, which fail with this wait
+}
 
 // Revoke shows that this PE will take no further part in a group, since one of its calls there failed with that code.
-func (m *Monitor) Revoke(group uint64, code Code) {
+func (m *Monitor) Revoke(group uint64, code Code) { m.revoke(revocations{group: code}) }
+
+func (m *Monitor) revoke(groups revocations) {
 	m.update(func(s *status) {
 		if s.Revoked == nil {
-			s.Revoked = map[uint64]Code{}
+			s.Revoked = revocations{}
 		}
-		s.Revoked[group] = code
+		maps.Copy(s.Revoked, groups)
 	})
 }
 
@@ -18,22 +32,26 @@ func (m *Monitor) hasRevoked(group uint64) bool {
 	return m.status.Revoked[group] != 0
 }
 
-// revocation returns an error if a wait is on a group that another member has revoked. Where no single member blocks
-// the wait it asks a random one, and the news spreads since each that hears it revokes the group too.
-func (m *Monitor) revocation(wait Wait) error {
+// revocation finds out whether a wait is on a group that another member has revoked. Where no single member blocks
+// the wait it asks a random one, and the news spreads since each that hears it shows it too.
+func (m *Monitor) revocation(wait Wait) verdict {
 	round := wait.Revocable
 	if round == nil {
-		return nil
+		return verdict{}
 	}
 	pe := wait.Blocker
 	if pe == NoPE {
 		pe = round.Members[rand.IntN(len(round.Members))]
 	}
-	code := m.read(pe).Revoked[round.Group]
+	return revokedBy(pe, m.read(pe), round)
+}
+
+func revokedBy(pe int, s status, round *Round) verdict {
+	code := s.Revoked[round.Group]
 	if code == 0 {
-		return nil
+		return verdict{}
 	}
-	return RevokedError(code, round.Name, pe)
+	return verdict{RevokedError(code, round.Name, pe), s.Revoked}
 }
 
 // RevokedError is the error of a call on a group that a PE has revoked.

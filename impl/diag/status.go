@@ -61,7 +61,7 @@ type status struct {
 	Waits    []Wait            `json:",omitempty"` // one per thread that has waited for a while
 	Entered  map[uint64]uint64 `json:",omitempty"` // by group, the last round entered; absent if other threads may enter more
 	Raised   map[uint64]uint64 `json:",omitempty"` // the same, from when the PE began to tell active sets by their pSync
-	Revoked  map[uint64]Code   `json:",omitempty"` // the groups in which the PE takes no further part, and why
+	Revoked  revocations       `json:",omitempty"` // those that the PE knows of
 	Poll     *poll             `json:",omitempty"`
 	Exited   bool              `json:",omitempty"`
 	noAnswer bool

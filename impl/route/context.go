@@ -117,7 +117,10 @@ func (c *context) await(pe int, start func(*reply) error) (uint64, error) {
 	r.value = 0
 	err := start(r)
 	if err == nil && !r.Done() {
-		err = c.router.Waiter.ForAnswer(pe, r.Done)
+		err = c.router.Waiter.ForAnswer(pe, func() bool { return r.Done() || r.Err() != nil })
+	}
+	if err == nil {
+		err = r.Err()
 	}
 	if err == nil {
 		defer c.router.replies.Put(r)

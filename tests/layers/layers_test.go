@@ -33,11 +33,14 @@ func sources(t *testing.T, folder string) map[string][]byte {
 
 func TestImportsRunOneWay(t *testing.T) {
 	for folder, allowed := range map[string]string{
-		"capi":        `capi/.*|impl|impl/.*|ascend`,
-		"cmd":         `cmd/internal/.*|impl/.*|ascend`,
-		"ascend":      `ascend/internal/.*|impl/(device|device/engine|agree|diag|config|memory|system)`,
-		"impl":        `impl/.*`,
-		"impl/device": `impl/(device|device/engine|agree|diag|wait|config|memory)`,
+		"capi":          `capi/.*|impl|impl/.*|ascend`,
+		"capi/instance": `capi/guest|impl|impl/.*`,
+		"capi/shmem":    `capi/instance|impl|impl/.*`,
+		"capi/cann":     `capi/instance|impl|impl/.*|ascend`,
+		"cmd":           `cmd/internal/.*|impl/.*|ascend`,
+		"ascend":        `ascend/internal/.*|impl/(device|device/engine|agree|diag|config|memory|system)`,
+		"impl":          `impl/.*`,
+		"impl/device":   `impl/(device|device/engine|agree|diag|wait|config|memory)`,
 	} {
 		for name, text := range sources(t, folder) {
 			file, err := parser.ParseFile(token.NewFileSet(), name, text, parser.ImportsOnly)
@@ -57,6 +60,25 @@ func TestTheCoreNamesNoVendor(t *testing.T) {
 	for name, text := range sources(t, "impl") {
 		if path.Dir(name) != "impl/config" {
 			assert.Empty(t, string(vendor.Find(text)), name)
+		}
+	}
+}
+
+func TestTheRegistryNamesNoFrontEnd(t *testing.T) {
+	frontEnd := regexp.MustCompile(`(?i)cann\b|aclshmem|ascend|openshmem|shmem_[a-z]`)
+	for name, text := range sources(t, "capi/instance") {
+		assert.Empty(t, string(frontEnd.Find(text)), name)
+	}
+}
+
+// The generator of the settings' page is a command of its own.
+func TestNothingBelowTheBoundaryExits(t *testing.T) {
+	exit := regexp.MustCompile(`\b(os|unix|syscall)\.Exit\(|\blog\.(Fatal|Panic)|runtime\.Goexit|\bpanic\(|\bC\._?exit\(`)
+	for _, folder := range []string{"impl", "ascend"} {
+		for name, text := range sources(t, folder) {
+			if path.Dir(name) != "impl/config/gen" {
+				assert.Empty(t, string(exit.Find(text)), name)
+			}
 		}
 	}
 }

@@ -48,6 +48,18 @@ static void try_queries(void) {
     CHECK(context_handles[0] == SHMEM_CTX_DEFAULT && context_handles[0] != context_handles[1]);
 }
 
+/* tests/diagnosis has the cases. This shows that a cancellation does not reach a later call, on every route. */
+static void try_errors(void) {
+    shmemx_set_error_mode(SHMEMX_ERRORS_RETURN);
+    shmemx_cancel();
+    lag(0);
+    shmem_barrier_all();
+    CHECK_EQUAL(shmemx_get_error(NULL, 0), 0);
+    CHECK(shmem_team_sync(SHMEM_TEAM_INVALID) != 0);
+    CHECK_EQUAL(shmemx_get_error(NULL, 0), SHMEMX_ERR_ARGUMENT);
+    shmemx_set_error_mode(SHMEMX_ERRORS_FATAL);
+}
+
 static void try_old_constants(void) {
 #define SAME(name) CHECK_EQUAL(_SHMEM_##name, SHMEM_##name);
     SAME(MAJOR_VERSION) SAME(MINOR_VERSION) SAME(MAX_NAME_LEN) SAME(SYNC_VALUE) SAME(REDUCE_MIN_WRKDATA_SIZE)
@@ -87,6 +99,7 @@ static void try_one_life(int argc, char **argv, long round) {
     suite_join(argc, argv);
     check_initialized(true);
     try_queries();
+    try_errors();
     try_nesting(round);
     CHECK_EQUAL(early, round);
     for (size_t i = 0; i < LENGTH(outgoing); i++) outgoing[i] = round * (long)i + me;
