@@ -170,10 +170,11 @@ func go_collective(c *C.struct_gs_collective) C.int {
 	if err == nil {
 		group, err = groupOf(pe, c, &call)
 	}
-	if err == nil && c.kind == C.GS_BARRIER {
-		err = pe.Quiet(call.Call, pe.DefaultContext(), nil)
-	}
-	if err == nil {
+	switch {
+	case err != nil:
+	case c.kind == C.GS_BARRIER:
+		err = pe.QuietAndCollective(group, call)
+	default:
 		err = pe.Collective(group, call)
 	}
 	return C.int(instance.Check(call.Call, err))

@@ -39,7 +39,10 @@ func (a *Accelerator) Attach(call diag.Call, id memory.Segment, open device.Open
 		return diag.Argument.Errorf("this job has a %v already", id)
 	}
 	round := &collective.Call{Call: call, Kind: collective.Setup}
-	if err := a.barrier(round); err != nil {
+	if err := pe.world.quietBefore(call, pe.defaultContext); err != nil {
+		return err
+	}
+	if err := pe.world.group.Run(round); err != nil {
 		return err
 	}
 	settings := &pe.options.Settings
@@ -58,19 +61,18 @@ func (a *Accelerator) Attach(call diag.Call, id memory.Segment, open device.Open
 	pe.router.Attach(id, opened)
 	pe.Heap.Add(id, opened.Layout())
 	pe.options.Listener.DirectPathChanged()
-	return a.barrier(round)
+	// No PE may use the heap before all serve it. If this wait fails so has the world, and closing waits for nobody.
+	if err := pe.members.Barrier(); err != nil {
+		pe.members.Fail(err)
+		return cmp.Or(err, a.closeHeap(id))
+	}
+	return nil
 }
 
-// AttachOnFirstUse has the first allocation in a segment attach its heap.
+// AttachOnFirstUse has the first allocation in a segment attach its heap. While the PE has no heap at all, it takes
+// every local buffer for host memory, and refuses calls on streams.
 func (a *Accelerator) AttachOnFirstUse(id memory.Segment, open device.Opener) {
 	a.pe.Heap.Defer(id, func(call diag.Call) error { return a.Attach(call, id, open) })
-}
-
-func (a *Accelerator) barrier(round *collective.Call) error {
-	if err := a.pe.defaultContext.route.Quiet(nil); err != nil {
-		return err
-	}
-	return a.pe.world.group.Run(round)
 }
 
 // Detach closes the heaps, on all PEs together and while no other thread uses the PE. They stay only after an error
@@ -80,10 +82,8 @@ func (a *Accelerator) Detach(call diag.Call) error {
 	if !pe.router.HasAccelerator() {
 		return a.close()
 	}
-	err := quietAll(pe)
-	if err != nil {
-		pe.members.Fail(err) // as in Finalize
-	} else if err = pe.world.group.Run(&collective.Call{Call: call, Kind: collective.Detach}); diag.LeavesTeamWorking(err) {
+	err := lastRound(pe, &collective.Call{Call: call, Kind: collective.Detach})
+	if diag.LeavesTeamWorking(err) {
 		return err
 	}
 	if err != nil {
@@ -97,15 +97,18 @@ func (a *Accelerator) close() (err error) {
 	if pe.router.HasAccelerator() {
 		err = releaseContexts(pe)
 	}
-	for _, id := range []memory.Segment{memory.DeviceHost, memory.Device} {
-		pe.Heap.Remove(id)
-		if opened := a.Heap(id); opened != nil {
-			pe.router.Detach(id)
-			pe.options.Listener.DirectPathChanged()
-			err = errors.Join(err, opened.Close())
-		}
+	return errors.Join(err, a.closeHeap(memory.DeviceHost), a.closeHeap(memory.Device))
+}
+
+func (a *Accelerator) closeHeap(id memory.Segment) error {
+	a.pe.Heap.Remove(id)
+	opened := a.Heap(id)
+	if opened == nil {
+		return nil
 	}
-	return err
+	a.pe.router.Detach(id)
+	a.pe.options.Listener.DirectPathChanged()
+	return opened.Close()
 }
 
 // Heap returns the heap in a segment, or nil.

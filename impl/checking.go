@@ -25,10 +25,8 @@ func addChecking(pe *PE) {
 	c := &checked{Operations: pe.Operations, pe: pe, scheduler: check.NewScheduler(pe.router, pe.options.Settings.CheckSeed, failed)}
 	pe.Operations = c
 	pe.Addresses.Bounds = c.verify
-	pe.strategy = strategy{
-		newContext:   func() route.Context { return c.scheduler.NewContext(pe.router.NewContext()) },
-		newAllocator: func(start, limit, spare uint64) symheap.Allocator { return check.NewHeap(start, limit, spare) },
-	}
+	pe.strategy.newContext = func() route.Context { return c.scheduler.NewContext(pe.router.NewContext()) }
+	pe.strategy.newAllocator = func(start, limit, spare uint64) symheap.Allocator { return check.NewHeap(start, limit, spare) }
 }
 
 // verify explains why an argument that covers n bytes does not lie within one symmetric object.

@@ -9,14 +9,14 @@ import (
 // DirectPath tells a caller which operations it may do by itself, on mapped memory. It changes when the heap grows
 // and when an accelerator's heap comes or goes.
 type DirectPath struct {
-	Open          bool         // false if the PE has to see every operation
-	Heap, Globals memory.Range // the parts in use
-	HostBuffers   bool         // no local buffer can be device memory
-	Complete      bool         // every operation is done when it returns, so a CPU fence is a quiet
-	Network       bool         // a thread that waits has to drive it
-	Crowded       bool
-	OneProgram    bool           // else a global variable is no lock
-	Sampling      *atomic.Uint64 // while this is not 0, the PE has to see failed tests and reads of words
+	Open           bool         // false if the PE has to see every operation
+	Heap, Globals  memory.Range // the parts in use
+	HostBuffers    bool         // no local buffer can be device memory
+	Complete       bool         // every operation is done when it returns, so a CPU fence is a quiet
+	Network        bool         // a thread that waits has to drive it
+	Oversubscribed bool
+	OneProgram     bool           // else a global variable is no lock
+	Sampling       *atomic.Uint64 // while this is not 0, the PE has to see failed tests and reads of words
 
 	HeapBases, GlobalsBases []uintptr // by PE, where they are mapped, or 0
 	HeapFile                int       // the descriptor of the file behind the heap
@@ -27,23 +27,23 @@ type DirectPath struct {
 func (pe *PE) DirectPath() DirectPath {
 	router, job := pe.router, pe.job
 	inUse := func(id memory.Segment) memory.Range {
-		return memory.Range{Base: uintptr(router.Local(memory.Address{Segment: id})), Size: router.Extent(id)}
+		return memory.Range{Base: uintptr(router.Local(memory.Address{Segment: id})), Size: router.InUse(id)}
 	}
 	_, unwrapped := pe.Operations.(core)
 	network, accelerator := router.Network() != nil, router.HasAccelerator()
 	return DirectPath{
-		Open:         unwrapped,
-		Heap:         inUse(memory.Heap),
-		Globals:      inUse(memory.Globals),
-		HostBuffers:  !accelerator,
-		Complete:     unwrapped && !network && !accelerator,
-		Network:      network,
-		Crowded:      job.Crowded,
-		OneProgram:   job.OtherPrograms == nil,
-		Sampling:     sampleWord(job),
-		HeapBases:    job.Bases.Heap,
-		GlobalsBases: job.Bases.Globals,
-		HeapFile:     job.File.Descriptor,
-		HeapOffset:   job.ControlSize,
+		Open:           unwrapped,
+		Heap:           inUse(memory.Heap),
+		Globals:        inUse(memory.Globals),
+		HostBuffers:    !accelerator,
+		Complete:       unwrapped && !network && !accelerator,
+		Network:        network,
+		Oversubscribed: job.Oversubscribed,
+		OneProgram:     job.OtherPrograms == nil,
+		Sampling:       sampleWord(job),
+		HeapBases:      job.Bases.Heap,
+		GlobalsBases:   job.Bases.Globals,
+		HeapFile:       job.File.Descriptor,
+		HeapOffset:     job.ControlSize,
 	}
 }

@@ -11,11 +11,16 @@ import (
 )
 
 func (o core) Finalize(call diag.Call) error {
-	if err := quietAll(o.pe); err != nil {
-		o.pe.members.Fail(err) // the other PEs cannot count on this one's transfers, and it will not come
-		return err
+	return lastRound(o.pe, &collective.Call{Call: call, Kind: collective.Finalize})
+}
+
+// lastRound completes all operations, and waits for the other PEs to do so, before something that they use is released.
+func lastRound(pe *PE, round *collective.Call) error {
+	if err := quietAll(pe); err != nil {
+		pe.members.Fail(err) // so that the release does not wait for those operations again
+		return pe.world.group.Revoke(round.Call, err)
 	}
-	return o.pe.world.group.Run(&collective.Call{Call: call, Kind: collective.Finalize})
+	return pe.world.group.Run(round)
 }
 
 // Close follows Finalize and releases everything, on all PEs together or, if they do not come, alone. The session stays open.
@@ -24,8 +29,8 @@ func (pe *PE) Close(call diag.Call) error {
 		pe.members.LimitWaits(pe.options.Settings.Timeout)
 	}
 	evicted := evictThreads(pe, call)
-	pe.profile.offer()
-	pe.profile.write()
+	pe.strategy.stopRecording()
+	pe.strategy.writeRecords()
 	pe.debug("ends")
 	err := cmp.Or(evicted, pe.Accelerator.close(), disconnect(pe))
 	pe.members.Leave()
@@ -56,12 +61,12 @@ func (pe *PE) Linger() error {
 	if err := cmp.Or(quietAll(pe), pe.workspace.Release()); err != nil {
 		return err
 	}
-	pe.profile.offer()
+	pe.strategy.stopRecording()
 	barrier := func() { _ = pe.members.Barrier() } // a PE that has gone is the launcher's to report
 	if err := pe.monitor.Linger(barrier); err != nil {
 		return err
 	}
-	pe.profile.write()
+	pe.strategy.writeRecords()
 	_ = disconnect(pe) // likewise
 	pe.members.Leave()
 	return nil

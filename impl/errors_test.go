@@ -106,14 +106,14 @@ func TestAMemberThatWithdrawsTellsTheOthers(t *testing.T) {
 			uneven.Varied = &collective.Varied{
 				SourceCounts: []uint64{1, 1, 1, 1}, SourceOffsets: []uint64{0, 1, 2, 3}, DestCounts: []uint64{1, 1, 1, 1}, DestOffsets: []uint64{0, 2, 4, 6},
 			}
-			tooShort, code := b.call(collective.Collect, 1), diag.Mismatch
+			tooShort := b.call(collective.Collect, 1)
 			if pe.Rank() == 2 {
 				uneven.Varied.DestCounts[1] = 2
-				tooShort.Dest.Pointer, code = memory.Pointer(b.dest[len(b.dest)-8:]), diag.Argument
+				tooShort.Dest.Pointer = memory.Pointer(b.dest[len(b.dest)-8:])
 			}
 			return errors.Join(
 				expectError(pe, pe.Collective(pe.World().Group(), uneven), diag.Mismatch, "test: PE 2: counts differ: PE 1 sends 1 elements"),
-				expectError(pe, pe.Collective(pe.World().Group(), tooShort), code, "test: PE 2: dest covers 32 bytes"),
+				expectError(pe, pe.Collective(pe.World().Group(), tooShort), diag.Mismatch, "test: PE 2: dest covers 32 bytes"),
 				b.sum(pe, pe.World(), 1))
 		})
 	})

@@ -16,7 +16,7 @@ import (
 // Arguments are passed by value, since a pointer that goes through an interface would move them to Go's heap.
 type Operations interface {
 	Transfer(call diag.Call, context *Context, t Transfer) error
-	// TransferOnStream has a stream make a put or get of one run by itself. It reports false, having done nothing, if no
+	// TransferOnStream has a stream make a put or get by itself. It reports false, having done nothing, if no
 	// stream can.
 	TransferOnStream(call diag.Call, stream device.Stream, t Transfer) (bool, error)
 	Atomic(call diag.Call, context *Context, a Atomic) error
@@ -49,16 +49,20 @@ type Operations interface {
 	Finalize(call diag.Call) error
 }
 
-// strategy holds the parts that the checking mode replaces.
+// strategy holds the parts that the checking mode and the profile replace.
 type strategy struct {
 	newContext   func() route.Context
 	newAllocator func(start, limit, spare uint64) symheap.Allocator
+	// When the PE ends, these run before and after it has waited for the others.
+	stopRecording, writeRecords func()
 }
 
 func plainStrategy(router *route.Router) strategy {
 	return strategy{
-		newContext:   router.NewContext,
-		newAllocator: func(start, limit, _ uint64) symheap.Allocator { return heap.NewAllocator(start, limit) },
+		newContext:    router.NewContext,
+		newAllocator:  func(start, limit, _ uint64) symheap.Allocator { return heap.NewAllocator(start, limit) },
+		stopRecording: func() {},
+		writeRecords:  func() {},
 	}
 }
 

@@ -37,7 +37,8 @@ func (m monitored) Claim() (bool, error) {
 func (m monitored) Holds(rank int, lock memory.Address) bool { return m.pe.locks.Holds(rank, lock) }
 func (m monitored) Shareable(text string) string             { return m.pe.Addresses.Shareable(text) }
 func (m monitored) Entered() map[uint64]uint64               { return m.pe.workspace.Entered() }
-func (m monitored) Threaded() bool                           { return m.pe.threads.concurrent() || m.pe.locks.Passing() }
+func (m monitored) Threaded() bool                           { return m.pe.threads.concurrent() }
+func (m monitored) Revoked(group uint64, code diag.Code)     { m.pe.workspace.Revoke(group, code) }
 func (m monitored) Failed(call diag.Call, err error)         { m.pe.options.Process.Failed(call, err) }
 
 // heapOwner is the PE as its heap sees it.
@@ -51,5 +52,7 @@ func (o heapOwner) Refuse(call *collective.Call, refusal *diag.Refusal) error {
 	return o.pe.world.refuse(call, refusal)
 }
 
-func (o heapOwner) Quiet() error { return o.pe.defaultContext.route.Quiet(nil) }
-func (o heapOwner) Grown()       { o.pe.options.Listener.DirectPathChanged() }
+func (o heapOwner) Quiet(call diag.Call) error {
+	return o.pe.world.quietBefore(call, o.pe.defaultContext)
+}
+func (o heapOwner) Grown() { o.pe.options.Listener.DirectPathChanged() }

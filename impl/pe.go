@@ -78,7 +78,6 @@ type PE struct {
 	workspace  *collective.Workspace
 	locks      *lock.Service
 	strategy   strategy
-	profile    *profiled   // nil unless the job is profiled
 	setsBySync atomic.Bool // active sets of the same PEs differ by their pSync
 
 	teams          handles[Team]

@@ -25,11 +25,8 @@ func prepareProfile(options *Options) (string, error) {
 	return profile.Prepare(folder)
 }
 
-// offer ends the recording, if there is one, and leaves it in the control area for PE 0 to fetch.
+// offer ends the recording, and leaves it in the control area for PE 0 to fetch.
 func (p *profiled) offer() {
-	if p == nil {
-		return
-	}
 	text, _ := json.Marshal(p.recorder.Record())
 	room := p.pe.job.File.Control[startup.ProfileAt:][:profile.RecordLimit(p.pe.Size())]
 	length := copy(room[8:], text)
@@ -39,7 +36,7 @@ func (p *profiled) offer() {
 // write has PE 0 fetch what all have offered, since hosts need not share a file system. The others wait, or their exit
 // might end the job. A profile that cannot be written is no reason to fail a job that has done its work.
 func (p *profiled) write() {
-	if p == nil || p.pe.members.Barrier() != nil {
+	if p.pe.members.Barrier() != nil {
 		return
 	}
 	if p.pe.Rank() == 0 {

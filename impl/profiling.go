@@ -21,8 +21,9 @@ type profiled struct {
 }
 
 func addProfiling(pe *PE, folder string) {
-	pe.profile = &profiled{Operations: pe.Operations, pe: pe, recorder: profile.NewRecorder(pe.Rank(), pe.Size()), folder: folder}
-	pe.Operations = pe.profile
+	p := &profiled{Operations: pe.Operations, pe: pe, recorder: profile.NewRecorder(pe.Rank(), pe.Size()), folder: folder}
+	pe.Operations = p
+	pe.strategy.stopRecording, pe.strategy.writeRecords = p.offer, p.write
 }
 
 func (p *profiled) Transfer(call diag.Call, context *Context, t Transfer) error {

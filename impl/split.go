@@ -57,8 +57,10 @@ func (t *Team) split(call collective.Call, children ...Triplet) ([]*Team, error)
 	encoded, _ := binary.Append(nil, binary.LittleEndian, mine) // slots have a fixed size
 	all, err := agree.Bytes(t.group.Peers(call), encoded, failure)
 	if err != nil {
-		for _, i := range joined {
-			t.pe.workspace.ReturnSlot(mine[i])
+		if t.group.Revoked() == nil { // else a late member may yet complete the split, with these slots
+			for _, i := range joined {
+				t.pe.workspace.ReturnSlot(mine[i])
+			}
 		}
 		return nil, t.refuseSplit(&call, err)
 	}

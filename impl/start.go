@@ -22,7 +22,7 @@ func Start(options Options) (*PE, error) {
 	pe.members = membership.New(options.Session, pe.threads.cancelled)
 	pe.threads.process, pe.threads.members = options.Process, pe.members
 	pe.threads.multiple.Store(options.Threaded)
-	pe.members.Attend(bootstrap.Handlers{Exit: options.Process.Exit})
+	pe.members.SetHandlers(bootstrap.Handlers{Exit: options.Process.Exit})
 	profileFolder, err := prepareProfile(&pe.options)
 	pe.job, err = startup.Start(startup.Options{
 		World: pe.members, Settings: &pe.options.Settings, Program: options.Program, Threaded: options.Threaded, Debug: pe.debug,
@@ -40,7 +40,7 @@ func Start(options Options) (*PE, error) {
 		}
 	}
 	report := func() string { return pe.Addresses.NameVariables(pe.monitor.Report()) }
-	pe.members.Attend(bootstrap.Handlers{Exit: options.Process.Exit, Report: report})
+	pe.members.SetHandlers(bootstrap.Handlers{Exit: options.Process.Exit, Report: report})
 	announce(pe)
 	if options.Settings.Profile != "" {
 		addProfiling(pe, profileFolder)
@@ -55,7 +55,7 @@ func (pe *PE) compose() {
 		Job: monitored{pe}, Rank: pe.Rank(), Size: pe.Size(), Timeout: settings.Timeout,
 		StatusArea: job.File.Control[startup.StatusAt:][:diag.StatusSize], Sample: sampleWord(job),
 	})
-	pe.router = route.NewRouter(pe.Rank(), pe.Size(), &wait.Waiter{Crowded: job.Crowded, Monitor: pe.monitor, Thread: &pe.threads})
+	pe.router = route.NewRouter(pe.Rank(), pe.Size(), &wait.Waiter{Oversubscribed: job.Oversubscribed, Monitor: pe.monitor, Thread: &pe.threads})
 	pe.router.AddHostSegment(memory.Control, job.Bases.Control, startup.ProfileAt)
 	pe.router.AddHostSegment(memory.Heap, job.Bases.Heap, 0)
 	pe.router.AddHostSegment(memory.Globals, job.Bases.Globals, job.GlobalsSize)

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"goshmem/impl/collective"
 	"goshmem/impl/device"
 	"goshmem/impl/diag"
 	"goshmem/impl/ivar"
@@ -28,7 +29,7 @@ func (a *Accelerator) Stream(handle device.Stream) Stream {
 // HostStream returns the Stream of the host's own calls, whose operations are complete when they return.
 func (a *Accelerator) HostStream() Stream { return Stream{accelerator: a, immediate: true} }
 
-// Transfer makes a put or get of one run. Where the stream can do that alone, the host takes no further part.
+// Transfer makes a put or get. Where the stream can do that alone, the host takes no further part.
 func (s Stream) Transfer(call diag.Call, t Transfer) error {
 	pe := s.accelerator.pe
 	if !s.immediate {
@@ -46,7 +47,7 @@ func (o core) TransferOnStream(_ diag.Call, stream device.Stream, t Transfer) (b
 	}
 	heap := o.pe.router.DeviceHeap(p.remote.Segment)
 	switch {
-	case t.Direction == PutSignal:
+	case t.Direction == PutSignal || p.shape.Rows > 1:
 		return false, nil
 	case p.shape.Rows == 0:
 		return true, nil
@@ -88,29 +89,33 @@ func (s Stream) betweenQuiets(call diag.Call, work func() error) error {
 	})
 }
 
-// StreamTeam is a team's twin for the calls on streams. A stream reaches its barrier at a moment of its own, so that
-// barrier must not be taken for one of the host's collective calls.
+// StreamTeam is a team's duplicate for the calls on streams. A stream reaches its call at a moment of its own, so that
+// call must not be taken for one of the host's collective calls.
 type StreamTeam struct {
 	Team    *Team
-	turn    sync.Mutex // lets one stream at a time into a barrier
+	turn    sync.Mutex // lets one stream at a time into a call
 	pending atomic.Int64
 }
 
-// NewStreamTeam makes the twin, on all members together.
+// NewStreamTeam makes the duplicate, on all members together.
 func (t *Team) NewStreamTeam(call diag.Call) (*StreamTeam, error) {
-	twin, err := t.pe.Split(call, t, Triplet{Start: 0, Stride: 1, Size: t.Size()})
+	duplicate, err := t.pe.Split(call, t, Triplet{Start: 0, Stride: 1, Size: t.Size()})
 	if err != nil {
 		return nil, err
 	}
-	return &StreamTeam{Team: twin}, nil
+	return &StreamTeam{Team: duplicate}, nil
 }
 
-// Barrier is Team.Barrier in the stream's order.
-func (s Stream) Barrier(call diag.Call, team *StreamTeam) error {
-	return s.enqueue(call, team, func() error {
+// Collective is PE.QuietAndCollective in the stream's order. With the kind Sync, that is a barrier.
+func (s Stream) Collective(team *StreamTeam, call collective.Call) error {
+	group := team.Team.group
+	if err := group.Check(&call); err != nil {
+		return err
+	}
+	return s.enqueue(call.Call, team, func() error {
 		team.turn.Lock()
 		defer team.turn.Unlock()
-		return team.Team.Barrier(call)
+		return s.accelerator.pe.QuietAndCollective(group, call)
 	})
 }
 
@@ -136,6 +141,9 @@ func (s Stream) enqueue(call diag.Call, team *StreamTeam, work func() error) err
 	_, cancellations := pe.options.Process.Cancellations()
 	err := heap.OnStream(s.handle, func(ctx context.Context) {
 		defer ended()
+		if ctx.Err() != nil { // the device has failed or is closing, and has said so
+			return
+		}
 		err := pe.threads.workOn(&delegation{call: call, cancellations: cancellations, ctx: ctx}, contained(work))
 		if err != nil {
 			pe.options.Process.FailedOnStream(call, err)

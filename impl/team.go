@@ -74,10 +74,23 @@ func (t *Team) Translate(member int, other *Team) int {
 
 // Barrier completes the default context's operations, and waits for the other members to do so.
 func (t *Team) Barrier(call diag.Call) error {
-	if err := t.pe.Quiet(call, t.pe.defaultContext, nil); err != nil {
-		return err
+	return t.pe.QuietAndCollective(t.group, collective.Call{Call: call})
+}
+
+// QuietAndCollective is Collective after a Quiet of the default context.
+func (pe *PE) QuietAndCollective(group *collective.Group, call collective.Call) error {
+	if err := pe.Quiet(call.Call, pe.defaultContext, nil); err != nil {
+		return group.Revoke(call.Call, err)
 	}
-	return t.pe.Collective(t.group, collective.Call{Call: call})
+	return pe.Collective(group, call)
+}
+
+// quietBefore completes a context's operations as the first step of one of the library's own collective calls.
+func (t *Team) quietBefore(call diag.Call, context *Context) error {
+	if err := context.route.Quiet(nil); err != nil {
+		return t.group.Revoke(call, err)
+	}
+	return nil
 }
 
 // Peers returns the members, for agreeing on a step of setting something up.
@@ -99,7 +112,7 @@ func (o core) Destroy(call diag.Call, t *Team) error {
 		return diag.Argument.Errorf("%s is predefined. Destroy only teams that a split made", t.group.Name())
 	}
 	for context := range t.AllContexts {
-		if err := context.route.Quiet(nil); err != nil {
+		if err := t.quietBefore(call, context); err != nil {
 			return err
 		}
 	}

@@ -1,5 +1,10 @@
 package cann
 
+/*
+#include "../entry/cann.h"
+*/
+import "C"
+
 import (
 	"strconv"
 	"strings"
@@ -17,20 +22,20 @@ const (
 	MaxHeapSize = 40 << 30
 )
 
-// Way is a mask of ways for PEs to find each other, with the values of aclshmemx_bootstrap_t.
-type Way uint32
+// BootstrapMode is a mask of ways for PEs to find each other, with the values of aclshmemx_bootstrap_t.
+type BootstrapMode uint32
 
-// The ways. Where a mask has several, the highest counts.
+// The modes. Where a mask has several, the highest counts.
 const (
-	ByDefault Way = 1
-	ByMPI     Way = 2
-	ByID      Way = 8
+	ByDefault BootstrapMode = C.ACLSHMEMX_INIT_WITH_DEFAULT
+	ByMPI     BootstrapMode = C.ACLSHMEMX_INIT_WITH_MPI
+	ByID      BootstrapMode = C.ACLSHMEMX_INIT_WITH_UNIQUEID
 )
 
 // Attributes are one PE's arguments to aclshmemx_init_attr.
 type Attributes struct {
 	ascend.InstanceOptions
-	Ways                        Way
+	Modes                       BootstrapMode
 	Rank, PEs                   int
 	Address                     string
 	Arguments                   unsafe.Pointer // to a UniqueID or an MPI_Comm, or nil
@@ -70,8 +75,8 @@ func (a *Attributes) Check() error {
 		return InvalidValue.Errorf("shm_init_timeout or control_operation_timeout is 0, and must be at least a second. %s", remedy)
 	case a.Engines == 0 || a.Engines > ascend.MTE|ascend.SDMA|ascend.RoCE|ascend.UDMA:
 		return InvalidValue.Errorf("data_op_engine_type is %d, which is no mask of ACLSHMEM_DATA_OP_* values. %s", int32(a.Engines), remedy)
-	case a.Ways&(ByDefault|ByMPI|ByID) == 0:
-		return InvalidParam.Errorf("the flags %#x choose no way to start. Pass ACLSHMEMX_INIT_WITH_DEFAULT, _MPI or _UNIQUEID", uint32(a.Ways))
+	case a.Modes&(ByDefault|ByMPI|ByID) == 0:
+		return InvalidParam.Errorf("the flags %#x choose no way to start. Pass ACLSHMEMX_INIT_WITH_DEFAULT, _MPI or _UNIQUEID", uint32(a.Modes))
 	}
 	return nil
 }
@@ -79,7 +84,7 @@ func (a *Attributes) Check() error {
 // ChoosePort gives an instance other than 0 its own port, if its address has port 0.
 func (a *Attributes) ChoosePort(portRange string) error {
 	host, open := strings.CutSuffix(strings.TrimSpace(a.Address), ":0")
-	if !open || a.ID == 0 || a.Ways&(ByMPI|ByID) != 0 {
+	if !open || a.ID == 0 || a.Modes&(ByMPI|ByID) != 0 {
 		return nil
 	}
 	from, to, _ := strings.Cut(portRange, ":")
@@ -108,13 +113,13 @@ func (a *Attributes) Join(j instance.Joining, credentials *bootstrap.Credentials
 	}
 	id, source := (*UniqueID)(a.Arguments), "the MPI communicator"
 	switch {
-	case a.Ways&ByID == 0 && a.Ways&ByMPI != 0:
+	case a.Modes&ByID == 0 && a.Modes&ByMPI != 0:
 		session, err = bootstrap.JoinMPI(a.Arguments, options)
-	case a.Ways&ByID == 0 && strings.TrimSpace(a.Address) != "":
+	case a.Modes&ByID == 0 && strings.TrimSpace(a.Address) != "":
 		return bootstrap.Rendezvous(a.Address, options)
-	case id != nil && (a.Ways&ByID != 0 || id.Bytes != UniqueID{}.Bytes):
+	case id != nil && (a.Modes&ByID != 0 || id.Bytes != UniqueID{}.Bytes):
 		session, err = instance.IDs.JoinByID(id.Bytes[:], options)
-	case a.Ways&ByID != 0:
+	case a.Modes&ByID != 0:
 		return nil, InvalidParam.Errorf("comm_args is NULL. Point it to a unique id with aclshmemx_set_attr_uniqueid_args")
 	case a.ID != 0:
 		return nil, InvalidValue.Errorf("instance %d has neither ip_port nor a unique id. Give it one", a.ID)

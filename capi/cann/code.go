@@ -2,6 +2,11 @@
 // error codes and log. Transfers and waits need nothing from here.
 package cann
 
+/*
+#include "../entry/cann.h"
+*/
+import "C"
+
 import (
 	"errors"
 	"fmt"
@@ -16,16 +21,16 @@ type Code int32
 
 // The codes that this library gives.
 const (
-	Success        Code = 0
-	InvalidParam   Code = -1
-	InvalidValue   Code = -2
-	InnerError     Code = -4
-	NotInited      Code = -5
-	BootstrapError Code = -6
-	TimeoutError   Code = -7
-	MallocFailed   Code = -8
-	DLFuncFailed   Code = -9
-	NotSupported   Code = -100
+	Success        Code = C.ACLSHMEM_SUCCESS
+	InvalidParam   Code = C.ACLSHMEM_INVALID_PARAM
+	InvalidValue   Code = C.ACLSHMEM_INVALID_VALUE
+	InnerError     Code = C.ACLSHMEM_INNER_ERROR
+	NotInited      Code = C.ACLSHMEM_NOT_INITED
+	BootstrapError Code = C.ACLSHMEM_BOOTSTRAP_ERROR
+	TimeoutError   Code = C.ACLSHMEM_TIMEOUT_ERROR
+	MallocFailed   Code = C.ACLSHMEM_MALLOC_FAILED
+	DLFuncFailed   Code = C.ACLSHMEM_DL_FUNC_FAILED
+	NotSupported   Code = C.ACLSHMEM_NOT_SUPPORTED
 )
 
 type codedError struct {

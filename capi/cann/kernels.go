@@ -21,19 +21,19 @@ import (
 //export go_set_engine
 func go_set_engine(site *C.struct_gs_site, number C.int, offset C.uint64_t, size, event C.uint32_t) C.int {
 	const leastStaging = 128
-	return try(site, func(_ diag.Call, p *part) error {
+	return try(site, func(_ diag.Call, s *state) error {
 		engine := ascend.Engine(number)
 		if (engine == ascend.RoCE || engine == ascend.UDMA) && size < leastStaging {
 			return InvalidValue.Errorf("ub_size is %d. This engine needs at least %d bytes", size, leastStaging)
 		}
-		return p.heaps.SetEngineConfig(engine, ascend.EngineConfig{Offset: int64(offset), Size: uint32(size), SyncID: uint32(event)})
+		return s.heaps.SetEngineConfig(engine, ascend.EngineConfig{Offset: int64(offset), Size: uint32(size), SyncID: uint32(event)})
 	})
 }
 
 //export go_util_get_ffts_config
 func go_util_get_ffts_config(site *C.struct_gs_site) C.uint64_t {
 	var address uintptr
-	try(site, func(diag.Call, *part) (err error) {
+	try(site, func(diag.Call, *state) (err error) {
 		address, err = npu.runtime.SyncAddress()
 		return err
 	})
@@ -50,9 +50,9 @@ var _ = [...]struct{}{{}}[C.sizeof_aclshmem_prof_pe_t-ascend.ProfileSize]
 //
 //export go_aclshmemx_get_prof
 func go_aclshmemx_get_prof(site *C.struct_gs_site, result unsafe.Pointer, verbose C.aclshmem_bool_t) {
-	run(site, func(_ diag.Call, p *part) error {
+	run(site, func(_ diag.Call, s *state) error {
 		profile := kernelProfile()
-		collected, err := p.heaps.ReadProfile(unsafe.Pointer(profile))
+		collected, err := s.heaps.ReadProfile(unsafe.Pointer(profile))
 		if !collected || err != nil {
 			return err
 		}

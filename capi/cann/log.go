@@ -60,18 +60,18 @@ func (l *Log) SetHandler(handler func(Level, string)) {
 }
 
 // Print passes on a message that weighs enough.
-func (l *Log) Print(level Level, message string) { l.print(level, message, true) }
+func (l *Log) Print(level Level, message string) { l.print(level, message, l.Stdout, l.Stderr) }
 
 // Record is Print for a message that reaches the job's output by another way, so that only this process's own handler
 // or file lacks it.
-func (l *Log) Record(level Level, message string) { l.print(level, message, false) }
+func (l *Log) Record(level Level, message string) { l.print(level, message, io.Discard, io.Discard) }
 
 // RecordLast is Record for the message that ends the job, which no handler may hold up for long.
 func (l *Log) RecordLast(message string) {
 	system.Within(time.Second, func() { l.Record(Fatal, message) })
 }
 
-func (l *Log) print(level Level, message string, show bool) {
+func (l *Log) print(level Level, message string, stdout, stderr io.Writer) {
 	l.mutex.Lock()
 	chosen, handler := l.level, l.handler
 	l.mutex.Unlock()
@@ -89,14 +89,13 @@ func (l *Log) print(level Level, message string, show bool) {
 	case handler != nil:
 		handler(level, message)
 	case settings.LogFolder != "" && !settings.LogToStdout:
-		if err := appendToFile(settings.LogFolder, levelNames[level]+" "+message); err != nil && show {
-			fmt.Fprintf(l.Stderr, "%s (SHMEM_LOG_PATH cannot take this: %v.)\n", message, err)
+		if err := appendToFile(settings.LogFolder, levelNames[level]+" "+message); err != nil {
+			fmt.Fprintf(stderr, "%s (SHMEM_LOG_PATH cannot take this: %v.)\n", message, err)
 		}
-	case !show:
 	case settings.LogToStdout:
-		fmt.Fprintln(l.Stdout, message)
+		fmt.Fprintln(stdout, message)
 	default:
-		fmt.Fprintln(l.Stderr, message)
+		fmt.Fprintln(stderr, message)
 	}
 }
 

@@ -26,9 +26,9 @@ func segmentOf(side C.aclshmem_mem_type_t) (memory.Segment, error) {
 }
 
 func allocate(site *C.struct_gs_site, side C.aclshmem_mem_type_t, request symheap.Request) (block unsafe.Pointer) {
-	try(site, func(call diag.Call, p *part) (err error) {
+	try(site, func(call diag.Call, s *state) (err error) {
 		if request.Segment, err = segmentOf(side); err == nil {
-			block, err = p.pe.Allocate(call, request)
+			block, err = s.pe.Allocate(call, request)
 		}
 		return err
 	})
@@ -63,9 +63,9 @@ func go_aclshmemx_free(site *C.struct_gs_site, block unsafe.Pointer, _ C.aclshme
 //
 //export go_aclshmemx_get_heap_base
 func go_aclshmemx_get_heap_base(site *C.struct_gs_site, side C.aclshmem_mem_type_t) (base unsafe.Pointer) {
-	try(site, func(_ diag.Call, p *part) error {
+	try(site, func(_ diag.Call, s *state) error {
 		segment, err := segmentOf(side)
-		if heap := p.pe.Accelerator.Heap(segment); err == nil && heap != nil {
+		if heap := s.pe.Accelerator.Heap(segment); err == nil && heap != nil {
 			base = memory.At(heap.Layout().Base)
 		}
 		return err
@@ -75,8 +75,8 @@ func go_aclshmemx_get_heap_base(site *C.struct_gs_site, side C.aclshmem_mem_type
 
 //export go_aclshmem_ptr
 func go_aclshmem_ptr(site *C.struct_gs_site, address unsafe.Pointer, rank C.int) (mapped unsafe.Pointer) {
-	try(site, func(_ diag.Call, p *part) error {
-		mapped = p.pe.Pointer(p.pe.World(), address, int(rank))
+	try(site, func(_ diag.Call, s *state) error {
+		mapped = s.pe.Pointer(s.pe.World(), address, int(rank))
 		return nil
 	})
 	return mapped

@@ -1,5 +1,10 @@
 package cann
 
+/*
+#include "../entry/cann.h"
+*/
+import "C"
+
 import (
 	"cmp"
 	"slices"
@@ -15,8 +20,8 @@ type TeamNumber int32
 
 // The predefined numbers.
 const (
-	NoTeam    TeamNumber = -1
-	WorldTeam TeamNumber = 0
+	NoTeam    TeamNumber = C.ACLSHMEM_TEAM_INVALID
+	WorldTeam TeamNumber = C.ACLSHMEM_TEAM_WORLD
 )
 
 // team is what a number stands for.
@@ -25,41 +30,41 @@ type team struct {
 	streams *impl.StreamTeam
 }
 
-func (p *part) team(number TeamNumber) (*team, error) {
+func (s *state) team(number TeamNumber) (*team, error) {
 	if number == NoTeam {
 		return nil, InvalidParam.Errorf("the team is ACLSHMEM_TEAM_INVALID. Only members of a team get its number; test for it after the split")
 	}
-	if number >= 0 && int(number) < len(p.teams) {
-		if t := p.teams[number].Load(); t != nil {
+	if number >= 0 && int(number) < len(s.teams) {
+		if t := s.teams[number].Load(); t != nil {
 			return t, nil
 		}
 	}
-	return nil, InvalidParam.Errorf("%d is not a team of instance %d: it was destroyed, or no split returned it. Check the number", number, p.instance.ID)
+	return nil, InvalidParam.Errorf("%d is not a team of instance %d: it was destroyed, or no split returned it. Check the number", number, s.instance.ID)
 }
 
 // number numbers a new team and makes it known to kernels, or else destroys it, on all its members together.
-func (p *part) number(call diag.Call, host *impl.Team) (TeamNumber, error) {
+func (s *state) number(call diag.Call, host *impl.Team) (TeamNumber, error) {
 	streams, err := host.NewStreamTeam(call)
 	t, number := &team{host: host, streams: streams}, NoTeam
 	if err == nil {
-		number, err = p.lowestFreeNumber(host.Peers(call))
+		number, err = s.lowestFreeNumber(host.Peers(call))
 	}
 	if err == nil {
-		err = p.publish(call, number, host)
+		err = s.publish(call, number, host)
 	}
 	if err != nil {
-		return NoTeam, cmp.Or(err, p.dissolve(call, t))
+		return NoTeam, cmp.Or(err, s.dissolve(call, t))
 	}
-	p.teams[number].Store(t)
-	p.note(call, Debug, "team %d is %s", number, diag.PEs(host.Members()))
+	s.teams[number].Store(t)
+	s.note(call, Debug, "team %d is %s", number, diag.PEs(host.Members()))
 	return number, nil
 }
 
 // lowestFreeNumber finds the lowest number that no member uses.
-func (p *part) lowestFreeNumber(members agree.Peers) (TeamNumber, error) {
+func (s *state) lowestFreeNumber(members agree.Peers) (TeamNumber, error) {
 	for candidate := TeamNumber(1); candidate < ascend.MaxTeams; {
 		free := candidate
-		for free < ascend.MaxTeams && p.teams[free].Load() != nil {
+		for free < ascend.MaxTeams && s.teams[free].Load() != nil {
 			free++
 		}
 		all, err := agree.Values(members, free, nil)
@@ -72,37 +77,37 @@ func (p *part) lowestFreeNumber(members agree.Peers) (TeamNumber, error) {
 }
 
 // publish returns when kernels on all members know the team.
-func (p *part) publish(call diag.Call, number TeamNumber, members *impl.Team) error {
-	err := agree.Outcome(members.Peers(call), p.heaps.PublishTeam(int(number), members.Members()))
+func (s *state) publish(call diag.Call, number TeamNumber, members *impl.Team) error {
+	err := agree.Outcome(members.Peers(call), s.heaps.PublishTeam(int(number), members.Members()))
 	if err != nil {
-		_ = p.heaps.RetireTeam(int(number)) // the first failure is the one to report
+		_ = s.heaps.RetireTeam(int(number)) // the first failure is the one to report
 	}
 	return err
 }
 
 // destroy ends a team, on all members together and after its barriers on streams.
-func (p *part) destroy(call diag.Call, number TeamNumber, t *team) error {
+func (s *state) destroy(call diag.Call, number TeamNumber, t *team) error {
 	if number == WorldTeam {
 		return diag.Argument.Errorf("ACLSHMEM_TEAM_WORLD is predefined. Destroy only teams that a split made")
 	}
-	if err := p.pe.Accelerator.AwaitStreams(call, t.streams, p.deadline); err != nil {
+	if err := s.pe.Accelerator.AwaitStreams(call, t.streams, s.deadline); err != nil {
 		return err
 	}
-	err := p.pe.Destroy(call, t.host)
-	if _, gone := p.pe.Team(t.host.Handle()); gone == nil {
+	err := s.pe.Destroy(call, t.host)
+	if _, gone := s.pe.Team(t.host.Handle()); gone == nil {
 		return err
 	}
-	p.teams[number].Store(nil)
-	return cmp.Or(err, p.pe.Destroy(call, t.streams.Team), p.heaps.RetireTeam(int(number)))
+	s.teams[number].Store(nil)
+	return cmp.Or(err, s.pe.Destroy(call, t.streams.Team), s.heaps.RetireTeam(int(number)))
 }
 
 // dissolve destroys what there is of a team that has no number.
-func (p *part) dissolve(call diag.Call, t *team) (err error) {
-	if t.host != p.pe.World() {
-		err = p.pe.Destroy(call, t.host)
+func (s *state) dissolve(call diag.Call, t *team) (err error) {
+	if t.host != s.pe.World() {
+		err = s.pe.Destroy(call, t.host)
 	}
 	if t.streams != nil {
-		err = cmp.Or(err, p.pe.Destroy(call, t.streams.Team))
+		err = cmp.Or(err, s.pe.Destroy(call, t.streams.Team))
 	}
 	return err
 }

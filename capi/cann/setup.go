@@ -55,38 +55,38 @@ func (programOutput) Write(text []byte) (int, error) {
 func callOf(site *C.struct_gs_site) diag.Call { return instance.CallAt(unsafe.Pointer(site)) }
 
 // current returns CANN's part of the current instance.
-func current() (*part, error) {
-	if p := instance.Extension[part](instance.Current()); p != nil {
-		return p, nil
+func current() (*state, error) {
+	if s := instance.Extension[state](instance.Current()); s != nil {
+		return s, nil
 	}
 	return nil, errNoInstance
 }
 
 func currentID() uint64 {
-	if p, err := current(); err == nil {
-		return p.instance.ID
+	if s, err := current(); err == nil {
+		return s.instance.ID
 	}
 	return instance.Default
 }
 
 // run runs a routine that has no way to report a failure.
-func run(site *C.struct_gs_site, routine func(diag.Call, *part) error) {
+func run(site *C.struct_gs_site, routine func(diag.Call, *state) error) {
 	call := callOf(site)
 	defer instance.Contain(call)
-	p, err := current()
+	s, err := current()
 	if err == nil {
-		err = routine(call, p)
+		err = routine(call, s)
 	}
 	instance.Check(call, err)
 }
 
 // try runs a routine that has a way to report a failure, and returns its code.
-func try(site *C.struct_gs_site, routine func(diag.Call, *part) error) C.int {
+func try(site *C.struct_gs_site, routine func(diag.Call, *state) error) C.int {
 	call := callOf(site)
 	defer instance.Contain(call)
-	p, err := current()
+	s, err := current()
 	if err == nil {
-		err = routine(call, p)
+		err = routine(call, s)
 	}
 	return report(call, err)
 }
@@ -124,7 +124,7 @@ func go_aclshmemx_init_attr(site *C.struct_gs_site, ways C.aclshmemx_bootstrap_t
 		InstanceOptions: ascend.InstanceOptions{
 			ID: uint64(given.instance_id), Size: uint64(given.local_mem_size), Engines: ascend.Engine(options.data_op_engine_type),
 		},
-		Ways:           Way(ways),
+		Modes:          BootstrapMode(ways),
 		Rank:           int(given.my_pe),
 		PEs:            int(given.n_pes),
 		Address:        unix.ByteSliceToString(address),
@@ -143,7 +143,7 @@ func go_aclshmemx_init_attr(site *C.struct_gs_site, ways C.aclshmemx_bootstrap_t
 
 // initialise adds CANN's part to an instance. Number 0 is the one that OpenSHMEM's routines initialise too.
 func initialise(call diag.Call, a *Attributes) error {
-	if instance.Extension[part](instance.Find(a.ID)) != nil {
+	if instance.Extension[state](instance.Find(a.ID)) != nil {
 		return diag.Argument.Errorf("instance %d is initialised already. Finalize it first, or use another instance_id", a.ID)
 	}
 	settings, err := instance.Settings()
@@ -175,11 +175,15 @@ func go_aclshmemx_finalize(site *C.struct_gs_site, id C.uint64_t) C.int {
 	call := callOf(site)
 	defer instance.Contain(call)
 	in := instance.Find(uint64(id))
-	p := instance.Extension[part](in)
-	if p == nil {
+	s := instance.Extension[state](in)
+	if s == nil {
 		return report(call, unknownInstance(id))
 	}
-	return reportAs(in.PE.Rank(), call, in.Release(call, func() error { return p.Close(call) }))
+	leave := func() (bool, error) {
+		err := s.Close(call)
+		return instance.Extension[state](in) == nil, err
+	}
+	return reportAs(in.PE.Rank(), call, in.Release(call, leave))
 }
 
 // unknownInstance is no error for instance 0, which exists even when it is not initialised.

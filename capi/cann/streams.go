@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"goshmem/impl"
+	"goshmem/impl/collective"
 	"goshmem/impl/device"
 	"goshmem/impl/diag"
 	"goshmem/impl/ivar"
@@ -16,16 +17,16 @@ import (
 )
 
 // stream follows CANN, to which no stream means the one of the host's own calls.
-func (p *part) stream(handle C.uintptr_t) impl.Stream {
+func (s *state) stream(handle C.uintptr_t) impl.Stream {
 	if handle == 0 {
-		return p.pe.Accelerator.HostStream()
+		return s.pe.Accelerator.HostStream()
 	}
-	return p.pe.Accelerator.Stream(device.Stream(handle))
+	return s.pe.Accelerator.Stream(device.Stream(handle))
 }
 
 func transferOnStream(site *C.struct_gs_site, stream C.uintptr_t, t impl.Transfer) {
 	t.Width, t.Blocks = 1, 1
-	run(site, func(call diag.Call, p *part) error { return p.stream(stream).Transfer(call, t) })
+	run(site, func(call diag.Call, s *state) error { return s.stream(stream).Transfer(call, t) })
 }
 
 //export go_aclshmemx_putmem_on_stream
@@ -47,19 +48,19 @@ func go_aclshmemx_signal_op_on_stream(site *C.struct_gs_site, word unsafe.Pointe
 //export go_aclshmemx_signal_wait_until_on_stream
 func go_aclshmemx_signal_wait_until_on_stream(site *C.struct_gs_site, word unsafe.Pointer, comparison C.int, value C.int32_t, stream C.uintptr_t) {
 	condition := ivar.Condition{Words: word, Count: 1, Element: memory.Int32, Comparison: ivar.Comparison(comparison), Values: unsafe.Pointer(&value)}
-	run(site, func(call diag.Call, p *part) error { return p.stream(stream).Await(call, condition) })
+	run(site, func(call diag.Call, s *state) error { return s.stream(stream).Await(call, condition) })
 }
 
 //export go_aclshmemx_quiet_on_stream
 func go_aclshmemx_quiet_on_stream(site *C.struct_gs_site, stream C.uintptr_t) {
-	run(site, func(call diag.Call, p *part) error { return p.stream(stream).Quiet(call) })
+	run(site, func(call diag.Call, s *state) error { return s.stream(stream).Quiet(call) })
 }
 
 // go_aclshmemx_barrier_on_stream takes no stream for ACL's default one, as CANN does.
 //
 //export go_aclshmemx_barrier_on_stream
 func go_aclshmemx_barrier_on_stream(site *C.struct_gs_site, number C.aclshmem_team_t, stream C.uintptr_t) {
-	onTeam(site, number, func(call diag.Call, p *part, t *team) error {
-		return p.pe.Accelerator.Stream(device.Stream(stream)).Barrier(call, t.streams)
+	onTeam(site, number, func(call diag.Call, s *state, t *team) error {
+		return s.pe.Accelerator.Stream(device.Stream(stream)).Collective(t.streams, collective.Call{Call: call})
 	})
 }

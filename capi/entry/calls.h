@@ -88,7 +88,7 @@ struct gs_team_state {
 
 struct gs_table {
     struct gs_range segments[GS_SEGMENTS];
-    bool host_buffers, complete, network, crowded, one_program; /* impl.DirectPath */
+    bool host_buffers, complete, network, oversubscribed, one_program; /* impl.DirectPath */
     const uint64_t *sampling;                                   /* likewise; valid while any segment is */
     bool initialized;
     struct gs_identity {

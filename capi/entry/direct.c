@@ -116,8 +116,8 @@ GS_INLINE void relax(void) {
 
 /* One turn of a wait's first spin. It returns false when Go should take over, which knows how to sleep. */
 GS_INLINE bool spin(unsigned *turns) {
-    if (gs_table.network || ++*turns > (gs_table.crowded ? 100 : 1000)) return false;
-    if (gs_table.crowded) sched_yield();
+    if (gs_table.network || ++*turns > (gs_table.oversubscribed ? 100 : 1000)) return false;
+    if (gs_table.oversubscribed) sched_yield();
     else relax();
     return true;
 }
@@ -142,14 +142,19 @@ size_t gs_await(struct gs_site site, const void *words, size_t count, int elemen
 GS_INLINE uint64_t await_word(struct gs_site site, const void *word, int element, int comparison, uint64_t value, int completion) {
     static const unsigned char accepted[] = {/* a bit each for less, equal and greater */
         [SHMEM_CMP_EQ] = 2, [SHMEM_CMP_NE] = 5, [SHMEM_CMP_GT] = 4, [SHMEM_CMP_GE] = 6, [SHMEM_CMP_LT] = 1, [SHMEM_CMP_LE] = 3};
-    size_t width = element >= GS_INT64 ? 8 : 4;
-    if (element >= GS_INT32 && element <= GS_UINT64 && (unsigned)comparison < sizeof accepted && own_word(word, width)) {
+    bool is_wide = element == GS_INT64 || element == GS_UINT64;
+    bool is_narrow = element == GS_INT32 || element == GS_UINT32;
+    size_t width = is_wide ? 8 : 4;
+    if ((is_wide || is_narrow) && (unsigned)comparison < sizeof accepted && own_word(word, width)) {
+        /* Shifted to the top and with its sign flipped, a number of any of these types compares as an unsigned one. */
         int spare = 64 - 8 * (int)width;
-        uint64_t sign = (uint64_t)(element % 2 == 0) << 63, wanted = value << spare ^ sign;
+        uint64_t sign = (uint64_t)(element == GS_INT32 || element == GS_INT64) << 63;
+        uint64_t wanted = value << spare ^ sign;
         for (unsigned turns = 0;;) {
-            uint64_t seen = gs_apply((void *)word, width, GS_FETCH, 0, 0, true), key = seen << spare ^ sign;
+            uint64_t seen = gs_apply((void *)word, width, GS_FETCH, 0, 0, true);
+            uint64_t key = seen << spare ^ sign;
             if (accepted[comparison] >> ((key >= wanted) + (key > wanted)) & 1) return completion == GS_BLOCKING ? seen : 1;
-            if (completion == GS_NONBLOCKING && !gs_table.network && !gs_table.crowded && !gs_sampling()) return 0;
+            if (completion == GS_NONBLOCKING && !gs_table.network && !gs_table.oversubscribed && !gs_sampling()) return 0;
             if (completion == GS_NONBLOCKING || !spin(&turns)) break;
         }
     }
@@ -183,7 +188,7 @@ GS_INLINE bool replace(uint32_t *word, uint32_t old, uint32_t new) { return gs_a
  * the lock comes free. It is never free while anyone is queued, so nobody in the queue is overtaken. */
 int gs_lock(struct gs_site site, long *lock, int completion) {
     uint32_t *tail = lock_tail(lock), *node = (uint32_t *)lock + 1;
-    for (int looks = completion == GS_BLOCKING && !gs_table.crowded ? 6 : 1; tail && looks--;) {
+    for (int looks = completion == GS_BLOCKING && !gs_table.oversubscribed ? 6 : 1; tail && looks--;) {
         if (!__atomic_load_n(tail, __ATOMIC_RELAXED) && replace(node, 0, GS_LOCK_QUEUED)) {
             if (replace(tail, 0, (uint32_t)gs_table.identity.rank + 1)) return true;
             __atomic_store_n(node, 0, __ATOMIC_RELEASE);

@@ -4,7 +4,13 @@ package instance
 #include <pthread.h>
 #include <stdlib.h>
 #include "../entry/thread.h"
-static inline int create_key(pthread_key_t *key) { return pthread_key_create(key, free); }
+
+// A thread that is ending cannot enter Go.
+static inline void drop_error(void *error) {
+    free(error);
+    __atomic_fetch_sub(&gs_errors.unread, 1, __ATOMIC_RELAXED);
+}
+static inline int create_key(pthread_key_t *key) { return pthread_key_create(key, drop_error); }
 */
 import "C"
 

@@ -6,12 +6,14 @@ package instance
 import "C"
 
 import (
+	"context"
 	"fmt"
 	"time"
 
 	"goshmem/impl"
 	"goshmem/impl/bootstrap"
 	"goshmem/impl/diag"
+	"goshmem/impl/wait"
 )
 
 func init() { go announceGlobalExit() }
@@ -38,9 +40,7 @@ func holdExit() {
 	}
 	C.gs_hold_exit(true)
 	go func() {
-		for !C.gs_handlers_have_run() {
-			time.Sleep(time.Millisecond)
-		}
+		_ = wait.Poll(context.Background(), func() (bool, error) { return bool(C.gs_handlers_have_run()), nil }) // which cannot fail
 		barrier()
 		C.gs_hold_exit(false)
 	}()

@@ -59,17 +59,17 @@ func program() executable.Program {
 	return executable.Program{Globals: asRange(C.gs_program.globals), Constants: asRange(C.gs_program.constants), File: int(C.gs_globals_file())}
 }
 
-// holder is this process as one PE sees it. It is an impl.Process.
-type holder struct {
+// process is this one as one PE sees it. It is an impl.Process.
+type process struct {
 	session bootstrap.Session
 	pe      atomic.Pointer[impl.PE] // nil while that starts
 }
 
-func (*holder) Print(text string)                   { Print(text) }
-func (*holder) Exit(status int)                     { exit(status) }
-func (*holder) Cancellations() (before, now uint64) { return cancellations() }
+func (*process) Print(text string)                   { Print(text) }
+func (*process) Exit(status int)                     { exit(status) }
+func (*process) Cancellations() (before, now uint64) { return cancellations() }
 
-func (*holder) Calling() diag.Call {
+func (*process) Calling() diag.Call {
 	thread := C.this_thread()
 	if thread.depth == 0 {
 		return diag.Call{}
@@ -77,20 +77,20 @@ func (*holder) Calling() diag.Call {
 	return CallAt(unsafe.Pointer(&thread.site))
 }
 
-func (h *holder) Failed(call diag.Call, err error) {
+func (p *process) Failed(call diag.Call, err error) {
 	if !ErrorsReturn() {
-		endJob(h.pe.Load(), h.session, call, err)
+		endJob(p.pe.Load(), p.session, call, err)
 	}
 }
 
-func (h *holder) FailedOnStream(call diag.Call, err error) {
-	h.Failed(call, err)
-	keepForAnyThread(h.pe.Load().Explain(call, err), err)
+func (p *process) FailedOnStream(call diag.Call, err error) {
+	p.Failed(call, err)
+	keepForAnyThread(p.pe.Load().Explain(call, err), err)
 }
 
-func (h *holder) Refused(call diag.Call, err error) {
+func (p *process) Refused(call diag.Call, err error) {
 	if !ErrorsReturn() {
-		frontEndOf(call).Show(h.pe.Load().Explain(call, err))
+		frontEndOf(call).Show(p.pe.Load().Explain(call, err))
 	}
 }
 

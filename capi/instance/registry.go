@@ -140,13 +140,13 @@ func (in *Instance) start(request Request) error {
 			Print("shmem: " + warning)
 		}
 	}
-	h := &holder{session: in.session}
+	own := &process{session: in.session}
 	in.PE, err = impl.Start(impl.Options{
-		Process: h, Listener: publisher{in}, Session: in.session, Settings: settings, Program: program(),
+		Process: own, Listener: publisher{in}, Session: in.session, Settings: settings, Program: program(),
 		Threaded: request.Threaded, Earlier: registry.started,
 	})
 	registry.started++
-	h.pe.Store(in.PE)
+	own.pe.Store(in.PE)
 	if err != nil && request.StartError != nil {
 		return request.StartError(err)
 	}
@@ -164,16 +164,16 @@ func (in *Instance) abandon(call diag.Call) {
 	}
 }
 
-// Release matches one Acquire. While other users remain it runs leave, and else it ends the instance, on all PEs
-// together. After an error that leaves the world team working, it can be called again.
-func (in *Instance) Release(call diag.Call, leave func() error) error {
+// Release matches one Acquire. While other users remain it runs leave, which reports whether this user has left, and else
+// it ends the instance, on all PEs together. After an error that leaves the world team working, it can be called again.
+func (in *Instance) Release(call diag.Call, leave func() (bool, error)) error {
 	registry.Lock()
 	defer registry.Unlock()
 	if in.users == 1 {
 		return in.finalize(call)
 	}
-	err := leave()
-	if !diag.LeavesTeamWorking(err) {
+	left, err := leave()
+	if left {
 		in.users--
 	}
 	return err

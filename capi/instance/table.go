@@ -86,7 +86,7 @@ func publishDirectPath(pe *impl.PE) {
 	table.host_buffers = C.bool(path.HostBuffers)
 	table.complete = C.bool(path.Complete)
 	table.network = C.bool(path.Network)
-	table.crowded = C.bool(path.Crowded)
+	table.oversubscribed = C.bool(path.Oversubscribed)
 	table.one_program = C.bool(path.OneProgram)
 	table.sampling = (*C.uint64_t)(unsafe.Pointer(path.Sampling))
 	table.heap_file = C.int(path.HeapFile)

@@ -84,7 +84,11 @@ func go_shmem_finalize(site *C.struct_gs_site) {
 	defer instance.Contain(call)
 	switch in := instance.Find(instance.Default); {
 	case in != nil:
-		instance.Check(call, in.Release(call, func() error { return in.PE.World().Barrier(call) }))
+		barrier := func() (bool, error) {
+			err := in.PE.World().Barrier(call)
+			return !diag.LeavesTeamWorking(err), err
+		}
+		instance.Check(call, in.Release(call, barrier))
 	case !instance.EverStarted(): // after an earlier one it is harmless, as from an exit handler
 		instance.Check(call, notInitialised())
 	}

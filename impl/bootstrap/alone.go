@@ -5,7 +5,7 @@ type alone struct{}
 
 func (alone) Rank() int                   { return 0 }
 func (alone) Size() int                   { return 1 }
-func (alone) Attend(*Handlers)            {}
+func (alone) SetHandlers(*Handlers)       {}
 func (alone) Abort(_ int, message string) { show(message) }
 func (alone) ExitBarrier() func()         { return nil }
 func (alone) Close() error                { return nil }

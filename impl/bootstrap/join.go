@@ -1,6 +1,7 @@
 package bootstrap
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strconv"
@@ -13,6 +14,7 @@ import (
 	"goshmem/impl/bootstrap/control"
 	"goshmem/impl/config"
 	"goshmem/impl/system"
+	"goshmem/impl/wait"
 )
 
 // Join makes this process a member of the job that its environment describes. With no launcher, and in a process
@@ -47,7 +49,7 @@ type launched struct {
 	release, closeRankFile func()
 }
 
-func (l launched) Attend(handlers *Handlers) {
+func (l launched) SetHandlers(handlers *Handlers) {
 	if handlers != nil && handlers.Exit != nil {
 		exit := handlers.Exit
 		handlers = &Handlers{Report: handlers.Report, Exit: func(status int) {
@@ -55,7 +57,7 @@ func (l launched) Attend(handlers *Handlers) {
 			exit(status)
 		}}
 	}
-	l.Session.Attend(handlers)
+	l.Session.SetHandlers(handlers)
 }
 
 func (l launched) Abort(status int, message string) {
@@ -110,11 +112,12 @@ func awaitReader(descriptor int, limit time.Duration) {
 	if unix.Fstat(descriptor, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFIFO {
 		return
 	}
-	for start := time.Now(); time.Since(start) < limit; time.Sleep(time.Millisecond) {
-		if unread, err := unix.IoctlGetUint32(descriptor, unix.TIOCINQ); err != nil || unread == 0 {
-			return
-		}
-	}
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	_ = wait.Poll(ctx, func() (bool, error) { // the process ends either way
+		unread, err := unix.IoctlGetUint32(descriptor, unix.TIOCINQ)
+		return unread == 0, err
+	})
 }
 
 // keepDescriptors is the remedy when a launcher's socket has not reached the PE.

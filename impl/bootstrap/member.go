@@ -165,7 +165,7 @@ func (m *member) await() (control.Message, error) {
 	}
 }
 
-func (m *member) Attend(handlers *Handlers) {
+func (m *member) SetHandlers(handlers *Handlers) {
 	m.handlers.set(handlers)
 	state := control.Message{Kind: control.InitState}
 	if handlers != nil {

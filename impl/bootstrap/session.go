@@ -8,8 +8,8 @@ type Session interface {
 	// Allgather returns every PE's value by rank; with empty values it is a barrier. All PEs call it together.
 	// It fails, naming the PE, with diag.PEFailed when one has left, and with ErrTimeout when one misses the session's limit.
 	Allgather(value []byte) ([][]byte, error)
-	// Attend sets who answers the job's requests while the PE is initialised. Nil means that it no longer is.
-	Attend(handlers *Handlers)
+	// SetHandlers sets who answers the job's requests while the PE is initialised. Nil means that it no longer is.
+	SetHandlers(handlers *Handlers)
 	// Abort ends the whole job with a status, which may be 0, and shows the message, if any, to the user. It returns
 	// once the job has been told, within a second, and the caller then exits. It is safe beside any other call.
 	Abort(status int, message string)

@@ -33,7 +33,7 @@ func receive[T any](t *testing.T, values <-chan T) (value T) {
 // handleExits returns the statuses with which the PEs are told to exit.
 func handleExits(sessions []Session) <-chan int {
 	exits := make(chan int, len(sessions))
-	each(sessions, func(s Session) { s.Attend(&Handlers{Exit: func(status int) { exits <- status }}) })
+	each(sessions, func(s Session) { s.SetHandlers(&Handlers{Exit: func(status int) { exits <- status }}) })
 	return exits
 }
 

@@ -47,7 +47,7 @@ func (l *Launcher) Close() error {
 	return l.session.Close()
 }
 
-func (s *sharedSession) Attend(handlers *Handlers) {
+func (s *sharedSession) SetHandlers(handlers *Handlers) {
 	l := s.launcher
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -58,7 +58,7 @@ func (s *sharedSession) Attend(handlers *Handlers) {
 	} else if n := len(l.initialized); n > 0 {
 		handlers = l.initialized[n-1].handlers
 	}
-	s.Session.Attend(handlers)
+	s.Session.SetHandlers(handlers)
 }
 
 func (*sharedSession) Close() error { return nil }
@@ -84,6 +84,6 @@ type watched struct {
 	watcher Session
 }
 
-func (w watched) Attend(handlers *Handlers)        { w.watcher.Attend(handlers) }
+func (w watched) SetHandlers(handlers *Handlers)   { w.watcher.SetHandlers(handlers) }
 func (w watched) Abort(status int, message string) { w.watcher.Abort(status, message) }
 func (w watched) ExitBarrier() func()              { return w.watcher.ExitBarrier() }

@@ -49,16 +49,39 @@ func (g *Group) fail(err error) error {
 		failure := g.settleMismatch(err)
 		if failure == nil {
 			monitor.Finish(&g.entry)
+			if g.AfterMismatch != nil {
+				g.AfterMismatch()
+			}
 			storeRelease(g.busy, 0)
 			return err
 		}
 		err = failure
 	}
 	monitor.Finish(&g.entry)
-	code := diag.CodeOf(err)
-	g.revoked.Store(new(diag.RevokedError(code, g.name, g.router.Rank)))
-	monitor.Revoke(g.key, code)
+	g.markRevoked(diag.CodeOf(err))
+	monitor.Revoke(g.call.Call, g.key, err)
 	return err
+}
+
+func (g *Group) markRevoked(code diag.Code) {
+	g.revoked.Store(new(diag.RevokedError(code, g.name, diag.NoPE)))
+}
+
+// Revoke is for a collective call that has failed before its first round, which the other members enter. It returns err.
+func (g *Group) Revoke(call diag.Call, err error) error {
+	if g.begin(&Call{Call: call}) != nil {
+		return err
+	}
+	return g.fail(err)
+}
+
+// Revoke takes the news that some PE has revoked a group. One that is in a call hears it there.
+func (w *Workspace) Revoke(key uint64, code diag.Code) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if g := w.groups[key]; g != nil && g.busy.Swap(1) == 0 {
+		g.markRevoked(code)
+	}
 }
 
 // settleMismatch lets every member write its message, between a round after which all show their calls and one before

@@ -23,6 +23,8 @@ type Group struct {
 	entered *uint64
 	busy    *atomic.Uint64 // 1 while a thread is in a call, and for good once the group is revoked
 	revoked atomic.Pointer[error]
+	// AfterMismatch, if set, runs on every member before its call returns a mismatch.
+	AfterMismatch func()
 
 	onHost   [][]int // the members on each host, in the order of their first
 	hostOf   []int

@@ -23,7 +23,11 @@ const (
 
 	// A slot starts with the number of the last round entered and the mark of a call in progress. The aggregators'
 	// counters have cache lines of their own.
-	enteredAt, busyAt, readyAt, doneAt, messagesAt = 0, 8, 128, 192, 4096
+	enteredAt  = 0
+	busyAt     = 8
+	readyAt    = 128
+	doneAt     = 192
+	messagesAt = 4096
 )
 
 // NewLayout lays the state out from start on, in a small part of the room that it shares with the heap. Hosts tells

@@ -110,7 +110,7 @@ func (g *Group) collect() error {
 		return nil
 	}
 	if c.Dest.At, err = g.addresses.Resolve("dest", c.Dest.Pointer, starts[len(g.members)]); err != nil {
-		return g.withdraw(err)
+		return g.withdraw(diag.Mismatch.Errorf("%w", err))
 	}
 	g.sign(g.chooseAlgorithm(longest))
 	return g.concatenate(longest, func(member int) partition {

@@ -19,9 +19,11 @@ func (g *Group) agreeOnScratch() error {
 	g.scratch[g.rank] = g.takeScratch()
 	binary.LittleEndian.PutUint16(g.contribution(2), g.scratch[g.rank])
 	all, err := g.gather(2)
-	if err != nil {
+	if g.mismatch != nil {
 		g.returnScratch()
 		g.scratch = nil // as on the members that were in another call
+	}
+	if err != nil {
 		return err
 	}
 	for member, unit := range all {

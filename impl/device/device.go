@@ -70,7 +70,8 @@ type Heap interface {
 	// OnStream returns at once, and runs work on another goroutine when the stream has finished its earlier tasks. The
 	// stream's later tasks wait until work returns; other streams and their work do not. work may block and may use
 	// heaps and queues, but must not wait for its own stream. It deals with its own failures, and should return when
-	// its context is cancelled, as closing the device does. A stream that is being captured gives ErrNotSupported.
+	// its context is cancelled, as closing the device does. Work that the stream has not reached by then is called
+	// too, with that context, and must then do nothing but clean up. A stream that is being captured gives ErrNotSupported.
 	OnStream(stream Stream, work func(context.Context)) error
 	// Close releases the heap on all PEs together.
 	Close() error

@@ -27,7 +27,9 @@ type Job interface {
 	Entered() map[uint64]uint64
 	// Threaded reports whether other threads may call the library while one waits.
 	Threaded() bool
-	// Failed hears of an error while the PE's status still shows the wait that it ends.
+	// Revoked hears of a group that has been revoked outside its own calls.
+	Revoked(group uint64, code Code)
+	// Failed hears of an error that involves other PEs, while the status still shows the wait that it ends, if any.
 	Failed(call Call, err error)
 }
 
@@ -88,7 +90,7 @@ type Entry struct {
 
 // Observe takes the latest description of a wait, and returns an error if the wait cannot end or has run out of time.
 func (m *Monitor) Observe(entry *Entry, wait Wait, elapsed time.Duration) error {
-	if wait.Passing && wait.Call.Name == nil { // the library's own, as when it reads a status
+	if wait.Transient && wait.Call.Name == nil { // the library's own, as when it reads a status
 		return nil
 	}
 	wait = m.show(entry, wait)
@@ -105,8 +107,11 @@ func (m *Monitor) Observe(entry *Entry, wait Wait, elapsed time.Duration) error 
 	}
 	m.job.Failed(wait.Call, v.err)
 	m.revoke(v.revoked)
+	for group, code := range v.revoked {
+		m.job.Revoked(group, code)
+	}
 	if wait.Revocable != nil {
-		m.Revoke(wait.Revocable.Group, CodeOf(v.err))
+		m.revoke(revocations{wait.Revocable.Group: CodeOf(v.err)})
 	}
 	// The wait stays shown for the message, which takes a while, but no longer counts towards a deadlock.
 	m.update(func(s *status) { s.Entered = nil })
@@ -181,7 +186,7 @@ func (m *Monitor) show(entry *Entry, wait Wait) Wait {
 		}
 		wait.Serial = entry.serial
 		s.Waits = append(slices.DeleteFunc(s.Waits, withSerial(entry.serial)), wait)
-		if !wait.Passing && !m.job.Threaded() {
+		if !wait.Transient && !m.job.Threaded() {
 			s.Entered = m.job.Entered()
 		}
 	})

@@ -1,6 +1,7 @@
 package diag
 
 import (
+	"fmt"
 	"maps"
 	"math/rand/v2"
 )
@@ -14,8 +15,11 @@ type verdict struct {
 	revoked revocations // other groups, which fail with this wait
 }
 
-// Revoke shows that this PE will take no further part in a group, since one of its calls there failed with that code.
-func (m *Monitor) Revoke(group uint64, code Code) { m.revoke(revocations{group: code}) }
+// Revoke shows that this PE will take no further part in a group, since one of its calls there has failed.
+func (m *Monitor) Revoke(call Call, group uint64, err error) {
+	m.job.Failed(call, err)
+	m.revoke(revocations{group: CodeOf(err)})
+}
 
 func (m *Monitor) revoke(groups revocations) {
 	m.update(func(s *status) {
@@ -54,7 +58,7 @@ func revokedBy(pe int, s status, round *Round) verdict {
 	return verdict{RevokedError(code, round.Name, pe), s.Revoked}
 }
 
-// RevokedError is the error of a call on a group that a PE has revoked.
+// RevokedError is the error of a call on a group that a PE has revoked. That may be NoPE.
 func RevokedError(code Code, group string, pe int) error {
 	outcome := "failed"
 	switch code {
@@ -63,5 +67,8 @@ func RevokedError(code Code, group string, pe int) error {
 	case Cancelled:
 		outcome = "was cancelled"
 	}
-	return code.Errorf("%s is out of step, since an earlier collective call on it %s on PE %d. Make collective calls on another team", group, outcome, pe)
+	if pe != NoPE {
+		outcome += fmt.Sprintf(", as PE %d tells", pe)
+	}
+	return code.Errorf("%s is out of step, since a collective call on it %s. Make collective calls on another team", group, outcome)
 }

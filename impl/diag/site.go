@@ -78,7 +78,7 @@ func (s site) readLine() string {
 	}
 	name, number := lineAt(lines, address)
 	// The C++ overloads are inlined from our headers, and the user wants the line that called them.
-	if base := filepath.Base(name); base == "shmem.h" || base == "shmemx.h" || base == "aclshmem.h" {
+	if base := filepath.Base(name); strings.HasSuffix(base, "shmem.h") || strings.HasSuffix(base, "shmemx.h") {
 		name, number = inlinedAt(data, reader, lines.Files(), address)
 	}
 	if name == "" {

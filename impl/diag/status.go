@@ -17,12 +17,12 @@ const NoPE = -1
 
 // Wait describes why a call has not returned.
 type Wait struct {
-	Call    Call            `json:"-"`
-	Blocker int             // the PE that must act next, or NoPE
-	Text    string          `json:",omitempty"` // what is awaited or, in a round, why the PE has withdrawn from it
-	Lock    *memory.Address `json:",omitempty"` // in whose queue Blocker is next ahead
-	Round   *Round          `json:",omitempty"`
-	Passing bool            `json:"-"` // it ends whatever the other PEs' programs do, so it has no part in a deadlock
+	Call      Call            `json:"-"`
+	Blocker   int             // the PE that must act next, or NoPE
+	Text      string          `json:",omitempty"` // what is awaited or, in a round, why the PE has withdrawn from it
+	Lock      *memory.Address `json:",omitempty"` // in whose queue Blocker is next ahead
+	Round     *Round          `json:",omitempty"`
+	Transient bool            `json:"-"` // it ends whatever the other PEs' programs do, so it has no part in a deadlock
 	// Revocable is set in a collective call, even where no Round is shown.
 	Revocable *Round `json:"-"`
 

@@ -21,8 +21,9 @@ import (
 const Queued = 1 << 30
 
 const (
-	waiting  = 1 << 31
-	nextMask = Queued - 1
+	waiting   = 1 << 31
+	abandoned = 1 << 29 // the node belongs to a goroutine, so the program does not hold the lock
+	nextMask  = abandoned - 1
 )
 
 // Options is what locks need from their PE.
@@ -40,10 +41,9 @@ type Service struct {
 	waiter *wait.Waiter
 
 	// No PE can leave the queue, so where a wait fails, a goroutine completes the operation and passes the lock on.
-	abandoned sync.Map // by the lock's memory.Address, to that goroutine's *operation
-	passing   sync.WaitGroup
-	open      context.Context
-	close     context.CancelFunc
+	handingOff sync.WaitGroup
+	open       context.Context
+	close      context.CancelFunc
 }
 
 // NewService serves a PE until Close.
@@ -54,18 +54,10 @@ func NewService(options Options) *Service {
 	return s
 }
 
-// Passing reports whether a goroutine is about to pass on some lock.
-func (s *Service) Passing() bool {
-	for range s.abandoned.Range {
-		return true
-	}
-	return false
-}
-
 // Close ends the service's goroutines.
 func (s *Service) Close() {
 	s.close()
-	s.passing.Wait()
+	s.handingOff.Wait()
 }
 
 // Lock acquires a lock, in the order of arrival. A nonblocking call gives up, with false, if the lock is not free.
@@ -112,9 +104,10 @@ func (s *Service) Unlock(call diag.Call, word unsafe.Pointer, holders route.Cont
 // abandon has a goroutine complete an operation, and release the lock if that acquires it.
 func (o *operation) abandon() {
 	o.inBackground = true
-	o.abandoned.Store(o.tail, o)
-	o.passing.Go(func() {
-		defer o.abandoned.CompareAndDelete(o.tail, o)
+	if o.stage != leaving {
+		_, _ = o.onOwnNode(memory.Or, abandoned) // the next step reports a failure
+	}
+	o.handingOff.Go(func() {
 		// What fails here fails for the PEs that wait for the lock too.
 		if o.stage < held {
 			_, _ = o.acquire()

@@ -106,7 +106,6 @@ func (o *operation) damaged() error {
 
 // claimNode takes this PE's node, which another of its threads may have.
 func (o *operation) claimNode() (bool, error) {
-	_, abandoned := o.abandoned.Load(o.tail)
 	switch node, err := o.onOwnNode(memory.CompareSwap, Queued|waiting); {
 	case err != nil || node == 0:
 		return err == nil, err
@@ -115,7 +114,7 @@ func (o *operation) claimNode() (bool, error) {
 	case o.completion == route.Nonblocking:
 		o.missed()
 		return false, nil
-	case !o.Threaded() && !abandoned:
+	case !o.Threaded() && node&abandoned == 0:
 		return false, diag.Argument.Errorf("this PE already holds the lock at %v. Locks do not nest; release it first", o.tail)
 	}
 	wasFree := func(node uint64) bool { return node == 0 }

@@ -29,11 +29,11 @@ func (w *World) Rank() int { return w.session.Rank() }
 // Size is the number of PEs.
 func (w *World) Size() int { return w.session.Size() }
 
-// Attend makes this PE answer the job's requests to exit or to report.
-func (w *World) Attend(handlers bootstrap.Handlers) { w.session.Attend(&handlers) }
+// SetHandlers makes this PE answer the job's requests to exit or to report.
+func (w *World) SetHandlers(handlers bootstrap.Handlers) { w.session.SetHandlers(&handlers) }
 
 // Leave ends that. The session stays open.
-func (w *World) Leave() { w.session.Attend(nil) }
+func (w *World) Leave() { w.session.SetHandlers(nil) }
 
 // Fail notes that the PEs can no longer count on each other. Only the first cause is kept.
 func (w *World) Fail(cause error) { w.failure.CompareAndSwap(nil, &cause) }

@@ -124,7 +124,7 @@ func (j *Job) barrierWaits() Bottleneck {
 	if b.Time < long {
 		return b
 	}
-	slowest, meetings := 0, uint64(1)
+	slowest, rounds := 0, uint64(1)
 	work := func(pe int) time.Duration { return j.PEs[pe].application() - j.PEs[pe].Starved }
 	for pe := range j.PEs {
 		if work(pe) > work(slowest) {
@@ -133,7 +133,7 @@ func (j *Job) barrierWaits() Bottleneck {
 	}
 	for _, routine := range j.routines() {
 		if routine.Kind == Barrier {
-			meetings += routine.Calls
+			rounds += routine.Calls
 		}
 	}
 	usual := j.mean((*Record).application)
@@ -143,7 +143,7 @@ func (j *Job) barrierWaits() Bottleneck {
 	if work(slowest)-usual >= max(long/2, noise) {
 		b.Evidence = fmt.Sprintf("%s. PE %d spent %s in application code, and the average PE %s.",
 			waits, slowest, showTime(j.PEs[slowest].application()), showTime(usual))
-	} else if each := inBarriers / time.Duration(meetings); unexplained >= long && each >= time.Millisecond/2 {
+	} else if each := inBarriers / time.Duration(rounds); unexplained >= long && each >= time.Millisecond/2 {
 		b.Evidence = fmt.Sprintf("%s, about %s in each barrier. No one PE is always the last to arrive.", waits, showTime(each))
 	}
 	return b

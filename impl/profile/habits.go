@@ -77,7 +77,9 @@ type habits struct {
 
 func (h *habits) synchronise() {
 	h.phase++
-	h.turns, h.served, h.inFlight.peers, h.inFlight.time = burst{}, [2]int{}, 0, 0
+	h.turns = burst{}
+	h.served = [2]int{}
+	h.inFlight.peers, h.inFlight.time = 0, 0
 }
 
 func (h *habits) transfer(call diag.Call, took time.Duration, m Move, toPeer *burst) {

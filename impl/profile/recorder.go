@@ -79,12 +79,17 @@ func (s Span) end(kind Kind, bytes uint64, details func(took time.Duration)) {
 	key := routineKey{s.call.Name, kind}
 	index, known := r.indices[key]
 	if !known {
-		index, r.indices[key], r.routines = len(r.routines), len(r.routines), append(r.routines, Routine{Name: s.call.Routine(), Kind: kind})
+		index = len(r.routines)
+		r.indices[key] = index
+		r.routines = append(r.routines, Routine{Name: s.call.Routine(), Kind: kind})
 	}
 	routine := &r.routines[index]
-	routine.Calls, routine.Time, routine.Bytes = routine.Calls+1, routine.Time+end-s.start, routine.Bytes+bytes
+	routine.Calls++
+	routine.Time += end - s.start
+	routine.Bytes += bytes
 	r.timeline.add(slice{Start: s.start, End: end, Routine: index, Calls: 1, Bytes: bytes}, r.routines)
-	if details(end - s.start); kind >= Barrier {
+	details(end - s.start)
+	if kind >= Barrier {
 		r.habits.synchronise()
 	}
 }
@@ -113,7 +118,8 @@ func (s Span) EndTransfer(m Move) {
 			return
 		}
 		p := &r.peers[m.PE]
-		if r.sizes[bits.Len64(m.Bytes-1)]++; m.Reading {
+		r.sizes[bits.Len64(m.Bytes-1)]++
+		if m.Reading {
 			p.Got += m.Bytes
 		} else {
 			p.Put += m.Bytes

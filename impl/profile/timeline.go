@@ -63,11 +63,14 @@ func isPrelude(before *slice, next slice, routines []Routine) bool {
 
 func (t *timeline) place(track *[]slice, next slice) {
 	if len(*track) == 0 || next.End-last(*track).Start >= t.grain {
-		*track, t.used = append(*track, next), t.used+1
+		*track = append(*track, next)
+		t.used++
 		return
 	}
 	merged := last(*track)
-	merged.End, merged.Calls, merged.Bytes = next.End, merged.Calls+next.Calls, merged.Bytes+next.Bytes
+	merged.End = next.End
+	merged.Calls += next.Calls
+	merged.Bytes += next.Bytes
 	if merged.Routine != next.Routine {
 		merged.Routine = severalRoutines
 	}

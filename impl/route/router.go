@@ -30,7 +30,7 @@ type Router struct {
 
 type segment struct {
 	base   atomic.Uintptr
-	extent atomic.Uint64
+	inUse  atomic.Uint64
 	pinned bool      // a network device may hold its pages
 	mapped []uintptr // by PE, where the CPU finds the segment, or 0; nil if it finds none
 	heap   atomic.Pointer[device.Heap]
@@ -42,13 +42,13 @@ func NewRouter(rank, size int, waiter *wait.Waiter) *Router {
 }
 
 // AddHostSegment adds a segment, given where each PE's part is mapped. The control area comes first.
-func (r *Router) AddHostSegment(id memory.Segment, mapped []uintptr, extent uint64) {
+func (r *Router) AddHostSegment(id memory.Segment, mapped []uintptr, inUse uint64) {
 	s := &r.segments[id]
 	s.mapped = mapped
 	s.base.Store(mapped[r.Rank])
-	s.extent.Store(extent)
+	s.inUse.Store(inUse)
 	for pe, control := range r.segments[memory.Control].mapped {
-		if control != 0 && mapped[pe] == 0 && extent > 0 {
+		if control != 0 && mapped[pe] == 0 && inUse > 0 {
 			r.mixed.Store(true)
 		}
 	}
@@ -59,7 +59,7 @@ func (r *Router) Attach(id memory.Segment, heap device.Heap) {
 	s := &r.segments[id]
 	s.heap.Store(&heap)
 	s.base.Store(heap.Layout().Base)
-	s.extent.Store(heap.Backed())
+	s.inUse.Store(heap.Backed())
 	r.accelerator.CompareAndSwap(nil, &heap)
 	r.mixed.Store(true)
 }
@@ -67,7 +67,7 @@ func (r *Router) Attach(id memory.Segment, heap device.Heap) {
 // Detach removes such a segment, the last attached first. No context may still have a queue on it.
 func (r *Router) Detach(id memory.Segment) {
 	s := &r.segments[id]
-	s.extent.Store(0)
+	s.inUse.Store(0)
 	r.accelerator.CompareAndSwap(s.heap.Swap(nil), nil)
 }
 
@@ -104,8 +104,8 @@ func load[T any](p *atomic.Pointer[T]) (value T) {
 func (r *Router) Locate(p unsafe.Pointer) (at memory.Address, room uint64) {
 	for id := memory.Heap; id < memory.Segments; id++ {
 		s := &r.segments[id]
-		if offset, extent := uint64(uintptr(p)-s.base.Load()), s.extent.Load(); offset < extent {
-			return memory.Address{Segment: id, Offset: offset}, extent - offset
+		if offset, inUse := uint64(uintptr(p)-s.base.Load()), s.inUse.Load(); offset < inUse {
+			return memory.Address{Segment: id, Offset: offset}, inUse - offset
 		}
 	}
 	return at, 0
@@ -124,9 +124,9 @@ func (r *Router) Mapped(pe int, at memory.Address) unsafe.Pointer {
 	return nil
 }
 
-// Grow raises a segment's extent. One thread at a time calls it for a segment.
-func (r *Router) Grow(id memory.Segment, extent uint64) {
-	r.segments[id].extent.Store(max(extent, r.Extent(id)))
+// Grow raises how much of a segment is in use. One thread at a time calls it for a segment.
+func (r *Router) Grow(id memory.Segment, inUse uint64) {
+	r.segments[id].inUse.Store(max(inUse, r.InUse(id)))
 }
 
 // UnlessPinned calls release, and reports true, if no network device holds the segment's pages. None can take them

@@ -7,12 +7,12 @@ import (
 	"goshmem/impl/memory"
 )
 
-// Extent implements transport.Target.
-func (r *Router) Extent(id memory.Segment) uint64 {
+// InUse implements transport.Target.
+func (r *Router) InUse(id memory.Segment) uint64 {
 	if id >= memory.Segments {
 		return 0
 	}
-	return r.segments[id].extent.Load()
+	return r.segments[id].inUse.Load()
 }
 
 // Pin implements transport.Target.
@@ -24,8 +24,8 @@ func (r *Router) Pin(id memory.Segment) {
 
 // View implements transport.Target.
 func (r *Router) View(at memory.Address, n uint64) ([]byte, error) {
-	if extent := r.Extent(at.Segment); at.Segment >= memory.Segments || at.Offset > extent || n > extent-at.Offset {
-		return nil, fmt.Errorf("%d bytes at %v lie outside the %d that PE %d has in use", n, at, extent, r.Rank)
+	if inUse := r.InUse(at.Segment); at.Segment >= memory.Segments || at.Offset > inUse || n > inUse-at.Offset {
+		return nil, fmt.Errorf("%d bytes at %v lie outside the %d that PE %d has in use", n, at, inUse, r.Rank)
 	}
 	if p := r.Mapped(r.Rank, at); p != nil {
 		return memory.Bytes(p, n), nil

@@ -22,10 +22,10 @@ type Facts struct {
 	useUCX        bool
 	secret        [32]byte
 
-	Machine       []int  // the PEs that share this one's memory and cores
-	Crowded       bool   // they outnumber those cores
-	GlobalsSize   uint64 // 0 if they are not symmetric
-	OtherPrograms []int  // the PEs that run another executable
+	Machine        []int  // the PEs that share this one's memory and cores
+	Oversubscribed bool   // they outnumber those cores
+	GlobalsSize    uint64 // 0 if they are not symmetric
+	OtherPrograms  []int  // the PEs that run another executable
 }
 
 // NeedsNetwork reports whether some PE cannot map some other's memory.
@@ -62,7 +62,7 @@ func deriveFacts(peers []peerInfo, rank int, settings *config.Settings) (Facts, 
 		f.GlobalsSize = mine.GlobalsSize
 	}
 	f.useUCX = f.useUCX || settings.Transport == "ucx"
-	f.Crowded = len(f.Machine) > countCPUs(peers, f.Machine)
+	f.Oversubscribed = len(f.Machine) > countCPUs(peers, f.Machine)
 	limits := f.tightestLimits(peers, onHost, settings)
 	f.Backing = limits.backing
 	var err error

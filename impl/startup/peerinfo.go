@@ -87,7 +87,7 @@ func digest(text string) uint64 {
 
 func allowedCPUs() (words []uint64) {
 	var allowed unix.CPUSet
-	_ = unix.SchedGetaffinity(0, &allowed) // without a mask the PE counts as crowded, which is safe
+	_ = unix.SchedGetaffinity(0, &allowed) // without a mask the PE counts as oversubscribed, which is safe
 	for _, word := range allowed {
 		words = append(words, uint64(word))
 	}

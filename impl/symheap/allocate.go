@@ -46,11 +46,11 @@ func (h *Heap) Allocate(call diag.Call, request Request) (unsafe.Pointer, error)
 		}
 	}
 	r := h.reserve(request, 0)
-	if err := h.commit(round, &r, func() error { return h.zero(id, r.block, request.Zeroed) }); err != nil {
+	if err := h.commit(round, &r, func() error { return h.zero(request, r.block) }); err != nil {
 		if r.reserved {
 			h.giveBack(id, r.block)
 		}
-		h.reclaim(id)
+		h.reclaim()
 		return nil, err
 	}
 	return h.pointerTo(id, r.block), nil
@@ -94,7 +94,7 @@ func (h *Heap) Reallocate(call diag.Call, p unsafe.Pointer, size uint64) (unsafe
 		if r.reserved {
 			h.resize(id, r.block, old.Size)
 		}
-		h.reclaim(id)
+		h.reclaim()
 		return nil, err
 	}
 	h.trim(id, heap.Block{Offset: old.Offset + size, Size: old.Size - min(old.Size, size)})
@@ -103,9 +103,10 @@ func (h *Heap) Reallocate(call diag.Call, p unsafe.Pointer, size uint64) (unsafe
 
 // move is Reallocate for a block that cannot grow where it is.
 func (h *Heap) move(round *collective.Call, id memory.Segment, old heap.Block, size uint64) (unsafe.Pointer, error) {
-	r := h.reserve(Request{Segment: id, Size: size}, old.Size)
+	request := Request{Segment: id, Size: size}
+	r := h.reserve(request, old.Size)
 	err := h.commit(round, &r, func() error {
-		if err := h.zero(id, r.block, false); err != nil {
+		if err := h.zero(request, r.block); err != nil {
 			return err
 		}
 		return h.Router.Copy(h.pointerTo(id, r.block), h.pointerTo(id, old), old.Size)
@@ -114,7 +115,7 @@ func (h *Heap) move(round *collective.Call, id memory.Segment, old heap.Block, s
 		if r.reserved {
 			h.giveBack(id, r.block)
 		}
-		h.reclaim(id)
+		h.reclaim()
 		return nil, err
 	}
 	h.giveBack(id, old)
@@ -138,7 +139,7 @@ func (h *Heap) Free(call diag.Call, p unsafe.Pointer) error {
 }
 
 func (h *Heap) barrier(round *collective.Call) error {
-	if err := h.Owner.Quiet(); err != nil {
+	if err := h.Owner.Quiet(round.Call); err != nil {
 		return err
 	}
 	return h.World.Run(round)
@@ -187,17 +188,18 @@ func (h *Heap) reserve(request Request, replaced uint64) reservation {
 
 // zero clears a new block if the program has asked for that. Programs also count on memory being zero at its first use,
 // and an accelerator's runtime does not clear it.
-func (h *Heap) zero(id memory.Segment, block heap.Block, asked bool) error {
+func (h *Heap) zero(request Request, block heap.Block) error {
+	id := request.Segment
 	touched := h.arenas[id].touched
 	if id == memory.Heap {
 		block.Size = min(block.Size, touched-min(touched, block.Offset))
-		if asked && (block.Size < heap.Large || !h.dropPages(block)) {
+		if request.Zeroed && (block.Size < heap.Large || !h.dropPages(block)) {
 			clear(h.File.Heap[block.Offset:][:block.Size])
 		}
 		return nil
 	}
 	from := touched
-	if asked {
+	if request.Zeroed {
 		from = min(from, block.Offset)
 	}
 	if from >= block.End() {
@@ -219,10 +221,14 @@ func (h *Heap) giveBack(id memory.Segment, block heap.Block) {
 	h.arenas[id].Free(block)
 }
 
-func (h *Heap) reclaim(id memory.Segment) {
+func (h *Heap) reclaim() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.arenas[id].Reclaim()
+	for _, a := range h.arenas {
+		if a != nil {
+			a.Reclaim()
+		}
+	}
 }
 
 func (h *Heap) trim(id memory.Segment, unused heap.Block) {

@@ -35,7 +35,7 @@ func (b *budget) charge(block heap.Block) bool {
 func (h *Heap) hostDemand(block heap.Block) demand {
 	charged := h.budget.charged.Bytes()
 	committed := h.File.Committed()
-	committed -= min(committed, h.Router.Extent(memory.Control))
+	committed -= min(committed, h.Router.InUse(memory.Control))
 	return demand{Planned: charged + h.budget.charged.Missing(block), Committed: min(committed, charged)}
 }
 

@@ -30,7 +30,7 @@ type demand struct {
 // round. Fill gives the block its content when there is memory for it.
 func (h *Heap) commit(round *collective.Call, r *reservation, fill func() error) error {
 	h.prepare(r, fill)
-	if err := h.Owner.Quiet(); err != nil {
+	if err := h.Owner.Quiet(round.Call); err != nil {
 		return err
 	}
 	for attempt := 0; ; attempt++ {
@@ -56,7 +56,7 @@ func (h *Heap) prepare(r *reservation, fill func() error) {
 	if r.segment == memory.Heap && !h.budget.charge(r.block) {
 		return
 	}
-	if r.segment != memory.Heap && r.block.End() > h.Router.Extent(r.segment) {
+	if r.segment != memory.Heap && r.block.End() > h.Router.InUse(r.segment) {
 		return
 	}
 	if r.shortage = fill(); r.shortage == nil {
@@ -120,7 +120,7 @@ func (h *Heap) cover(id memory.Segment, block heap.Block) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	a.touched = block.End()
-	if a.touched > h.Router.Extent(id) { // only in the host heap
+	if a.touched > h.Router.InUse(id) { // only in the host heap
 		extent := memory.AlignUp(a.touched, heap.Step)
 		h.File.Use(extent)
 		h.Router.Grow(id, extent)

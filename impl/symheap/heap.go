@@ -29,8 +29,8 @@ type Allocator interface {
 type Owner interface {
 	// NewAllocator hands out the offsets from start up to limit, and may use some spare bytes behind them.
 	NewAllocator(start, limit, spare uint64) Allocator
-	// Quiet completes the default context's operations.
-	Quiet() error
+	// Quiet completes the default context's operations, as the first step of a collective call on the world.
+	Quiet(call diag.Call) error
 	// Refuse is called on all PEs together for a request that one of them cannot meet. It returns the call's error.
 	Refuse(call *collective.Call, refusal *diag.Refusal) error
 	// Grown hears that the part of the host heap in use has grown.
@@ -68,6 +68,7 @@ type arena struct {
 func New(options Options) *Heap {
 	h := &Heap{Options: options}
 	h.arenas[memory.Heap] = &arena{Allocator: h.Owner.NewAllocator(0, h.Size, h.Spare)}
+	h.World.AfterMismatch = h.reclaim // some PEs may have tried an allocation, and others not
 	return h
 }
 

@@ -21,8 +21,8 @@ type Target interface {
 	Write(to memory.Address, shape memory.Shape, from []byte) error
 	// Atomic applies the operation on the owner's CPU, the job's one atomicity domain, and returns the old value.
 	Atomic(at memory.Address, op memory.Atomic) (uint64, error)
-	// Extent is how many bytes of a segment are in use. It grows, in steps of 2 MiB for the heap, and never shrinks.
-	Extent(segment memory.Segment) uint64
+	// InUse is how many bytes of a segment are in use. It grows, in steps of 2 MiB for the heap, and never shrinks.
+	InUse(segment memory.Segment) uint64
 	// Pin tells the PE that a device holds on to the segment's pages, which therefore must stay in place.
 	Pin(segment memory.Segment)
 }

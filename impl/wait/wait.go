@@ -17,9 +17,9 @@ const quickPolls = 64
 
 // The ways in which the program's threads wait. A network's round trip takes longer than a store does.
 var (
-	forMemory   = backoff{polls: quickPolls, spinFor: 10 * time.Microsecond, yieldFor: time.Millisecond, napShare: 32, longestNap: longestNap}
-	forNetwork  = backoff{polls: 1, spinFor: 50 * time.Microsecond, yieldFor: time.Millisecond, napShare: 32, longestNap: longestNap}
-	whenCrowded = backoff{polls: 1, yieldFor: time.Millisecond, napShare: 32, longestNap: longestNap}
+	forMemory          = backoff{polls: quickPolls, spinFor: 10 * time.Microsecond, yieldFor: time.Millisecond, napShare: 32, longestNap: longestNap}
+	forNetwork         = backoff{polls: 1, spinFor: 50 * time.Microsecond, yieldFor: time.Millisecond, napShare: 32, longestNap: longestNap}
+	whenOversubscribed = backoff{polls: 1, yieldFor: time.Millisecond, napShare: 32, longestNap: longestNap}
 )
 
 // Thread tells about the calling thread.
@@ -32,10 +32,10 @@ type Thread interface {
 
 // Waiter waits for one PE's threads.
 type Waiter struct {
-	Crowded bool // PEs outnumber cores, so spinning would only keep the awaited PE from running
-	Monitor *diag.Monitor
-	Thread  Thread
-	network atomic.Pointer[transport.Transport]
+	Oversubscribed bool // PEs outnumber cores, so spinning would only keep the awaited PE from running
+	Monitor        *diag.Monitor
+	Thread         Thread
+	network        atomic.Pointer[transport.Transport]
 }
 
 // Drive makes waits drive a network, or none if it is nil.
@@ -58,7 +58,7 @@ func (w *Waiter) Miss(call diag.Call, describe func() string) {
 	if w.Monitor.Sampling() {
 		w.Monitor.Missed(call, describe)
 	}
-	if !w.Progress() && w.Crowded {
+	if !w.Progress() && w.Oversubscribed {
 		system.Yield()
 	}
 }
@@ -66,7 +66,7 @@ func (w *Waiter) Miss(call diag.Call, describe func() string) {
 // Reaches polls a counter for a moment, if that can pay, and reports whether it has come to a value. It spares the
 // shortest waits the cost of starting an Until.
 func (w *Waiter) Reaches(counter *atomic.Uint64, value uint64) bool {
-	return !w.Crowded && w.network.Load() == nil && poll(counter, value, quickPolls)
+	return !w.Oversubscribed && w.network.Load() == nil && poll(counter, value, quickPolls)
 }
 
 // ForAnswer waits for the network to bring an answer from a PE, or from several if it is diag.NoPE.
@@ -82,7 +82,7 @@ func (w *Waiter) ForAnswer(pe int, done func() bool) error {
 // ForNetwork waits for something that needs no call by another PE's program.
 func (w *Waiter) ForNetwork(done func() bool, describe func() string) error {
 	return w.Until(done, func() diag.Wait {
-		return diag.Wait{Call: w.Thread.Calling(), Blocker: diag.NoPE, Passing: true, Text: describe()}
+		return diag.Wait{Call: w.Thread.Calling(), Blocker: diag.NoPE, Transient: true, Text: describe()}
 	})
 }
 
@@ -94,8 +94,8 @@ func (w *Waiter) Until(done func() bool, describe func() diag.Wait) error {
 	if network := w.network.Load(); network != nil {
 		how, arrivals = &forNetwork, *network
 	}
-	if w.Crowded {
-		how = &whenCrowded
+	if w.Oversubscribed {
+		how = &whenOversubscribed
 	}
 	var entry diag.Entry
 	nextReport := diag.Notice

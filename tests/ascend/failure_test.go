@@ -103,3 +103,8 @@ func TestFailingEachCallOfTheRuntime(t *testing.T) {
 		}
 	})
 }
+
+func TestErrorsThatReturn(t *testing.T) {
+	t.Parallel()
+	assert.Empty(t, pass(t, 3, []string{"PATIENCE=3"}, compile(t, "returning.c")).Stderr)
+}

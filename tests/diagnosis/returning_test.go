@@ -27,6 +27,10 @@ func TestErrorsThatReturn(t *testing.T) {
 			requireSilentSuccess(t, r.with("SHMEM_UID_SOCK_IFNAME=lo").run(t, program, name))
 		})
 	}
+	// The checking mode's allocator has more state that the PEs must keep alike.
+	for _, name := range []string{"lone_malloc", "malloc_sizes_differ", "no_memory"} {
+		harness.Parallel(t, name+"/checked", func(t *testing.T) { requireSilentSuccess(t, mapped.run(t, "--check", program, name)) })
+	}
 }
 
 // These mistakes leave the PEs with calls that differ, or with a wait that never ends, so a program cannot just go on.

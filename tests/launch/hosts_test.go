@@ -87,7 +87,7 @@ func TestOverSSH(t *testing.T) {
 		assert.Equal(t, 42, c.shmemrun(t, "-H", "node1,node2", program, "global-exit", "42").Run(t).Status)
 	})
 	t.Run("signals, and nothing of the job on a command line", func(t *testing.T) {
-		job := c.shmemrun(t, "-H", "node1,node2", program, "hold", string(newGate(t)))
+		job := c.shmemrun(t, "-H", "node1,node2", program, "hold", string(newStartFile(t)))
 		job.Env = append(job.Env, "SHMEM_BOOTSTRAP_SECRET=sesame")
 		r := start(t, job)
 		r.holding(t, 2)
@@ -120,7 +120,7 @@ func TestOverSSH(t *testing.T) {
 func TestFaults(t *testing.T) {
 	t.Parallel()
 	program := compileJob(t)
-	overSSH := func(t *testing.T, g gate) ([]*netns.Host, *running, map[int]int) {
+	overSSH := func(t *testing.T, g startFile) ([]*netns.Host, *running, map[int]int) {
 		c := newCluster(t, 2)
 		// An alias as people write them: the host's key is not filed under it, and ssh knows it only in this letter case.
 		config := writeFile(t, filepath.Join(t.TempDir(), "config"),
@@ -131,7 +131,7 @@ func TestFaults(t *testing.T) {
 		r := start(t, job)
 		return c.hosts, r, r.holding(t, 2)
 	}
-	byVariables := func(t *testing.T, g gate) ([]*netns.Host, []*running) {
+	byVariables := func(t *testing.T, g startFile) ([]*netns.Host, []*running) {
 		hosts := netns.New(t, 2)
 		all := startEach(t, 2, func(pe int) harness.Command {
 			env := torchVariables(pe, 2, hosts[0].Addresses[0], 29500)
@@ -144,16 +144,16 @@ func TestFaults(t *testing.T) {
 	}
 	var cases sync.WaitGroup
 	defer cases.Wait()
-	run := func(name string, test func(*testing.T, gate)) {
-		cases.Go(func() { t.Run(name, func(t *testing.T) { test(t, newGate(t)) }) })
+	run := func(name string, test func(*testing.T, startFile)) {
+		cases.Go(func() { t.Run(name, func(t *testing.T) { test(t, newStartFile(t)) }) })
 	}
-	run("a partition ends the job on both sides", func(t *testing.T, g gate) {
+	run("a partition ends the job on both sides", func(t *testing.T, g startFile) {
 		hosts, r, _ := overSSH(t, g)
 		hosts[1].Unplug(t, 0, 1)
 		requireOneLine(t, r.result(t), 1, "PE 1")
 		awaitEmpty(t, hosts)
 	})
-	run("a host whose processes die", func(t *testing.T, g gate) {
+	run("a host whose processes die", func(t *testing.T, g startFile) {
 		hosts, r, _ := overSSH(t, g)
 		for pid, name := range hosts[1].Processes() {
 			if name == "shmemrun" {
@@ -163,7 +163,7 @@ func TestFaults(t *testing.T) {
 		requireOneLine(t, r.result(t), 1, "PE 1")
 		awaitEmpty(t, hosts)
 	})
-	run("the launcher moves to the second network", func(t *testing.T, g gate) {
+	run("the launcher moves to the second network", func(t *testing.T, g startFile) {
 		hosts, r, _ := overSSH(t, g)
 		hosts[1].Unplug(t, 0)
 		time.Sleep(peerLimit + time.Second)
@@ -171,7 +171,7 @@ func TestFaults(t *testing.T) {
 		requireJob(t, 2, r.result(t))
 		awaitEmpty(t, hosts)
 	})
-	run("a suspended job is not lost", func(t *testing.T, g gate) {
+	run("a suspended job is not lost", func(t *testing.T, g startFile) {
 		_, r, pids := overSSH(t, g)
 		r.signal(t, unix.SIGTSTP)
 		awaitState(t, pids, 'T')
@@ -180,14 +180,14 @@ func TestFaults(t *testing.T) {
 		g.open(t)
 		requireJob(t, 2, r.result(t))
 	})
-	run("a partition with no launcher", func(t *testing.T, g gate) {
+	run("a partition with no launcher", func(t *testing.T, g startFile) {
 		hosts, all := byVariables(t, g)
 		hosts[1].Unplug(t, 0, 1)
 		for pe, r := range all {
 			requireOneLine(t, r.result(t), 1, fmt.Sprint("PE ", 1-pe))
 		}
 	})
-	run("resets and a lost network with no launcher", func(t *testing.T, g gate) {
+	run("resets and a lost network with no launcher", func(t *testing.T, g startFile) {
 		hosts, all := byVariables(t, g)
 		for i := range 10 {
 			hosts[i%2].ResetConnections(t)

@@ -144,11 +144,11 @@ func (tr *transcript) pids(t testing.TB, count int) map[int]int {
 	return pids
 }
 
-// gate is the file that a job in its hold mode waits for.
-type gate string
+// startFile is the file that a job in its hold mode waits for.
+type startFile string
 
-func newGate(t testing.TB) gate  { return gate(filepath.Join(t.TempDir(), "gate")) }
-func (g gate) open(t testing.TB) { writeFile(t, string(g), "") }
+func newStartFile(t testing.TB) startFile { return startFile(filepath.Join(t.TempDir(), "startFile")) }
+func (g startFile) open(t testing.TB)     { writeFile(t, string(g), "") }
 
 // state is the kernel's letter for a process. One that is gone counts as a zombie.
 func state(pid int) byte {

@@ -53,7 +53,7 @@ func TestUnderMPILaunchers(t *testing.T) {
 	program := compileJob(t)
 	for _, m := range []mpi{mpich, openMPI} {
 		harness.Parallel(t, m.launcher, func(t *testing.T) {
-			g := newGate(t)
+			g := newStartFile(t)
 			r := start(t, m.job(t, 3, program, "hold", string(g)))
 			for _, pid := range r.holding(t, 3) {
 				assert.Subset(t, ports(t, r.Process.Pid), ports(t, pid), "a PE has no port but what it inherits")
@@ -148,7 +148,7 @@ func TestWithoutALauncher(t *testing.T) {
 			return script(t, 3, fmt.Sprintf("SHMEM_UID_SOCK_IFNAME=lo exec %s id %s/id $PE 3 %s", program, t.TempDir(), rest))
 		}
 		requireOneLine(t, byID("raise 9").Run(t), 137, "PE 2 was killed")
-		g := newGate(t)
+		g := newStartFile(t)
 		r := start(t, byID("hold "+string(g)))
 		r.holding(t, 3)
 		r.signal(t, syscall.SIGUSR1)

@@ -113,7 +113,7 @@ func TestNothingIsLostFromAPEThatWaitsForACore(t *testing.T) {
 
 func TestProgressLine(t *testing.T) {
 	t.Parallel()
-	g := newGate(t)
+	g := newStartFile(t)
 	redraw := fmt.Sprintf(`until [ -e %s ]; do printf '\rworking'; sleep 0.05; done`, g)
 	// A wait of two seconds for each megabyte would outlast the test's patience.
 	log := `sleep 0.3; for i in $(seq 30); do yes line | head -n 200000; sleep 0.05; done; touch ` + string(g)

@@ -35,7 +35,7 @@ func measure(b *testing.B, pes int, job harness.Command) {
 	for b.Loop() {
 		requireJob(b, pes, job.Run(b))
 	}
-	g := newGate(b)
+	g := newStartFile(b)
 	job.Args = append(job.Args, "hold", string(g))
 	r := start(b, job)
 	pids := r.holding(b, pes)

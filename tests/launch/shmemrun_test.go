@@ -245,7 +245,7 @@ func TestJobs(t *testing.T) {
 		requireOneLine(t, harness.Job(t, 4, []string{"SHMEM_SYMMETRIC_SIZE=lots"}, program).Run(t), 1, `SHMEM_SYMMETRIC_SIZE="lots"`)
 	})
 	harness.Parallel(t, "SIGUSR1 reports, with no port open, and the job runs on", func(t *testing.T) {
-		g := newGate(t)
+		g := newStartFile(t)
 		r := start(t, harness.Job(t, 3, nil, program, "hold", string(g)))
 		pids := r.holding(t, 3)
 		pids[-1] = r.Process.Pid

@@ -56,11 +56,10 @@ const (
 
 // Types of Location.
 const (
-	OnHost       = 0
-	OnDevice     = 1
-	Unregistered = 2
-	Managed      = 3
-	OnHostNUMA   = 4
+	OnHost     = 0
+	OnDevice   = 1
+	Managed    = 3
+	OnHostNUMA = 4
 )
 
 // Location is aclrtMemLocation.

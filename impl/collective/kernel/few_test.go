@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"goshmem/impl/memory"
+	"goshmem/tests/harness/seeded"
 )
 
 // awkward holds the bits of zero, the least subnormal, one, the largest number, infinity, a signalling and a quiet
@@ -45,7 +46,7 @@ func levelNaNs(e memory.Element, b []byte) {
 }
 
 func TestFewElementsFoldAsManyDo(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
+	random := rand.New(rand.NewPCG(seeded.Seed(), 2))
 	for _, e := range []memory.Element{memory.Int32, memory.Uint32, memory.Int64, memory.Uint64, memory.Float32, memory.Float64} {
 		for _, r := range []memory.Reduction{memory.Sum, memory.Min, memory.Max} {
 			for range 200 {

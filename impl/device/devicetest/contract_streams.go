@@ -144,9 +144,11 @@ func closeCancelsWork(f *fixture) {
 		close(waiting)
 		<-ctx.Done()
 	}))
-	f.must(f.heap.OnStream(0, func(context.Context) { f.Error("work ran after the close") }))
+	unreached := make(chan error, 1)
+	f.must(f.heap.OnStream(0, func(ctx context.Context) { unreached <- ctx.Err() }))
 	<-waiting
 	f.must(f.release.Run())
+	assert.ErrorIs(f, <-unreached, context.Canceled)
 	f.synchronise(0)
 	assert.Equal(f, diag.Cancelled, diag.CodeOf(f.heap.OnStream(0, nil)))
 }

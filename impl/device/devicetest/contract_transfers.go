@@ -13,6 +13,7 @@ import (
 
 	"goshmem/impl/device"
 	"goshmem/impl/memory"
+	"goshmem/tests/harness/seeded"
 )
 
 // area is the size of each range that the model follows.
@@ -37,7 +38,7 @@ func transfers(f *fixture) {
 
 // compareWithModel puts from the first area of a local buffer and gets into the second.
 func (f *fixture) compareWithModel(locals []unsafe.Pointer, offset uint64) {
-	random := rand.New(rand.NewPCG(1, uint64(f.rank)))
+	random := rand.New(rand.NewPCG(seeded.Seed(), uint64(f.rank)))
 	for round := range 8 * len(locals) {
 		target := random.IntN(f.size)
 		local := locals[round%len(locals)]

@@ -89,11 +89,17 @@ func (w *hostWork) endSubmit(s *semaphore) {
 func (w *hostWork) unusedSemaphore() (*semaphore, error) {
 	driver := w.engine.driver
 	if w.words == 0 {
-		words, err := driver.AllocateDevice(maxSemaphores * semaphoreSize)
+		// The application may destroy the context of its stream, and that context's memory with it.
+		err := w.engine.WithContext(func() error {
+			words, err := driver.AllocateDevice(maxSemaphores * semaphoreSize)
+			if err == nil {
+				w.words = words
+			}
+			return err
+		})
 		if err != nil {
 			return nil, err
 		}
-		w.words = words
 	}
 	if n := len(w.semaphores); n < maxSemaphores {
 		s := &semaphore{engine: w.engine, words: w.words + uintptr(n*semaphoreSize)}
@@ -139,24 +145,25 @@ func (w *hostWork) pop(s *semaphore) (next workItem, ok bool) {
 // serve works through a stream's items, from the first, until none is left.
 func (w *hostWork) serve(s *semaphore, first workItem) {
 	for item, ok := first, true; ok; item, ok = w.pop(s) {
-		if w.alive.Err() != nil {
-			continue
+		if w.alive.Err() == nil {
+			w.abortOn(s.await(w.alive, reachedWord, item.sequence))
 		}
-		if err := w.runInOrder(s, item); err != nil && w.alive.Err() == nil {
-			if fail := w.engine.options.Fail; fail != nil {
-				fail(err)
-			}
-			_ = w.abort() // the cause has been reported
+		item.run(w.alive)
+		if w.alive.Err() == nil {
+			w.abortOn(s.signal(item.sequence))
 		}
 	}
 }
 
-func (w *hostWork) runInOrder(s *semaphore, item workItem) error {
-	if err := s.await(w.alive, reachedWord, item.sequence); err != nil || w.alive.Err() != nil {
-		return err
+// abortOn reports a failure of the driver, unless the work has been aborted already.
+func (w *hostWork) abortOn(err error) {
+	if err == nil || w.alive.Err() != nil {
+		return
 	}
-	item.run(w.alive)
-	return s.signal(item.sequence)
+	if fail := w.engine.options.Fail; fail != nil {
+		fail(err)
+	}
+	_ = w.abort() // the cause has been reported
 }
 
 func (w *hostWork) all() []*semaphore {
@@ -165,7 +172,7 @@ func (w *hostWork) all() []*semaphore {
 	return slices.Collect(maps.Values(w.semaphores))
 }
 
-// abort cancels the running work, drops the rest, and lets every stream go on, so that the application cannot hang in
+// abort cancels all work and lets every stream go on, so that the application cannot hang in
 // synchronising one. Later submissions fail.
 func (w *hostWork) abort() (err error) {
 	w.cancel()

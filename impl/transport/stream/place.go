@@ -30,11 +30,14 @@ func place(to, from []byte) {
 		case address%8 == 0 && len(to) >= 16:
 			n = copy(to[:len(to)&^7], from)
 		case address%8 == 0 && len(to) >= 8:
-			n, *(*uint64)(memory.Pointer(to)) = 8, nativeWord[uint64](from)
+			*(*uint64)(memory.Pointer(to)) = nativeWord[uint64](from)
+			n = 8
 		case address%4 == 0 && len(to) >= 4:
-			n, *(*uint32)(memory.Pointer(to)) = 4, nativeWord[uint32](from)
+			*(*uint32)(memory.Pointer(to)) = nativeWord[uint32](from)
+			n = 4
 		case address%2 == 0 && len(to) >= 2:
-			n, *(*uint16)(memory.Pointer(to)) = 2, nativeWord[uint16](from)
+			*(*uint16)(memory.Pointer(to)) = nativeWord[uint16](from)
+			n = 2
 		default:
 			to[0] = from[0]
 		}

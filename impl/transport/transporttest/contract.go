@@ -17,6 +17,7 @@ import (
 
 	"goshmem/impl/memory"
 	"goshmem/impl/transport"
+	"goshmem/tests/harness/seeded"
 )
 
 // Traits are where engines may differ.
@@ -116,7 +117,7 @@ func rows(t *testing.T, job Job) {
 
 func atomics(t *testing.T, job Job) {
 	a, b := job[0], job[1]
-	random := rand.New(rand.NewPCG(1, 2))
+	random := rand.New(rand.NewPCG(seeded.Seed(), 2))
 	for _, segment := range []memory.Segment{memory.Control, memory.Heap, memory.Device} {
 		at := memory.Address{Segment: segment, Offset: 64}
 		var model uint64

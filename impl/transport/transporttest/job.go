@@ -52,7 +52,7 @@ func Buffer(t testing.TB, size int) []byte {
 }
 
 func (m *Memory) bytes(at memory.Address, n uint64) ([]byte, error) {
-	if size := m.Extent(at.Segment); at.Offset > size || n > size-at.Offset {
+	if size := m.InUse(at.Segment); at.Offset > size || n > size-at.Offset {
 		return nil, fmt.Errorf("%d bytes at offset %d lie outside segment %d", n, at.Offset, at.Segment)
 	}
 	return m.Segments[at.Segment][at.Offset:][:n], nil
@@ -96,8 +96,8 @@ func (m *Memory) Atomic(at memory.Address, op memory.Atomic) (uint64, error) {
 	return op.Apply(memory.Pointer(b)), nil
 }
 
-// Extent implements transport.Target.
-func (m *Memory) Extent(segment memory.Segment) uint64 { return uint64(len(m.Segments[segment])) }
+// InUse implements transport.Target.
+func (m *Memory) InUse(segment memory.Segment) uint64 { return uint64(len(m.Segments[segment])) }
 
 // Pin implements transport.Target.
 func (m *Memory) Pin(segment memory.Segment) { m.Pinned[segment].Store(true) }

@@ -57,7 +57,7 @@ func (k *remoteChunk) find(offset uint64) *region {
 
 // Describe implements stream.OneSided.
 func (b *backend) Describe(at memory.Address) []byte {
-	extent := b.Target.Extent(at.Segment)
+	extent := b.Target.InUse(at.Segment)
 	if at.Offset >= extent || at.Segment >= memory.Device {
 		return nil
 	}

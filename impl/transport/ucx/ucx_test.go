@@ -92,7 +92,7 @@ type growing struct {
 	extent, views atomic.Uint64
 }
 
-func (g *growing) Extent(memory.Segment) uint64 { return g.extent.Load() }
+func (g *growing) InUse(memory.Segment) uint64 { return g.extent.Load() }
 
 func (g *growing) View(at memory.Address, n uint64) ([]byte, error) {
 	g.views.Add(1)

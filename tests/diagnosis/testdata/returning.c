@@ -115,6 +115,7 @@ MISMATCH(counts_differ, "PE 1 passed 24, PEs 0,2-3 passed 48", shmem_int_sum_to_
 MISMATCH(roots_differ, "PE 1 passed 3, PEs 0,2-3 passed 2", shmem_broadcast32(out, in, 8, me == 1 ? 3 : 2, 0, 0, PES, psync))
 MISMATCH(collective_skipped, "PE 1 called shmem_barrier_all",
          me == 1 ? shmem_barrier_all() : shmem_int_sum_to_all(out, in, 8, 0, 0, PES, work, psync))
+MISMATCH(lone_malloc, "PE 1 called shmem_malloc", shmem_free(shmem_malloc(64)); me == 1 ? (void)shmem_malloc(64) : shmem_barrier_all())
 MISMATCH(early_finalize, "PE 1 called shmem_finalize", me == 1 ? shmem_finalize() : (void)(work[0] = shmem_team_sync(WORLD)); EXPECT(me == 1 || work[0]))
 MISMATCH(splits_differ, "triplets differ", shmem_team_t team; EXPECT(shmem_team_split_strided(WORLD, 0, 1, me ? 2 : 3, NULL, 0, &team) && !team))
 
@@ -170,7 +171,7 @@ CASE(each_thread_has_its_own) {
 }
 
 /* The cases whose names start so run under a short SHMEM_TIMEOUT. They wait for each other by tests, which have no limit. */
-static void meet_without_limit(void) {
+static void sync_without_limit(void) {
     static long arrivals, rounds;
     for (int pe = 0; pe < PES; pe++) shmem_long_atomic_inc(&arrivals, pe);
     rounds++;
@@ -182,7 +183,7 @@ CASE(timed_signal_never_sent) {
         shmem_long_wait_until(&word, SHMEM_CMP_EQ, 77);
         EXPECT(got(SHMEMX_ERR_TIMEOUT, "PE 1: in shmem_long_wait_until (returning.c:"));
     }
-    meet_without_limit();
+    sync_without_limit();
     expect_world_working();
 }
 
@@ -193,10 +194,10 @@ CASE(timed_team_fails_at_once) {
         EXPECT(shmem_team_sync(team) != 0 && got(SHMEMX_ERR_TIMEOUT, "is out of step"));
         EXPECT(shmem_int_sum_reduce(team, out, in, 1) != 0 && got(SHMEMX_ERR_TIMEOUT, "is out of step"));
     }
-    meet_without_limit();
+    sync_without_limit();
     if (me == 1) EXPECT(shmem_int_sum_reduce(team, out, in, 1) != 0 && got(SHMEMX_ERR_TIMEOUT, ""));
     shmem_team_destroy(team);
-    meet_without_limit();
+    sync_without_limit();
     expect_working(copy_of_world());
     expect_world_working();
 }
@@ -208,7 +209,7 @@ BARE_CASE(timed_world_can_still_end) {
         shmem_barrier_all();
         EXPECT(got(SHMEMX_ERR_TIMEOUT, ""));
     }
-    meet_without_limit();
+    sync_without_limit();
     expect_working(team);
     shmem_finalize();
     EXPECT(got(SHMEMX_ERR_TIMEOUT, ""));
@@ -221,7 +222,7 @@ BARE_CASE(timed_world_can_still_end) {
 CASE(timed_get_from_a_stopped_pe) {
     static pid_t pid;
     pid = getpid(), word = 5;
-    shmem_barrier_all();
+    sync_without_limit();
     if (me == 0 && !shmem_ptr(&word, 1)) {
         pid_t stopped = shmem_int_g(&pid, 1);
         kill(stopped, SIGSTOP);
@@ -232,7 +233,50 @@ CASE(timed_get_from_a_stopped_pe) {
         kill(stopped, SIGCONT);
         EXPECT(shmem_long_g(&word, 1) == 5 && into == 0);
     }
-    meet_without_limit();
+    sync_without_limit();
+    expect_world_working();
+}
+
+/* The barrier fails in its quiet, before its round. The next one must not pass for the others' first. */
+CASE(timed_quiet_in_a_barrier) {
+    static pid_t pid;
+    shmem_team_t team = copy_of_world();
+    pid = getpid();
+    sync_without_limit();
+    if (me == 0 && !shmem_ptr(&word, 1)) {
+        pid_t stopped = shmem_int_g(&pid, 1);
+        kill(stopped, SIGSTOP);
+        usleep(200000);
+        shmem_long_p(&word, 1, 1);
+        shmem_barrier(0, 0, 2, psync);
+        EXPECT(got(SHMEMX_ERR_TIMEOUT, "waiting for transfers over the network"));
+        kill(stopped, SIGCONT);
+        shmem_barrier(0, 0, 2, psync);
+        EXPECT(got(SHMEMX_ERR_TIMEOUT, "the active set of PEs 0-1 is out of step"));
+    }
+    sync_without_limit();
+    expect_working(team);
+}
+
+/* Whichever PE finds the deadlock, both are told that the team is revoked. */
+CASE(deadlock_through_a_lock) {
+    shmem_team_t pair;
+    shmem_team_split_strided(WORLD, 0, 1, 2, NULL, 0, &pair);
+    if (me == 0) shmem_set_lock(&lock);
+    shmem_barrier_all();
+    if (me == 0) {
+        EXPECT(shmem_team_sync(pair) != 0 && got(SHMEMX_ERR_TIMEOUT, ""));
+        shmem_clear_lock(&lock);
+    } else if (me == 1) {
+        shmem_set_lock(&lock);
+        if (!shmemx_get_error(NULL, 0)) {
+            shmem_clear_lock(&lock);
+            shmem_team_sync(pair); /* which may find that PE 0 did arrive */
+            shmemx_get_error(NULL, 0);
+        }
+        EXPECT(shmem_team_sync(pair) != 0 && got(SHMEMX_ERR_TIMEOUT, "is out of step"));
+    }
+    sync_without_limit();
     expect_world_working();
 }
 
@@ -265,11 +309,45 @@ CASE(cancel_from_a_thread) {
     if (me == 1) CANCELLED(shmem_long_wait_until(&word, SHMEM_CMP_EQ, 77));
     if (me == 2) CANCELLED(shmem_set_lock(&lock));
     if (me == 3) CANCELLED(shmem_team_sync(team));
-    meet_without_limit();
+    sync_without_limit();
     if (me == 0) shmem_clear_lock(&lock);
     shmem_set_lock(&lock);
     shmem_clear_lock(&lock);
     expect_world_working();
+}
+
+/* The turn of a PE that has given up comes while it tries to release the lock, which it never holds. */
+CASE(a_cancelled_pe_never_holds_the_lock) {
+    if (me == 0) shmem_set_lock(&lock);
+    shmem_barrier_all();
+    if (me == 1) CANCELLED(shmem_set_lock(&lock));
+    sync_without_limit();
+    if (me == 0) {
+        usleep(50000);
+        shmem_clear_lock(&lock);
+        shmem_set_lock(&lock);
+        shmem_long_atomic_set(&word, 1, 1);
+        shmem_clear_lock(&lock);
+    }
+    while (me == 1 && !shmem_long_test(&word, SHMEM_CMP_EQ, 1)) {
+        shmem_clear_lock(&lock);
+        EXPECT(shmemx_get_error(NULL, 0) == SHMEMX_ERR_ARGUMENT);
+    }
+    sync_without_limit();
+    expect_world_working();
+}
+
+/* The late members complete a split that PE 0 has given up. That team must share nothing with PE 0's next one. */
+CASE(a_cancelled_split_keeps_its_slot) {
+    shmem_team_t parent = copy_of_world(), half_made = SHMEM_TEAM_INVALID;
+    if (me == 0) CANCELLED(shmem_team_split_strided(parent, 0, 1, PES, NULL, 0, &half_made));
+    sync_without_limit();
+    if (me != 0 && shmem_team_split_strided(parent, 0, 1, PES, NULL, 0, &half_made)) EXPECT(got(SHMEMX_ERR_CANCELLED, "is out of step"));
+    shmem_team_t sound = copy_of_world();
+    for (int i = 0; i < 4; i++) expect_working(sound);
+    if (half_made != SHMEM_TEAM_INVALID) CANCELLED(shmem_int_sum_reduce(half_made, out, in, 1));
+    sync_without_limit();
+    expect_working(sound);
 }
 
 static void on_alarm(int number) { (void)number, shmemx_cancel(); }

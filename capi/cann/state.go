@@ -14,8 +14,8 @@ import (
 	"goshmem/impl/memory"
 )
 
-// part is what CANN's interface adds to an instance.
-type part struct {
+// state is what CANN's interface adds to an instance.
+type state struct {
 	instance *instance.Instance
 	pe       *impl.PE
 	heaps    *ascend.Instance
@@ -64,15 +64,15 @@ func open(call diag.Call, in *instance.Instance, settings config.Device, a *Attr
 	if pe.Size() != a.PEs { // then perhaps not all of the job's PEs are here
 		return InvalidParam.Errorf("n_pes is %d, but shmem_n_pes is %d. %s", a.PEs, pe.Size(), remedy)
 	}
-	p := &part{instance: in, pe: pe, deadline: impl.Deadline{After: a.ControlTimeout, Setting: "control_operation_timeout"}}
+	s := &state{instance: in, pe: pe, deadline: impl.Deadline{After: a.ControlTimeout, Setting: "control_operation_timeout"}}
 	err := npu.acquire(pe, settings)
 	if err == nil {
-		p.heaps, err = npu.runtime.NewInstance(a.InstanceOptions)
+		s.heaps, err = npu.runtime.NewInstance(a.InstanceOptions)
 	}
 	if pe.Rank() != a.Rank {
 		err = fmt.Errorf("%w: my_pe is %d, but shmem_my_pe is %d. %s", device.ErrInvalid, a.Rank, pe.Rank(), remedy)
 	}
-	var openHeap device.Opener = p.heaps.OpenDeviceHeap
+	var openHeap device.Opener = s.heaps.OpenDeviceHeap
 	if err != nil {
 		openHeap = device.Refuse(err)
 	}
@@ -83,35 +83,35 @@ func open(call diag.Call, in *instance.Instance, settings config.Device, a *Attr
 	if err != nil {
 		return cmp.Or(err, pe.Accelerator.Detach(call), npu.release())
 	}
-	p.teams[WorldTeam].Store(&team{host: pe.World(), streams: streams})
-	pe.Accelerator.AttachOnFirstUse(memory.DeviceHost, p.heaps.OpenHostHeap)
-	instance.Attach(in, p)
+	s.teams[WorldTeam].Store(&team{host: pe.World(), streams: streams})
+	pe.Accelerator.AttachOnFirstUse(memory.DeviceHost, s.heaps.OpenHostHeap)
+	instance.Attach(in, s)
 	used := npu.runtime.Device()
-	p.note(call, Info, "instance %d has %d PEs, and a heap of %v on device %d (%s), shared by %s",
-		in.ID, pe.Size(), config.Size(a.Size), used.Index, used.SoC, p.heaps.Sharing())
+	s.note(call, Info, "instance %d has %d PEs, and a heap of %v on device %d (%s), shared by %s",
+		in.ID, pe.Size(), config.Size(a.Size), used.Index, used.SoC, s.heaps.Sharing())
 	return nil
 }
 
 // Close completes the work on streams and releases the heaps and teams, on all PEs together. The PE goes on.
-func (p *part) Close(call diag.Call) error {
-	if err := p.pe.Accelerator.AwaitStreams(call, nil, p.deadline); err != nil {
+func (s *state) Close(call diag.Call) error {
+	if err := s.pe.Accelerator.AwaitStreams(call, nil, s.deadline); err != nil {
 		return err
 	}
-	p.note(call, Info, "instance %d ends", p.instance.ID)
-	err := p.pe.Accelerator.Detach(call)
-	if p.pe.Accelerator.Heap(memory.Device) != nil {
+	s.note(call, Info, "instance %d ends", s.instance.ID)
+	err := s.pe.Accelerator.Detach(call)
+	if s.pe.Accelerator.Heap(memory.Device) != nil {
 		return err
 	}
-	instance.Detach[part](p.instance)
+	instance.Detach[state](s.instance)
 	// A team has the same number on all its members, so this order cannot deadlock.
-	for number := range p.teams {
-		if t := p.teams[number].Swap(nil); t != nil {
-			err = cmp.Or(err, p.dissolve(call, t))
+	for number := range s.teams {
+		if t := s.teams[number].Swap(nil); t != nil {
+			err = cmp.Or(err, s.dissolve(call, t))
 		}
 	}
 	return cmp.Or(err, npu.release())
 }
 
-func (p *part) note(call diag.Call, level Level, format string, arguments ...any) {
-	log.Print(level, fmt.Sprintf("%s: PE %d: %s.", call.Routine(), p.pe.Rank(), fmt.Sprintf(format, arguments...)))
+func (s *state) note(call diag.Call, level Level, format string, arguments ...any) {
+	log.Print(level, fmt.Sprintf("%s: PE %d: %s.", call.Routine(), s.pe.Rank(), fmt.Sprintf(format, arguments...)))
 }
