@@ -46,14 +46,23 @@ func (h *Heap) Allocate(call diag.Call, request Request) (unsafe.Pointer, error)
 		}
 	}
 	r := h.reserve(request, 0)
-	if err := h.commit(round, &r, func() error { return h.zero(request, r.block) }); err != nil {
-		if r.reserved {
-			h.giveBack(id, r.block)
-		}
-		h.reclaim()
+	if err := h.commitNewBlock(round, &r, func() error { return h.zero(request, r.block) }); err != nil {
 		return nil, err
 	}
 	return h.pointerTo(id, r.block), nil
+}
+
+// commitNewBlock is commit for what reserve has returned, which it gives back after a failure.
+func (h *Heap) commitNewBlock(round *collective.Call, r *reservation, fill func() error) error {
+	err := h.commit(round, r, fill)
+	if err == nil {
+		return nil
+	}
+	if r.reserved {
+		h.giveBack(r.segment, r.block)
+	}
+	h.reclaim()
+	return err
 }
 
 // open opens a deferred segment, once the PEs have compared the request that needs it.
@@ -105,17 +114,13 @@ func (h *Heap) Reallocate(call diag.Call, p unsafe.Pointer, size uint64) (unsafe
 func (h *Heap) move(round *collective.Call, id memory.Segment, old heap.Block, size uint64) (unsafe.Pointer, error) {
 	request := Request{Segment: id, Size: size}
 	r := h.reserve(request, old.Size)
-	err := h.commit(round, &r, func() error {
+	err := h.commitNewBlock(round, &r, func() error {
 		if err := h.zero(request, r.block); err != nil {
 			return err
 		}
 		return h.Router.Copy(h.pointerTo(id, r.block), h.pointerTo(id, old), old.Size)
 	})
 	if err != nil {
-		if r.reserved {
-			h.giveBack(id, r.block)
-		}
-		h.reclaim()
 		return nil, err
 	}
 	h.giveBack(id, old)
