@@ -117,6 +117,9 @@ static void after_fork_in_child(void) {
 
 void gs_watch_forks(void) {
     runs_first = gs_register_first((struct gs_fork_handlers){before_fork, after_fork_in_parent, after_fork_in_child});
+    /* A starting thread takes locks that a child would inherit: the loader's, and those of a sanitizer's allocator. These
+     * handlers keep their place in the list, so that the wait comes before an allocator's own handler locks it. */
+    pthread_atfork(gs_pause_thread_creation, gs_resume_thread_creation, NULL);
 }
 
 /* The table keeps its pointers, or a sanitizer would report them as leaks. */

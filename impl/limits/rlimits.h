@@ -24,6 +24,8 @@ extern struct gs_thread_counts {
     unsigned long begun, ended;
 } gs_thread_counts;
 void gs_start_thread(void *(*function)(void *), void *argument); /* detached, or else the process ends */
+void gs_pause_thread_creation(void);                             /* before a fork; waits for one in progress */
+void gs_resume_thread_creation(void);                            /* after it, in the parent */
 void gs_forget_threads(void);                                    /* in a forked child */
 size_t gs_own_stack_size(void);
 

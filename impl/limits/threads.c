@@ -9,6 +9,7 @@
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "rlimits.h"
@@ -41,6 +42,9 @@ struct creation {
 
 struct gs_thread_counts gs_thread_counts;
 static void (*set_g)(void *);
+
+/* Held until a new thread runs. It checks its owner, since a fork may go on without it. */
+static pthread_mutex_t creating = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 
 static void await(sem_t *semaphore) {
     while (sem_wait(semaphore)) continue;
@@ -101,16 +105,18 @@ static void *run(void *shared) {
 static void create_here(void *shared) {
     struct creation *creation = shared;
     pthread_attr_t attributes;
+    sigset_t before;
+    gs_block_signals(&before); /* for the new thread, and so that no handler runs under the lock */
+    pthread_mutex_lock(&creating);
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_SIZE + tls_size());
     pthread_attr_setdetachstate(&attributes, creation->joinable ? PTHREAD_CREATE_JOINABLE : PTHREAD_CREATE_DETACHED);
     sem_init(&creation->running, 0, 0);
-    sigset_t before;
-    gs_block_signals(&before);
     creation->error = __real_pthread_create(&creation->thread, &attributes, run, creation);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
     if (!creation->error) await(&creation->running);
+    pthread_mutex_unlock(&creating);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 /* Each thread that calls malloc gets an arena of 64 MiB of address space, and glibc's functions for threads call it.
@@ -187,7 +193,18 @@ void __wrap_x_cgo_thread_start(const struct go_thread *go) {
     create_or_fail(&(struct creation){.go = *go});
 }
 
+/* The wait has a limit because the new thread may need a lock that the caller holds, such as the dynamic loader's. */
+void gs_pause_thread_creation(void) {
+    struct timespec limit;
+    clock_gettime(CLOCK_REALTIME, &limit);
+    limit.tv_sec += 5;
+    pthread_mutex_timedlock(&creating, &limit);
+}
+
+void gs_resume_thread_creation(void) { pthread_mutex_unlock(&creating); }
+
 void gs_forget_threads(void) {
+    creating = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
     gs_thread_counts = (struct gs_thread_counts){0};
     delegate = (struct delegate){.lock = PTHREAD_MUTEX_INITIALIZER};
 }

@@ -38,6 +38,11 @@ func TestForkedChildHasItsOwnMemory(t *testing.T) {
 	})
 }
 
+func TestForkWaitsForAStartingThread(t *testing.T) {
+	t.Parallel()
+	passSilently(t, harness.Compile(t, "testdata/starting_threads.c", "-ldl"), 2, nil, "fork_during_creation")
+}
+
 func TestPythonParentForksItsWorkers(t *testing.T) {
 	t.Parallel()
 	parent := func(arguments ...string) harness.Command {
