@@ -11,6 +11,7 @@ import "C"
 import (
 	"context"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"unsafe"
 
@@ -104,13 +105,31 @@ func cancellations() (before, now uint64) {
 	return now, now
 }
 
-// contextOfCall returns a context that ends when the program cancels the call that this thread is in.
+// contextOfCall returns a context that ends when the program cancels the call that this thread is in. The caller
+// holds the registry's lock.
 func contextOfCall() (context.Context, context.CancelFunc) {
 	before, _ := cancellations()
 	ctx, cancel := context.WithCancel(context.Background())
-	go func() {
-		defer cancel()
+	ended := make(chan struct{})
+	watches() <- func() {
 		_ = wait.ForFlag(ctx, func() bool { return cancellationsNow() != before }) // the context ends either way
-	}()
-	return ctx, cancel
+		cancel()
+		close(ended)
+	}
+	return ctx, func() {
+		cancel()
+		<-ended
+	}
 }
+
+// watches takes functions to a goroutine that runs one at a time and never ends. A goroutine's end reads Go's function
+// tables, which would bring back megabytes that guest.ShedStartupPages has just unmapped.
+var watches = sync.OnceValue(func() chan<- func() {
+	queue := make(chan func())
+	go func() {
+		for watch := range queue {
+			watch()
+		}
+	}()
+	return queue
+})
