@@ -38,7 +38,7 @@ func newCertificates(t *testing.T) certificates {
 	}
 }
 
-func TestMeeting(t *testing.T) {
+func TestBootstrap(t *testing.T) {
 	t.Parallel()
 	program := compile(t, "startup.c")
 	t.Run("at an address", func(t *testing.T) { assert.Empty(t, pass(t, 3, nil, program, "address", freeAddress(t)).Stderr) })
@@ -56,7 +56,7 @@ func TestMeeting(t *testing.T) {
 	})
 }
 
-func TestMeetingThroughMPI(t *testing.T) {
+func TestBootstrapThroughMPI(t *testing.T) {
 	t.Parallel()
 	compiler, launcher := harness.Need(t, "mpicc.mpich", "libmpich-dev"), harness.Need(t, "mpiexec.mpich", "mpich")
 	flags := strings.Fields(harness.Command{Args: []string{compiler, "-show"}}.Run(t).RequireSuccess(t).Stdout)[1:]

@@ -23,7 +23,7 @@ static void meet(enum way way, struct group group) {
 }
 
 /* A barrier completes puts, and a sync only stores. Both may use their pSync again at once. */
-static void try_meeting(enum way way, struct group group, long round) {
+static void try_barrier(enum way way, struct group group, long round) {
     for (long value = 4 * round; group.rank >= 0 && value < 4 * round + 4; value++) {
         if (value % 8 == 0) lag(member(group, (int)round / 2));
         store_long(stored, value);
@@ -70,7 +70,7 @@ int main(int argc, char **argv) {
     for (long round = 1; round <= ROUNDS; round++) {
         enum way way = (enum way)(round % WAYS);
         uint64_t choice = (uint64_t)round / WAYS;
-        try_meeting(way, way >= SET_BARRIER ? choose_active_set(choice) : choose_team(way <= SYNC_ALL ? 0 : choice), round);
+        try_barrier(way, way >= SET_BARRIER ? choose_active_set(choice) : choose_team(way <= SYNC_ALL ? 0 : choice), round);
     }
     long *dests = symmetric(CHAIN * MOST * sizeof(long)), *source = symmetric(MOST * sizeof(long));
     for (int step = 0; step < CHAIN; step++) try_step(step, dests + step * MOST, source);
