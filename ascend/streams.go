@@ -46,6 +46,12 @@ func (d *driver) SynchronizeEvent(event engine.Event) error {
 	return d.acl.SynchronizeEvent.Call(uintptr(event))
 }
 
+func (d *driver) QueryEvent(event engine.Event) (bool, error) {
+	var status int32
+	err := d.acl.QueryEventStatus.Call(uintptr(event), uintptr(unsafe.Pointer(&status)))
+	return status == acl.EventComplete, err
+}
+
 // CopyAsync makes several calls of a copy that is past the limits of a two-dimensional one.
 func (d *driver) CopyAsync(stream device.Stream, c engine.Copy) error {
 	kind := copyKind(c)

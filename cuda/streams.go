@@ -37,11 +37,7 @@ func (r *Runtime) DestroyStream(stream Stream) error {
 
 // Idle reports whether a stream has finished all its tasks.
 func (r *Runtime) Idle(stream Stream) (bool, error) {
-	err := r.call(&r.cu.StreamQuery, uintptr(stream))
-	if cu.HasCode(err, cu.NotReady) {
-		return false, nil
-	}
-	return err == nil, err
+	return ready(r.call(&r.cu.StreamQuery, uintptr(stream)))
 }
 
 // Synchronize waits for a stream's tasks.
@@ -53,11 +49,7 @@ func (r *Runtime) Synchronize(stream Stream) error {
 func (r *Runtime) SynchronizeContext() error { return r.call(&r.cu.CtxSynchronize) }
 
 // Capturing reports whether a stream is being captured into a graph.
-func (r *Runtime) Capturing(stream Stream) (bool, error) {
-	var status int32
-	err := r.driver.enqueue(&r.cu.StreamIsCapturing, uintptr(stream), uintptr(unsafe.Pointer(&status)))
-	return status != cu.NotCapturing, err
-}
+func (r *Runtime) Capturing(stream Stream) (bool, error) { return r.driver.Capturing(stream) }
 
 // CopyAsync enqueues a copy. With pageable memory at either end, the driver may wait for the stream.
 func (r *Runtime) CopyAsync(stream Stream, to, from uintptr, n uint64) error {
@@ -103,6 +95,24 @@ func (d *driver) RecordEvent(event engine.Event, stream device.Stream) error {
 
 func (d *driver) SynchronizeEvent(event engine.Event) error {
 	return d.cu.EventSynchronize.Call(uintptr(event))
+}
+
+func (d *driver) QueryEvent(event engine.Event) (bool, error) {
+	return ready(d.cu.EventQuery.Call(uintptr(event)))
+}
+
+// ready interprets the result of a query.
+func ready(err error) (bool, error) {
+	if cu.HasCode(err, cu.NotReady) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (d *driver) Capturing(stream device.Stream) (bool, error) {
+	var status int32
+	err := d.enqueue(&d.cu.StreamIsCapturing, uintptr(stream), uintptr(unsafe.Pointer(&status)))
+	return status != cu.NotCapturing, err
 }
 
 func (d *driver) CopiesBetweenHostAndPeers() bool { return true }

@@ -79,7 +79,7 @@ func (a *Accelerator) AttachOnFirstUse(id memory.Segment, open device.Opener) {
 // that leaves the world team working.
 func (a *Accelerator) Detach(call diag.Call) error {
 	pe := a.pe
-	if !pe.router.HasAccelerator() {
+	if !a.hasHeap() {
 		return a.close()
 	}
 	err := lastRound(pe, &collective.Call{Call: call, Kind: collective.Detach})
@@ -94,7 +94,7 @@ func (a *Accelerator) Detach(call diag.Call) error {
 
 func (a *Accelerator) close() (err error) {
 	pe := a.pe
-	if pe.router.HasAccelerator() {
+	if a.hasHeap() {
 		err = releaseContexts(pe)
 	}
 	return errors.Join(err, a.closeHeap(memory.DeviceHost), a.closeHeap(memory.Device))
@@ -113,6 +113,32 @@ func (a *Accelerator) closeHeap(id memory.Segment) error {
 
 // Heap returns the heap in a segment, or nil.
 func (a *Accelerator) Heap(id memory.Segment) device.Heap { return a.pe.router.DeviceHeap(id) }
+
+func (a *Accelerator) hasHeap() bool {
+	return a.Heap(memory.Device) != nil || a.Heap(memory.DeviceHost) != nil
+}
+
+// Reached marks the present end of a stream, and returns a test of whether the stream has got there. Call it on the
+// program's thread, whose default stream may be meant. The test is for any goroutine, never waits, and may be repeated
+// or abandoned.
+func (a *Accelerator) Reached(stream device.Stream) (func() (bool, error), error) {
+	local := a.pe.router.Accelerator()
+	if local == nil {
+		return nil, diag.Argument.Errorf("the stream is %#x, but this PE has no device. Call shmemx_device_select first, or pass "+
+			"SHMEMX_NO_STREAM", uintptr(stream))
+	}
+	reached, err := local.Mark(stream)
+	if err != nil {
+		return nil, diag.Argument.Errorf("the stream %#x cannot be used: %w", uintptr(stream), err)
+	}
+	return func() (bool, error) {
+		there, err := reached()
+		if err != nil {
+			err = diag.System.Errorf("the stream %#x has failed before the operation: %w", uintptr(stream), err)
+		}
+		return there, err
+	}, nil
+}
 
 // MachineRank is the PE's number among those of its machine, by which it can pick one of the accelerators there.
 func (a *Accelerator) MachineRank() int { return slices.Index(a.pe.job.Machine, a.pe.Rank()) }

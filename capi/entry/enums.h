@@ -18,6 +18,13 @@ enum {
     GS_COMPLEX128 = 12,
     GS_FLOAT16 = 13,
     GS_BFLOAT16 = 14,
+    GS_BOOL = 15,
+    GS_COMPLEX32 = 16,
+    GS_FLOAT8E4M3FN = 17,
+    GS_FLOAT8E5M2 = 18,
+    GS_FLOAT8E4M3FNUZ = 19,
+    GS_FLOAT8E5M2FNUZ = 20,
+    GS_FLOAT8E8M0FNU = 21,
 };
 
 /* Reduction, in impl/memory/element.go */
@@ -29,6 +36,7 @@ enum {
     GS_BIT_AND = 4,
     GS_BIT_OR = 5,
     GS_BIT_XOR = 6,
+    GS_AVERAGE = 7,
 };
 
 /* AtomicOp, in impl/memory/atomic.go */

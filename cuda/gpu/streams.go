@@ -225,5 +225,5 @@ func (g *gpu) move(o *Operation, t *team, stream cuda.Stream) error {
 func kernelsCanReduce(c *collective.Call) bool {
 	onDevice := c.Source.At.Segment == memory.Device && c.Dest.At.Segment == memory.Device
 	isKnown := c.Element <= memory.Float64 || c.Element == memory.Float16 || c.Element == memory.BFloat16
-	return onDevice && isKnown && (c.Kind == collective.Reduce || c.Kind == collective.ReduceScatter)
+	return onDevice && isKnown && c.Reduction <= memory.BitXor && (c.Kind == collective.Reduce || c.Kind == collective.ReduceScatter)
 }

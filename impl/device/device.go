@@ -42,9 +42,23 @@ type Layout struct {
 // Stream is a stream of the application. 0 is the default stream of the calling thread's context.
 type Stream uintptr
 
+// Local is an accelerator as one PE uses it alone, for its own buffers and streams. It is safe for concurrent use, from
+// any thread.
+type Local interface {
+	// Holds reports whether a local buffer is accelerator memory, in a heap or not.
+	Holds(p unsafe.Pointer) bool
+	// Copy moves bytes within this PE, between any mix of host and accelerator memory, and returns when they have
+	// arrived. It never waits for a queue or for the application's own work.
+	Copy(to, from unsafe.Pointer, n uint64) error
+	// Mark notes the present end of a stream, and returns a test of whether the stream has got there. The test never
+	// waits, and may be repeated or abandoned. A stream that is being captured gives ErrNotSupported.
+	Mark(stream Stream) (reached func() (bool, error), err error)
+}
+
 // Heap is one PE's part of a symmetric heap that only the accelerator's runtime can read and write.
 // Its methods are safe for concurrent use, from any thread.
 type Heap interface {
+	Local
 	Layout() Layout
 	// Backed returns how many bytes from the start have memory now. It is the same on all PEs.
 	Backed() uint64
@@ -55,11 +69,6 @@ type Heap interface {
 	// PeerBase returns where a PE's part is mapped in this process, or 0 if it is not. Queues reach only the PEs
 	// that are mapped, which include this one.
 	PeerBase(pe int) uintptr
-	// Holds reports whether a local buffer is accelerator memory, in this heap or not.
-	Holds(p unsafe.Pointer) bool
-	// Copy moves bytes within this PE, between any mix of host and accelerator memory, and returns when they have
-	// arrived. It never waits for a queue or for the application's own work.
-	Copy(to, from unsafe.Pointer, n uint64) error
 	// Zero clears a range of this PE's part.
 	Zero(offset, n uint64) error
 	NewQueue() (Queue, error)

@@ -3,6 +3,7 @@
 package route
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -21,10 +22,12 @@ type Router struct {
 
 	segments    [memory.Segments]segment
 	network     atomic.Pointer[transport.Transport]
-	accelerator atomic.Pointer[device.Heap] // any attached heap; each can tell and copy all device memory
-	mixed       atomic.Bool                 // some peer is reached by two ways, which keep no common order
-	deviceWords sync.Mutex                  // makes this PE's read-modify-write of device memory atomic
-	pinning     sync.Mutex                  // guards pinned, and is held while pages are given back
+	accelerator atomic.Pointer[device.Local] // the first attached heap, or else selected; each can tell and copy all device memory
+	selected    atomic.Pointer[device.Local]
+	mixed       atomic.Bool // some peer is reached by two ways, which keep no common order
+	deviceWords sync.Mutex  // makes this PE's read-modify-write of device memory atomic
+	pinning     sync.Mutex  // guards pinned, and is held while pages are given back
+	choosing    sync.Mutex  // held while accelerator changes
 	replies     sync.Pool
 }
 
@@ -60,7 +63,7 @@ func (r *Router) Attach(id memory.Segment, heap device.Heap) {
 	s.heap.Store(&heap)
 	s.base.Store(heap.Layout().Base)
 	s.inUse.Store(heap.Backed())
-	r.accelerator.CompareAndSwap(nil, &heap)
+	r.chooseAccelerator()
 	r.mixed.Store(true)
 }
 
@@ -68,8 +71,33 @@ func (r *Router) Attach(id memory.Segment, heap device.Heap) {
 func (r *Router) Detach(id memory.Segment) {
 	s := &r.segments[id]
 	s.inUse.Store(0)
-	r.accelerator.CompareAndSwap(s.heap.Swap(nil), nil)
+	s.heap.Store(nil)
+	r.chooseAccelerator()
 }
+
+// Select lets local buffers be an accelerator's memory, with or without a heap there. nil undoes that.
+func (r *Router) Select(local device.Local) {
+	r.selected.Store(&local)
+	r.chooseAccelerator()
+}
+
+// chooseAccelerator prefers a heap, which knows where its own allocations end.
+func (r *Router) chooseAccelerator() {
+	r.choosing.Lock()
+	defer r.choosing.Unlock()
+	chosen := load(&r.selected)
+	if heap := cmp.Or(r.DeviceHeap(memory.Device), r.DeviceHeap(memory.DeviceHost)); heap != nil {
+		chosen = heap
+	}
+	if chosen == nil {
+		r.accelerator.Store(nil)
+	} else {
+		r.accelerator.Store(&chosen)
+	}
+}
+
+// Accelerator returns what deals with local device buffers and streams, or nil.
+func (r *Router) Accelerator() device.Local { return load(&r.accelerator) }
 
 // Connect adds the network.
 func (r *Router) Connect(network transport.Transport) {

@@ -39,6 +39,7 @@ const (
 	IPCKeySize         = 65
 
 	EventTracksProgress = 2
+	EventComplete       = 1
 	WaitAtLeast         = 0
 
 	ReduceSum = 10

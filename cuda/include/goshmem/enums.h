@@ -18,6 +18,13 @@ enum {
     GOSHMEM_COMPLEX128 = 12,
     GOSHMEM_FLOAT16 = 13,
     GOSHMEM_BFLOAT16 = 14,
+    GOSHMEM_BOOL = 15,
+    GOSHMEM_COMPLEX32 = 16,
+    GOSHMEM_FLOAT8E4M3FN = 17,
+    GOSHMEM_FLOAT8E5M2 = 18,
+    GOSHMEM_FLOAT8E4M3FNUZ = 19,
+    GOSHMEM_FLOAT8E5M2FNUZ = 20,
+    GOSHMEM_FLOAT8E8M0FNU = 21,
 };
 
 /* Reduction, in impl/memory/element.go */
@@ -29,6 +36,7 @@ enum {
     GOSHMEM_BIT_AND = 4,
     GOSHMEM_BIT_OR = 5,
     GOSHMEM_BIT_XOR = 6,
+    GOSHMEM_AVERAGE = 7,
 };
 
 /* AtomicOp, in impl/memory/atomic.go */

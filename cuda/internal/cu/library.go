@@ -40,7 +40,7 @@ type Functions struct {
 	Memcpy2DAsync              Function `suffix:"_v2"`
 
 	StreamCreateWithPriority, StreamQuery, StreamSynchronize, StreamIsCapturing Function
-	EventCreate, EventRecord, EventSynchronize                                  Function
+	EventCreate, EventRecord, EventSynchronize, EventQuery                      Function
 	StreamDestroy, EventDestroy                                                 Function `suffix:"_v2"`
 
 	MemGetAllocationGranularity, MemAddressReserve, MemAddressFree  Function

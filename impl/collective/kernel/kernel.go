@@ -34,5 +34,5 @@ func (a Arithmetic) Fold(result unsafe.Pointer, inputs []unsafe.Pointer, n uint6
 
 // Associative reports whether folding partial results keeps the promised precision.
 func (a Arithmetic) Associative() bool {
-	return a.Element != memory.Float16 && a.Element != memory.BFloat16
+	return a.Reduction != memory.Average && !a.Element.IsNarrowFloat()
 }

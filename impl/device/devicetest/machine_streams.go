@@ -135,6 +135,12 @@ func (d *Driver) SynchronizeEvent(handle engine.Event) error {
 	return nil
 }
 
+func (d *Driver) QueryEvent(handle engine.Event) (bool, error) {
+	defer d.lock()()
+	e := d.events[handle]
+	return e.stream.ended >= e.enqueued, nil
+}
+
 func (d *Driver) CopyAsync(handle device.Stream, c engine.Copy) error {
 	defer d.lock()()
 	to, toErr := d.viewForStream(c.To, c)

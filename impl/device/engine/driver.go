@@ -92,6 +92,10 @@ type Streams interface {
 	DestroyEvent(Event) error
 	RecordEvent(Event, device.Stream) error
 	SynchronizeEvent(Event) error
+	// QueryEvent reports whether the stream has got to the event's last record.
+	QueryEvent(Event) (bool, error)
+	// Capturing reports whether the stream is being captured into a graph.
+	Capturing(device.Stream) (bool, error)
 	// CopyAsync enqueues a copy. At least one end is DeviceMemory, neither is Pageable, and each lies in one allocation.
 	CopyAsync(device.Stream, Copy) error
 }
@@ -103,8 +107,6 @@ type StreamValues interface {
 	WriteValue(stream device.Stream, word uintptr, value uint64) error
 	// WaitValue holds the stream until the word is at least value.
 	WaitValue(stream device.Stream, word uintptr, value uint64) error
-	// Capturing reports whether the stream is being captured into a graph.
-	Capturing(device.Stream) (bool, error)
 }
 
 // Reduction combines an operand with an accumulator, element by element. Both are in this device's memory.

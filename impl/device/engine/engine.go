@@ -35,6 +35,7 @@ type Engine struct {
 	copyStreams    copyStreamPool
 	hostWork       *hostWork
 	boundaries     boundaries
+	marks          marks
 	withoutKernels atomic.Int32 // how many calls of WithoutKernels are under way
 }
 
@@ -47,6 +48,7 @@ func New(driver Driver, options Options) *Engine {
 	e.virtualStreams.all = make([]virtualStream, 2*options.Settings.DeviceStreams)
 	e.copyStreams.engine = e
 	e.hostWork = newHostWork(e)
+	e.marks.open = map[*mark]struct{}{}
 	return e
 }
 
@@ -72,7 +74,7 @@ func (e *Engine) avoidsKernels() bool { return e.withoutKernels.Load() > 0 }
 
 // Close cancels the host work that is left on streams, and releases everything. The heaps must be closed already.
 func (e *Engine) Close() error {
-	return cmp.Or(e.hostWork.close(), e.TearDown(e.copyStreams.close))
+	return cmp.Or(e.hostWork.close(), e.TearDown(func() error { return cmp.Or(e.closeMarks(), e.copyStreams.close()) }))
 }
 
 // WithContext runs work on a thread that has the driver's own context.

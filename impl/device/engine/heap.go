@@ -76,20 +76,9 @@ func (h *Heap) localBuffer(p unsafe.Pointer, pitch uint64) Buffer {
 	return Buffer{Start: p, Pitch: pitch, Kind: h.kindOf(p)}
 }
 
-func (h *Heap) Holds(p unsafe.Pointer) bool {
-	if h.contains(p) {
-		return true
-	}
-	var kind MemoryKind
-	err := h.engine.WithContext(func() error {
-		kind = h.engine.driver.KindOf(p)
-		return nil
-	})
-	if err != nil { // a guess will do, since the transfer that follows reports the failure
-		kind = h.engine.driver.KindOf(p)
-	}
-	return kind == DeviceMemory || kind == DriverHost
-}
+func (h *Heap) Holds(p unsafe.Pointer) bool { return h.contains(p) || h.engine.Holds(p) }
+
+func (h *Heap) Mark(stream device.Stream) (func() (bool, error), error) { return h.engine.Mark(stream) }
 
 // symmetricBuffer returns where n bytes at offset in a PE's part are mapped.
 func (h *Heap) symmetricBuffer(pe int, offset, n uint64) (Buffer, error) {
@@ -117,7 +106,7 @@ func (h *Heap) Copy(to, from unsafe.Pointer, n uint64) error {
 	if h.engine.avoidsKernels() && h.Holds(to) && h.Holds(from) {
 		return h.copyOnOwnStream(to, n, from, n, 1, n)
 	}
-	return h.engine.WithContext(func() error { return h.engine.copyNow(to, from, n) })
+	return h.engine.Copy(to, from, n)
 }
 
 func (h *Heap) CopyRows(to unsafe.Pointer, toPitch uint64, from unsafe.Pointer, fromPitch, rows, rowBytes uint64) error {

@@ -52,12 +52,8 @@ func (h *Heap) OnStream(stream device.Stream, work func(context.Context)) error 
 		return err
 	}
 	return h.engine.withCallerContext(func(current Context) error {
-		capturing, err := values.Capturing(stream)
-		if err != nil {
+		if err := h.engine.refuseCapture(stream); err != nil {
 			return err
-		}
-		if capturing {
-			return fmt.Errorf("%w: the stream is being captured, and a replayed graph would skip this operation; call it outside the capture", device.ErrNotSupported)
 		}
 		return h.engine.hostWork.submit(values, streamKey{current, stream}, work)
 	})

@@ -1,0 +1,31 @@
+package engine
+
+import (
+	"unsafe"
+
+	"goshmem/impl/device"
+)
+
+// An Engine is a device.Local, for a PE that has device buffers and no heap.
+var _ device.Local = (*Engine)(nil)
+
+// Holds implements device.Local.
+func (e *Engine) Holds(p unsafe.Pointer) bool {
+	var kind MemoryKind
+	err := e.WithContext(func() error {
+		kind = e.driver.KindOf(p)
+		return nil
+	})
+	if err != nil { // a guess will do, since the transfer that follows reports the failure
+		kind = e.driver.KindOf(p)
+	}
+	return kind == DeviceMemory || kind == DriverHost
+}
+
+// Copy implements device.Local.
+func (e *Engine) Copy(to, from unsafe.Pointer, n uint64) error {
+	if n == 0 {
+		return nil
+	}
+	return e.WithContext(func() error { return e.copyNow(to, from, n) })
+}
