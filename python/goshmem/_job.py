@@ -1,0 +1,111 @@
+"""The one job of this process, which goshmem.init() and the PyTorch backend share by counting their uses."""
+
+import ctypes
+import threading
+from collections.abc import Callable
+from typing import Protocol
+
+from goshmem import _constants, _interrupt, _request
+from goshmem._errors import ArgumentError
+from goshmem._library import call, call_for_result, in_forked_child, lib, refuse_forked_child
+from goshmem._prototypes import UNIQUE_ID_SIZE
+
+_FLAGS = _constants.INIT_NO_GLOBALS | _constants.INIT_REPORT_FAILURES
+_STORE_KEY = "goshmem/unique_id"
+
+
+class Store(Protocol):
+    """What is used of a torch.distributed.Store."""
+
+    def set(self, key: str, value: str, /) -> None: ...
+    def get(self, key: str, /) -> bytes: ...
+    def delete_key(self, key: str, /) -> bool: ...
+
+
+_lock = threading.RLock()
+_users = 0
+
+# Called at the last release: before shmem_finalize, and once the job has ended.
+before_end: list[Callable[[], None]] = []
+after_end: list[Callable[[], None]] = []
+
+
+def running() -> bool:
+    return _users > 0 and not in_forked_child()
+
+
+def new_unique_id() -> bytes:
+    unique_id = ctypes.create_string_buffer(UNIQUE_ID_SIZE)
+    call(lib.shmemx_get_uniqueid, unique_id)
+    return unique_id.raw
+
+
+def join_launcher() -> None:
+    call(lib.shmemx_init_flags, None, 0, 0, _constants.THREAD_MULTIPLE, _FLAGS)
+
+
+def join_unique_id(unique_id: bytes, rank: int, size: int) -> None:
+    if len(unique_id) != UNIQUE_ID_SIZE:
+        raise ArgumentError(f"init: the unique id has {len(unique_id)} bytes. Pass what get_unique_id() made")
+    call(lib.shmemx_init_flags, unique_id, rank, size, _constants.THREAD_MULTIPLE, _FLAGS)
+
+
+def join_store(store: Store, rank: int, size: int) -> None:
+    if rank != 0:
+        join_unique_id(bytes.fromhex(store.get(_STORE_KEY).decode()), rank, size)
+        return
+    unique_id = new_unique_id()
+    store.set(_STORE_KEY, unique_id.hex())
+    try:
+        join_unique_id(unique_id, rank, size)
+    finally:
+        store.delete_key(_STORE_KEY)  # the next job may meet through the same store
+
+
+def acquire(join: Callable[[], None]) -> bool:
+    """Counts one more use of the job. If there is none it starts one by calling join, and returns True."""
+    global _users
+    refuse_forked_child("init")
+    with _lock:
+        starts = _users == 0
+        if starts:
+            _interrupt.arm()
+            join()
+        _users += 1
+        return starts
+
+
+def release() -> None:
+    """Matches one acquire. The last is collective and ends the job; the others are local."""
+    global _users
+    refuse_forked_child("finalize")
+    with _lock:
+        if _users == 0:
+            raise ArgumentError("finalize: no job is running. Call it once for each goshmem.init()")
+        if _users > 1:
+            _users -= 1
+            return
+        try:
+            _request.collect_ended()
+            for hook in before_end:
+                hook()
+        finally:
+            _finalize()
+
+
+def _finalize() -> None:
+    global _users
+    try:
+        call_for_result(lib.shmem_finalize)
+    finally:
+        if not _initialized():  # a mismatch leaves the job running, and other errors do not
+            _users = 0
+            _request.abandon_all()
+            for hook in after_end:
+                hook()
+
+
+def _initialized() -> bool:
+    initialized = ctypes.c_int()
+    lib.shmem_query_initialized(ctypes.byref(initialized))
+    return bool(initialized.value)

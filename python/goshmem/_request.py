@@ -1,0 +1,173 @@
+"""Operations that go on while the program does."""
+
+import ctypes
+import threading
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from goshmem import _constants
+from goshmem._errors import CancelledError, Error, TimedOutError
+from goshmem._library import Routine, call, call_for_result, lib, refuse_forked_child, take_error
+from goshmem._prototypes import CStatus
+
+_NO_LIMIT = -1.0
+_FIRST_SWEEP = 64
+
+
+class Status(NamedTuple):
+    """What a receive has got: the sender's number in the team, the tag, and the number of elements."""
+
+    source: int
+    tag: int
+    size: int
+
+
+class Request:
+    """A non-blocking operation. Any threads may use it. Its buffers live until it ends, even if it is dropped."""
+
+    __module__ = "goshmem"
+    __slots__ = ("_ended", "_error", "_finish", "_handle", "_handle_lock", "_keep", "_status", "_wait_lock")
+
+    def __init__(self, keep: object, finish: Callable[[Status], None] | None) -> None:
+        self._handle = ctypes.c_void_p()
+        self._keep = keep
+        self._finish = finish
+        self._ended = False
+        self._error: Error | None = None
+        self._status = Status(0, 0, 0)
+        self._wait_lock = threading.Lock()  # of the one thread that waits in the library
+        self._handle_lock = threading.Lock()  # keeps cancel() from a handle that is being freed
+
+    def done(self, timeout: float | None = 0.0) -> bool:
+        """Tells whether the operation has ended, well or not, after waiting that many seconds at most."""
+        if self._ended:
+            return True
+        refuse_forked_child("Request.wait")
+        if timeout is None:
+            with self._wait_lock:
+                return self._await(_NO_LIMIT)
+        timeout = min(max(0.0, timeout), threading.TIMEOUT_MAX)
+        deadline = time.monotonic() + timeout
+        if not self._wait_lock.acquire(timeout=timeout):
+            return self._ended
+        try:
+            return self._await(max(0.0, deadline - time.monotonic()))
+        finally:
+            self._wait_lock.release()
+
+    def wait(self, timeout: float | None = None) -> Status:
+        """Waits for the end, and raises the operation's error. After a time-out or Ctrl-C the operation goes on."""
+        if not self.done(timeout):
+            raise TimedOutError(f"Request.wait: the operation has not ended after {timeout} s. Wait again, or cancel it")
+        if self._error:
+            raise self._error
+        return self._status
+
+    def error(self) -> Error | None:
+        """Returns the error of an operation that has ended."""
+        return self._error if self._ended else None
+
+    def cancel(self) -> None:
+        """Asks the operation to end with CancelledError. Its buffers are in use until it has."""
+        refuse_forked_child("Request.cancel")
+        with self._handle_lock:
+            if self._handle:
+                call_for_result(lib.shmemx_request_cancel, self._handle)
+
+    def _await(self, seconds: float) -> bool:
+        if self._handle:
+            try:
+                if not lib.shmemx_request_test(self._handle, seconds):
+                    error = take_error()
+                    if error:
+                        raise error
+                    return False
+            except KeyboardInterrupt:
+                take_error()
+                raise
+        with self._handle_lock:
+            if not self._ended:
+                self._collect()
+        return True
+
+    def _collect(self) -> None:
+        """Takes the result of an operation that has ended."""
+        if self._handle:
+            status = CStatus()
+            self._error = _RESULT_LOST  # stays if KeyboardInterrupt comes before the result is stored
+            try:
+                call(lib.shmemx_request_wait, ctypes.byref(self._handle), ctypes.byref(status))
+            except Error as error:
+                self._error = error.with_traceback(None)
+            else:
+                self._status = Status(status.source, status.tag, status.count)
+                self._error = None
+        if self._finish and not self._error:
+            self._finish(self._status)
+        self._end()
+
+    def _abandon(self) -> None:
+        with self._handle_lock:
+            if not self._ended:
+                self._handle = ctypes.c_void_p()
+                self._error = CancelledError("the job was finalized before the operation ended. Wait for it first")
+                self._end()
+
+    def _end(self) -> None:
+        self._ended = True
+        self._keep = None
+        self._finish = None
+        _pending.discard(self)
+
+
+_RESULT_LOST = CancelledError("Request.wait: interrupted while it took the operation's result")
+
+_pending: set[Request] = set()
+_next_sweep = _FIRST_SWEEP
+
+# The library's threads may use the buffers while the interpreter clears its modules at exit.
+ctypes.pythonapi.Py_IncRef(ctypes.py_object(_pending))
+
+
+def start(
+    routine: Routine,
+    *arguments: object,
+    keep: object = None,
+    stream: int | None = _constants.NO_STREAM,
+    finish: Callable[[Status], None] | None = None,
+) -> Request:
+    """Calls an _nb routine with a stream, unless that is None, and a request after the arguments.
+
+    Keep lives until the operation ends. Finish runs after a success, in the thread that first sees the end.
+    """
+    if len(_pending) >= _next_sweep:
+        collect_ended()
+    request = Request(keep, finish)
+    handle = ctypes.byref(request._handle)
+    with request._wait_lock:  # keeps another thread's sweep away until there is a handle
+        try:
+            _pending.add(request)
+            if stream is None:
+                call(routine, *arguments, handle)
+            else:
+                call(routine, *arguments, stream, handle)
+        except BaseException:
+            if not request._handle:
+                request._end()
+            raise
+    return request
+
+
+def collect_ended() -> None:
+    """Releases the requests that have ended and that nobody has waited for."""
+    global _next_sweep
+    for request in _pending.copy():
+        request.done()
+    _next_sweep = _FIRST_SWEEP + 2 * len(_pending)
+
+
+def abandon_all() -> None:
+    """Ends the requests that shmem_finalize has cancelled."""
+    for request in _pending.copy():
+        request._abandon()
