@@ -1,6 +1,7 @@
 package impl
 
 import (
+	"time"
 	"unsafe"
 
 	"goshmem/impl/collective"
@@ -33,6 +34,8 @@ type Operations interface {
 	// Unlock completes the default context's operations and hands the lock on.
 	Unlock(call diag.Call, word unsafe.Pointer) error
 	Collective(group *collective.Group, call collective.Call) error
+	// AwaitRequest is Request.Await.
+	AwaitRequest(call diag.Call, request Request, limit time.Duration) (ended bool, err error)
 
 	Allocate(call diag.Call, request symheap.Request) (unsafe.Pointer, error)
 	Reallocate(call diag.Call, p unsafe.Pointer, size uint64) (unsafe.Pointer, error)

@@ -82,6 +82,7 @@ type PE struct {
 
 	teams          handles[Team]
 	contexts       handles[Context]
+	requests       handles[listedRequest]
 	world          *Team
 	defaultContext *Context
 }

@@ -1,6 +1,7 @@
 package impl
 
 import (
+	"time"
 	"unsafe"
 
 	"goshmem/impl/collective"
@@ -114,6 +115,11 @@ func (p *profiled) Quiet(call diag.Call, context *Context, members []int32) erro
 func (p *profiled) Await(call diag.Call, condition ivar.Condition) (ivar.Result, error) {
 	defer p.recorder.Begin(call).End(profile.Signal)
 	return p.Operations.Await(call, condition)
+}
+
+func (p *profiled) AwaitRequest(call diag.Call, request Request, limit time.Duration) (bool, error) {
+	defer p.recorder.Begin(call).End(profile.Signal)
+	return p.Operations.AwaitRequest(call, request, limit)
 }
 
 func (p *profiled) Lock(call diag.Call, word unsafe.Pointer, completion route.Completion) (bool, error) {

@@ -2122,6 +2122,12 @@ int pshmemx_ptrdiff_prod_reduce_scatter(shmem_team_t team, ptrdiff_t *dest, cons
 int pshmemx_complexd_prod_reduce_scatter(shmem_team_t team, shmem_complexd_t *dest, const shmem_complexd_t *source, size_t nelems);
 int pshmemx_complexf_prod_reduce_scatter(shmem_team_t team, shmem_complexf_t *dest, const shmem_complexf_t *source, size_t nelems);
 
+/* Requests */
+int pshmemx_request_test(shmemx_request_t request, double seconds);
+int pshmemx_request_wait(shmemx_request_t *request, shmemx_status_t *status);
+void pshmemx_request_cancel(shmemx_request_t request);
+int pshmemx_team_set_timeout(shmem_team_t team, double seconds);
+
 #ifdef __cplusplus
 }
 #endif

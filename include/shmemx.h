@@ -21,6 +21,58 @@
 typedef uint16_t shmemx_float16_t;
 typedef uint16_t shmemx_bfloat16_t;
 
+/* The kinds of element. A complex type's number counts the bits of both parts. */
+typedef int shmemx_type_t;
+#define SHMEMX_TYPE_INT8 0
+#define SHMEMX_TYPE_UINT8 1
+#define SHMEMX_TYPE_INT16 2
+#define SHMEMX_TYPE_UINT16 3
+#define SHMEMX_TYPE_INT32 4
+#define SHMEMX_TYPE_UINT32 5
+#define SHMEMX_TYPE_INT64 6
+#define SHMEMX_TYPE_UINT64 7
+#define SHMEMX_TYPE_FLOAT32 8
+#define SHMEMX_TYPE_FLOAT64 9
+#define SHMEMX_TYPE_LONG_DOUBLE 10
+#define SHMEMX_TYPE_COMPLEX64 11
+#define SHMEMX_TYPE_COMPLEX128 12
+#define SHMEMX_TYPE_FLOAT16 13
+#define SHMEMX_TYPE_BFLOAT16 14
+#define SHMEMX_TYPE_BOOL 15
+#define SHMEMX_TYPE_COMPLEX32 16
+#define SHMEMX_TYPE_FLOAT8_E4M3FN 17
+#define SHMEMX_TYPE_FLOAT8_E5M2 18
+#define SHMEMX_TYPE_FLOAT8_E4M3FNUZ 19
+#define SHMEMX_TYPE_FLOAT8_E5M2FNUZ 20
+#define SHMEMX_TYPE_FLOAT8_E8M0FNU 21
+
+/* The arithmetic of a reduction. */
+typedef int shmemx_op_t;
+#define SHMEMX_OP_SUM 0
+#define SHMEMX_OP_PROD 1
+#define SHMEMX_OP_MIN 2
+#define SHMEMX_OP_MAX 3
+#define SHMEMX_OP_AND 4
+#define SHMEMX_OP_OR 5
+#define SHMEMX_OP_XOR 6
+#define SHMEMX_OP_AVG 7
+
+/* An operation that a routine ending in _nb has started. */
+typedef struct shmemx_request *shmemx_request_t;
+#define SHMEMX_REQUEST_NULL ((shmemx_request_t)0)
+
+/* A CUstream, cudaStream_t or aclrtStream. NULL is the default stream. */
+typedef void *shmemx_stream_t;
+#define SHMEMX_NO_STREAM ((shmemx_stream_t)-1)
+
+/* What a receive has got. The source counts within the team. */
+typedef struct {
+    int source, tag;
+    size_t count;
+} shmemx_status_t;
+#define SHMEMX_ANY_SOURCE (-1)
+#define SHMEMX_ANY_TAG (-1)
+
 /* Made by one process and copied to the others, by any means. It holds the job's secret. */
 typedef struct {
     unsigned char bytes[128];
@@ -236,6 +288,12 @@ int shmemx_size_prod_reduce_scatter(shmem_team_t team, size_t *dest, const size_
 int shmemx_ptrdiff_prod_reduce_scatter(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems);
 int shmemx_complexd_prod_reduce_scatter(shmem_team_t team, shmem_complexd_t *dest, const shmem_complexd_t *source, size_t nelems);
 int shmemx_complexf_prod_reduce_scatter(shmem_team_t team, shmem_complexf_t *dest, const shmem_complexf_t *source, size_t nelems);
+
+/* Requests */
+int shmemx_request_test(shmemx_request_t request, double seconds);
+int shmemx_request_wait(shmemx_request_t *request, shmemx_status_t *status);
+void shmemx_request_cancel(shmemx_request_t request);
+int shmemx_team_set_timeout(shmem_team_t team, double seconds);
 
 #ifdef __cplusplus
 }

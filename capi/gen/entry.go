@@ -56,8 +56,10 @@ func forGo(c string) string {
 	switch {
 	case strings.HasSuffix(c, "*"):
 		return "void *"
-	case c == "shmem_team_t ", c == "shmem_ctx_t ", c == "aclshmem_stream_t ":
+	case c == "shmem_team_t ", c == "shmem_ctx_t ", c == "aclshmem_stream_t ", c == "shmemx_stream_t ", c == "shmemx_request_t ":
 		return "uintptr_t "
+	case c == "shmemx_type_t ", c == "shmemx_op_t ":
+		return "int "
 	}
 	return c
 }

@@ -34,5 +34,8 @@ func extensions() []section {
 				teamReduction("shmemx_T_"+a.name+"_reduce", "nreduce", "GS_REDUCE", a.op, half))
 		}
 	}
-	return []section{{"extensions", "Routines", families}}
+	return []section{
+		{"extensions", "Routines", families},
+		{"requests", "Requests", requests()},
+	}
 }

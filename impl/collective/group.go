@@ -3,6 +3,7 @@ package collective
 import (
 	"slices"
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"goshmem/impl/diag"
@@ -23,6 +24,7 @@ type Group struct {
 	entered *uint64
 	busy    *atomic.Uint64 // 1 while a thread is in a call, and for good once the group is revoked
 	revoked atomic.Pointer[error]
+	timeout atomic.Int64 // a time.Duration
 	// AfterMismatch, if set, runs on every member before its call returns a mismatch.
 	AfterMismatch func()
 	// Offload, if set, may do this member's whole share of a long reduction, between the call's two rounds. It reports
@@ -122,6 +124,15 @@ func (g *Group) Rank() int { return g.rank }
 
 // Name is how messages refer to the group.
 func (g *Group) Name() string { return g.name }
+
+// Key names the group. It is the same on all members.
+func (g *Group) Key() uint64 { return g.key }
+
+// SetTimeout limits this PE's waits on the group, in place of SHMEM_TIMEOUT. 0 takes that back.
+func (g *Group) SetTimeout(limit time.Duration) { g.timeout.Store(int64(limit)) }
+
+// Timeout returns what SetTimeout has set.
+func (g *Group) Timeout() time.Duration { return time.Duration(g.timeout.Load()) }
 
 // ChildKey names a group that the last call made. Its members all get the same key.
 func (g *Group) ChildKey(child int) uint64 { return Key(g.key, *g.entered, uint64(child)) }
@@ -245,7 +256,7 @@ func (g *Group) describe(member int) diag.Wait {
 		Group: g.key, Sequence: *g.entered, Name: g.name, Members: g.members, Class: g.call.class(), Terms: g.call.terms(),
 		Set: g.call.Set, Last: g.call.Kind == Detach || g.call.Kind == Finalize,
 	}
-	wait := diag.Wait{Call: g.call.Call, Blocker: diag.NoPE, Revocable: round}
+	wait := diag.Wait{Call: g.call.Call, Blocker: diag.NoPE, Revocable: round, Limit: g.Timeout()}
 	if g.leaving { // a member that has left keeps no record of the group, and would pass for one that has not come
 		wait.Text = "leaving " + g.name
 		return wait

@@ -1,6 +1,7 @@
 package diag
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sync"
@@ -95,8 +96,8 @@ func (m *Monitor) Observe(entry *Entry, wait Wait, elapsed time.Duration) error 
 	}
 	wait = m.show(entry, wait)
 	var v verdict
-	switch {
-	case m.timeout > 0 && elapsed >= m.timeout:
+	switch limit := cmp.Or(wait.Limit, m.timeout); {
+	case limit > 0 && elapsed >= limit:
 		v.err = m.timedOut(wait)
 	case (wait.Blocker != NoPE || wait.Revocable != nil) && elapsed >= max(entry.nextInquiry, firstInquiry):
 		entry.nextInquiry = elapsed + min(elapsed, lastInquiry)
@@ -130,7 +131,11 @@ func jobError(code Code, message func() string) error {
 func (m *Monitor) timedOut(wait Wait) error {
 	return jobError(Timeout, func() string {
 		time.Sleep(3 * Notice) // lets waits that began with this one show
-		return fmt.Sprintf("%s: PE %d has waited longer than SHMEM_TIMEOUT=%g seconds.\n%s", wait.Routine, m.rank, m.timeout.Seconds(), m.Report())
+		limit := fmt.Sprintf("SHMEM_TIMEOUT=%g", m.timeout.Seconds())
+		if wait.Limit > 0 {
+			limit = fmt.Sprintf("the team's time-out of %g", wait.Limit.Seconds())
+		}
+		return fmt.Sprintf("%s: PE %d has waited longer than %s seconds.\n%s", wait.Routine, m.rank, limit, m.Report())
 	})
 }
 

@@ -23,6 +23,8 @@ type Wait struct {
 	Lock      *memory.Address `json:",omitempty"` // in whose queue Blocker is next ahead
 	Round     *Round          `json:",omitempty"`
 	Transient bool            `json:"-"` // it ends whatever the other PEs' programs do, so it has no part in a deadlock
+	// Limit, unless 0, stands for SHMEM_TIMEOUT in this wait.
+	Limit time.Duration `json:"-"`
 	// Revocable is set in a collective call, even where no Round is shown.
 	Revocable *Round `json:"-"`
 
