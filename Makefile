@@ -27,6 +27,7 @@ include tests/bench/bench.mk
 include tests/gpu/gpu-check.mk
 include packaging/manual.mk
 include packaging/packaging.mk
+include packaging/python.mk
 
 $(BUILD)/lib/$(SONAME): $(LIBRARY_SOURCES)
 	CGO_ENABLED=1 $(GO_BUILD) -buildmode=c-shared -ldflags="$(LIBRARY_LDFLAGS)" -o $(BUILD)/tmp/libshmem.so ./capi

@@ -1947,6 +1947,9 @@ int pshmemx_uint64_alltoallv(shmem_team_t team, uint64_t *dest, const size_t *de
 int pshmemx_size_alltoallv(shmem_team_t team, size_t *dest, const size_t *dest_counts, const size_t *dest_offsets, const size_t *source, const size_t *source_counts, const size_t *source_offsets);
 int pshmemx_ptrdiff_alltoallv(shmem_team_t team, ptrdiff_t *dest, const size_t *dest_counts, const size_t *dest_offsets, const ptrdiff_t *source, const size_t *source_counts, const size_t *source_offsets);
 int pshmemx_alltoallvmem(shmem_team_t team, void *dest, const size_t *dest_counts, const size_t *dest_offsets, const void *source, const size_t *source_counts, const size_t *source_offsets);
+int pshmemx_get_uniqueid_for_host(shmemx_uniqueid_t *id, const char *host);
+int pshmemx_init_flags(const shmemx_uniqueid_t *id, int my_pe, int n_pes, int requested, unsigned flags);
+int pshmemx_cancel_on_signal(int signal);
 void pshmemx_putmem_2d(void *dest, const void *source, size_t rows, size_t row_bytes, size_t dest_pitch, size_t source_pitch, int pe);
 void pshmemx_ctx_putmem_2d(shmem_ctx_t ctx, void *dest, const void *source, size_t rows, size_t row_bytes, size_t dest_pitch, size_t source_pitch, int pe);
 void pshmemx_putmem_2d_nbi(void *dest, const void *source, size_t rows, size_t row_bytes, size_t dest_pitch, size_t source_pitch, int pe);

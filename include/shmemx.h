@@ -9,6 +9,10 @@
 #define SHMEMX_ERRORS_FATAL 0
 #define SHMEMX_ERRORS_RETURN 1
 
+/* The flags of shmemx_init_flags. */
+#define SHMEMX_INIT_NO_GLOBALS 1 /* global variables are not symmetric */
+#define SHMEMX_INIT_REPORT_FAILURES 2 /* a PE that dies or exits fails the others' waits, and does not end them */
+
 /* The results of shmemx_get_error. */
 #define SHMEMX_ERR_ARGUMENT 1 /* a mistake in the call; nothing has happened */
 #define SHMEMX_ERR_MISMATCH 2 /* the members of a team made different calls; the team works on */
@@ -114,6 +118,9 @@ int shmemx_uint64_alltoallv(shmem_team_t team, uint64_t *dest, const size_t *des
 int shmemx_size_alltoallv(shmem_team_t team, size_t *dest, const size_t *dest_counts, const size_t *dest_offsets, const size_t *source, const size_t *source_counts, const size_t *source_offsets);
 int shmemx_ptrdiff_alltoallv(shmem_team_t team, ptrdiff_t *dest, const size_t *dest_counts, const size_t *dest_offsets, const ptrdiff_t *source, const size_t *source_counts, const size_t *source_offsets);
 int shmemx_alltoallvmem(shmem_team_t team, void *dest, const size_t *dest_counts, const size_t *dest_offsets, const void *source, const size_t *source_counts, const size_t *source_offsets);
+int shmemx_get_uniqueid_for_host(shmemx_uniqueid_t *id, const char *host);
+int shmemx_init_flags(const shmemx_uniqueid_t *id, int my_pe, int n_pes, int requested, unsigned flags);
+int shmemx_cancel_on_signal(int signal);
 void shmemx_putmem_2d(void *dest, const void *source, size_t rows, size_t row_bytes, size_t dest_pitch, size_t source_pitch, int pe);
 void shmemx_ctx_putmem_2d(shmem_ctx_t ctx, void *dest, const void *source, size_t rows, size_t row_bytes, size_t dest_pitch, size_t source_pitch, int pe);
 void shmemx_putmem_2d_nbi(void *dest, const void *source, size_t rows, size_t row_bytes, size_t dest_pitch, size_t source_pitch, int pe);

@@ -12,6 +12,7 @@ bool gs_answer_cann_version(int *major, int *minor);
 bool gs_answer_cann_name(char *name);
 bool gs_keep_error_mode(int mode);
 bool gs_answer_no_error(char *message, size_t size);
+bool gs_cancel_on_signal(int number);
 
 /* What the program chose before the runtime started. */
 struct gs_early_log {

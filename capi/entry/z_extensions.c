@@ -97,6 +97,15 @@ int (shmemx_ptrdiff_alltoallv)(shmem_team_t team, ptrdiff_t *dest, const size_t 
 int pshmemx_alltoallvmem(shmem_team_t team, void *dest, const size_t *dest_counts, const size_t *dest_offsets, const void *source, const size_t *source_counts, const size_t *source_offsets) { return gs_collective(&(struct gs_collective){.site = GS_SITE("shmemx_alltoallvmem"), .kind = GS_ALL_TO_ALL_V, .team = (uintptr_t)team, .dest = dest, .source = source, .width = 1, .dest_counts = dest_counts, .dest_offsets = dest_offsets, .source_counts = source_counts, .source_offsets = source_offsets}); }
 int (shmemx_alltoallvmem)(shmem_team_t team, void *dest, const size_t *dest_counts, const size_t *dest_offsets, const void *source, const size_t *source_counts, const size_t *source_offsets) __attribute__((weak, alias("pshmemx_alltoallvmem")));
 
+int pshmemx_get_uniqueid_for_host(shmemx_uniqueid_t *id, const char *host) { struct gs_site site = GS_SITE("shmemx_get_uniqueid_for_host"); gs_enter(site); int result = go_shmemx_get_uniqueid_for_host(&site, (void *)id, (void *)host); gs_leave(); return result; }
+int (shmemx_get_uniqueid_for_host)(shmemx_uniqueid_t *id, const char *host) __attribute__((weak, alias("pshmemx_get_uniqueid_for_host")));
+
+int pshmemx_init_flags(const shmemx_uniqueid_t *id, int my_pe, int n_pes, int requested, unsigned flags) { struct gs_site site = GS_SITE("shmemx_init_flags"); gs_enter(site); int result = go_shmemx_init_flags(&site, (void *)id, (int)my_pe, (int)n_pes, (int)requested, (unsigned)flags); gs_leave(); return result; }
+int (shmemx_init_flags)(const shmemx_uniqueid_t *id, int my_pe, int n_pes, int requested, unsigned flags) __attribute__((weak, alias("pshmemx_init_flags")));
+
+int pshmemx_cancel_on_signal(int signal) { if (gs_cancel_on_signal(signal)) { return 0; } struct gs_site site = GS_SITE("shmemx_cancel_on_signal"); gs_enter(site); int result = go_shmemx_cancel_on_signal(&site, (int)signal); gs_leave(); return result; }
+int (shmemx_cancel_on_signal)(int signal) __attribute__((weak, alias("pshmemx_cancel_on_signal")));
+
 void pshmemx_putmem_2d(void *dest, const void *source, size_t rows, size_t row_bytes, size_t dest_pitch, size_t source_pitch, int pe) { gs_put_rows(GS_SITE("shmemx_putmem_2d"), (uintptr_t)SHMEM_CTX_DEFAULT, dest, source, (ptrdiff_t)dest_pitch, (ptrdiff_t)source_pitch, row_bytes, rows, 1, pe, GS_BLOCKING); }
 void (shmemx_putmem_2d)(void *dest, const void *source, size_t rows, size_t row_bytes, size_t dest_pitch, size_t source_pitch, int pe) __attribute__((weak, alias("pshmemx_putmem_2d")));
 

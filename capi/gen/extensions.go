@@ -16,6 +16,7 @@ func extensions() []section {
 			rma | bytewise, true,
 		},
 	}
+	families = append(families, lifecycleFamilies()...)
 	for _, way := range []string{"put", "get"} {
 		for _, c := range completions {
 			families = append(families, family{

@@ -43,13 +43,16 @@ var registry struct {
 var IDs bootstrap.IDs
 
 // NewUniqueID makes one by the present settings. It clears the buffer even if it fails.
-func NewUniqueID(into []byte) error {
+func NewUniqueID(into []byte) error { return NewUniqueIDForHost(into, "") }
+
+// NewUniqueIDForHost is NewUniqueID for a job that knows this host by a name or an address.
+func NewUniqueIDForHost(into []byte, host string) error {
 	clear(into)
 	settings, err := Settings()
 	if err != nil {
 		return err
 	}
-	id, err := IDs.NewUniqueID(settings.Launch)
+	id, err := IDs.NewUniqueIDForHost(settings.Launch, host)
 	copy(into, id)
 	return err
 }
@@ -91,6 +94,10 @@ type Request struct {
 	ID       uint64
 	Threaded bool // threads may call at the same time
 	Join     Join
+	// NoGlobals overrides the setting for global variables: they are not symmetric.
+	NoGlobals bool
+	// ReportFailures is bootstrap.Options.ReportFailures, for a Join that passes those options on.
+	ReportFailures bool
 	// StartError, if set, gives an error of a PE's start the front end's own code.
 	StartError func(error) error
 	// Extend adds the front end's part to the instance, which may be in use already.
@@ -137,9 +144,13 @@ func (in *Instance) start(request Request) error {
 	if err != nil {
 		return diag.Argument.Errorf("%w", err)
 	}
+	if request.NoGlobals {
+		settings.Globals = "none"
+	}
 	ctx, stop := contextOfCall()
 	defer stop()
-	in.session, err = request.Join(Joining{bootstrap.Options{Settings: settings, Context: ctx}, env})
+	options := bootstrap.Options{Settings: settings, Context: ctx, ReportFailures: request.ReportFailures}
+	in.session, err = request.Join(Joining{options, env})
 	if diag.CodeOf(err) == diag.Cancelled {
 		return impl.ErrCancelled
 	} else if err != nil {

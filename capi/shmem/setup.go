@@ -42,17 +42,17 @@ func providedLevel() C.int {
 }
 
 // initialise starts a PE, or counts one more initialisation. Any thread level is granted. Provided may be nil.
-func initialise(call diag.Call, requested C.int, provided unsafe.Pointer, join instance.Join) error {
+func initialise(call diag.Call, requested C.int, provided unsafe.Pointer, request instance.Request) error {
 	if requested < C.SHMEM_THREAD_SINGLE || requested > C.SHMEM_THREAD_MULTIPLE {
 		return diag.Argument.Errorf("%d is not a thread level. Use SHMEM_THREAD_SINGLE, FUNNELED, SERIALIZED or MULTIPLE", requested)
 	}
-	_, err := instance.Acquire(call, instance.Request{
-		ID: instance.Default, Threaded: requested == C.SHMEM_THREAD_MULTIPLE, Join: join,
-		Extend: func(in *instance.Instance) error {
-			instance.Attach(in, new(threadLevel(max(requested, providedLevel()))))
-			return nil
-		},
-	})
+	request.ID = instance.Default
+	request.Threaded = requested == C.SHMEM_THREAD_MULTIPLE
+	request.Extend = func(in *instance.Instance) error {
+		instance.Attach(in, new(threadLevel(max(requested, providedLevel()))))
+		return nil
+	}
+	_, err := instance.Acquire(call, request)
 	if err == nil && provided != nil {
 		*(*C.int)(provided) = providedLevel()
 	}
@@ -68,7 +68,7 @@ func go_shmem_init(site *C.struct_gs_site) { go_shmem_init_thread(site, C.SHMEM_
 func go_shmem_init_thread(site *C.struct_gs_site, requested C.int, provided unsafe.Pointer) C.int {
 	call := callOf(site)
 	defer instance.Contain(call)
-	return C.int(instance.Check(call, initialise(call, requested, provided, instance.Launched)))
+	return C.int(instance.Check(call, initialise(call, requested, provided, instance.Request{Join: instance.Launched})))
 }
 
 //export go_start_pes
@@ -112,11 +112,15 @@ func go_shmemx_init_uniqueid(site *C.struct_gs_site, id unsafe.Pointer, rank, si
 	if id == nil {
 		return failed(instance.Report(call, int(rank), diag.Argument.Errorf("id is NULL. Pass what shmemx_get_uniqueid made")))
 	}
-	err := initialise(call, requested, provided, func(j instance.Joining) (bootstrap.Session, error) {
-		j.Rank, j.Size = int(rank), int(size)
-		return instance.IDs.JoinByID(memory.Bytes(id, bootstrap.IDSize), j.Options)
-	})
+	err := initialise(call, requested, provided, instance.Request{Join: joinByID(memory.Bytes(id, bootstrap.IDSize), rank, size)})
 	return failed(instance.Report(call, int(rank), err))
+}
+
+func joinByID(id []byte, rank, size C.int) instance.Join {
+	return func(j instance.Joining) (bootstrap.Session, error) {
+		j.Rank, j.Size = int(rank), int(size)
+		return instance.IDs.JoinByID(id, j.Options)
+	}
 }
 
 // failed is the result of a routine that tells only whether it has failed.

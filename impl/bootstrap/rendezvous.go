@@ -37,6 +37,8 @@ type Options struct {
 	Timeout time.Duration
 	// GatherTimeout bounds each later Allgather. Zero means no limit.
 	GatherTimeout time.Duration
+	// ReportFailures makes a PE's death a failure that the others hear of, and not the end of the job.
+	ReportFailures bool
 	// TLS protects the session's connections, if it is not nil.
 	TLS *TLS
 	// Socket, if positive, is a descriptor that PE 0 has already bound to Rendezvous's address. It stays the caller's.

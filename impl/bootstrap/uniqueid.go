@@ -92,11 +92,38 @@ type IDs struct {
 // NewUniqueID opens a port and returns IDSize bytes that lead to it and carry a random secret. They serve for one
 // job, and this PE, whatever its rank, must be in it.
 func (ids *IDs) NewUniqueID(settings config.Launch) ([]byte, error) {
+	return ids.NewUniqueIDForHost(settings, "")
+}
+
+// NewUniqueIDForHost is NewUniqueID for a job that knows this host by a name or an address. The settings come first.
+func (ids *IDs) NewUniqueIDForHost(settings config.Launch, host string) ([]byte, error) {
+	if settings.IDAddress == "" && settings.IDInterface == "" && namesLoopback(host) {
+		return ids.newLocalID()
+	}
 	i, listener, err := openUniqueID(settings)
 	if err != nil {
 		return nil, err
 	}
+	i.prefer(host)
 	return ids.hold(i, listener), nil
+}
+
+// namesLoopback looks no name up, since a host's own often leads to loopback although others reach it by that name.
+func namesLoopback(host string) bool {
+	address, _ := netip.ParseAddr(strings.Trim(host, "[]"))
+	return address.IsLoopback() || strings.EqualFold(host, "localhost")
+}
+
+// prefer keeps a host's addresses among those that fit into the id. PEs dial them all at once, so nothing else needs a look-up.
+func (i *uniqueID) prefer(host string) {
+	if kept, _ := decodeUniqueID(i.encode()); host == "" || len(kept.addresses) == len(i.addresses) {
+		return
+	}
+	wanted, _ := net.LookupHost(strings.Trim(host, "[]")) // without an answer the order stays
+	isOther := func(address netip.Addr) bool { return !slices.Contains(wanted, address.String()) }
+	preferred := slices.DeleteFunc(slices.Clone(i.addresses), isOther)
+	others := slices.DeleteFunc(i.addresses, func(address netip.Addr) bool { return !isOther(address) })
+	i.addresses = slices.Concat(preferred, others)
 }
 
 func openUniqueID(settings config.Launch) (uniqueID, net.Listener, error) {
@@ -141,10 +168,7 @@ func (ids *IDs) JoinByID(id []byte, options Options) (Session, error) {
 	if err := options.check(); err != nil {
 		return nil, err
 	}
-	ids.mu.Lock()
-	listener := ids.waiting[i.head.Secret]
-	delete(ids.waiting, i.head.Secret)
-	ids.mu.Unlock()
+	listener := ids.take(i)
 	j := newJoiner(options, i.head.Secret[:])
 	if listener != nil {
 		return j.coordinate(listener)
@@ -154,6 +178,23 @@ func (ids *IDs) JoinByID(id []byte, options Options) (Session, error) {
 		return nil, fmt.Errorf("the unique id was made on a host that has no network address, and PE %d is on another", options.Rank)
 	}
 	return j.connect(addresses, listensAlready)
+}
+
+// take returns the port of an id, or nil if this PE does not hold it.
+func (ids *IDs) take(i uniqueID) net.Listener {
+	ids.mu.Lock()
+	defer ids.mu.Unlock()
+	listener := ids.waiting[i.head.Secret]
+	delete(ids.waiting, i.head.Secret)
+	return listener
+}
+
+// Discard closes the port of an id, if this PE still holds it.
+func (ids *IDs) Discard(id []byte) {
+	i, _ := decodeUniqueID(id) // no port is held for a bad one
+	if listener := ids.take(i); listener != nil {
+		listener.Close()
+	}
 }
 
 // Close closes the ports of the ids that were never used.
