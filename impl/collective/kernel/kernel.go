@@ -24,7 +24,10 @@ type Arithmetic struct {
 }
 
 // Fold combines n bytes of each input, from the first to the last, and stores the result, which may replace an input.
-// The 16-bit floats accumulate in float32 and are rounded once. No buffer may lie on a goroutine's stack.
+// The arithmetic is one that Check accepts. No buffer may lie on a goroutine's stack.
+//
+// Narrow floats accumulate in float32 and are rounded once. An average divides the sum by the number of inputs, once;
+// that of integers is exact before it truncates. Min and max give a NaN only if the first input has it.
 func (a Arithmetic) Fold(result unsafe.Pointer, inputs []unsafe.Pointer, n uint64) {
 	if n > 0 && (n > fewBytes || !a.foldFew(result, inputs, n)) {
 		C.gs_fold(C.int(a.Element), C.int(a.Reduction), C.uintptr_t(uintptr(result)),
