@@ -1,6 +1,6 @@
 """Lets Ctrl-C end the library's waits."""
 
-import signal
+import _signal  # signal.getsignal takes a microsecond more, to look for an enum
 
 from goshmem._library import call, lib
 
@@ -11,5 +11,5 @@ def arm() -> None:
     A program with a handler of its own may mean to go on, and a cancelled collective revokes its team. Each
     signal.signal() undoes this, also one that puts the default handler back, as asyncio and Jupyter do.
     """
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        call(lib.shmemx_cancel_on_signal, signal.SIGINT)
+    if _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler:
+        call(lib.shmemx_cancel_on_signal, _signal.SIGINT)

@@ -1,6 +1,7 @@
 """The one job of this process, which goshmem.init() and the PyTorch backend share by counting their uses."""
 
 import ctypes
+import os
 import threading
 from collections.abc import Callable
 from typing import Protocol
@@ -34,9 +35,21 @@ def running() -> bool:
     return _users > 0 and not in_forked_child()
 
 
-def new_unique_id() -> bytes:
+def require(routine: str) -> None:
+    if not running():
+        refuse_forked_child(routine)
+        raise ArgumentError(f"{routine}: no job is running. Call it between goshmem.init() and goshmem.finalize()")
+
+
+def prepare_to_wait(routine: str) -> None:
+    require(routine)
+    _interrupt.arm()
+
+
+def new_unique_id(host: str | None = None) -> bytes:
+    """Host is the name by which the others know this one. For "localhost" no network port opens."""
     unique_id = ctypes.create_string_buffer(UNIQUE_ID_SIZE)
-    call(lib.shmemx_get_uniqueid, unique_id)
+    call(lib.shmemx_get_uniqueid_for_host, unique_id, host.encode() if host else None)
     return unique_id.raw
 
 
@@ -54,7 +67,8 @@ def join_store(store: Store, rank: int, size: int) -> None:
     if rank != 0:
         join_unique_id(bytes.fromhex(store.get(_STORE_KEY).decode()), rank, size)
         return
-    unique_id = new_unique_id()
+    on_one_host = size == 1 or os.environ.get("LOCAL_WORLD_SIZE") == os.environ.get("WORLD_SIZE") == str(size)
+    unique_id = new_unique_id("localhost" if on_one_host else os.environ.get("MASTER_ADDR"))
     store.set(_STORE_KEY, unique_id.hex())
     try:
         join_unique_id(unique_id, rank, size)
@@ -94,15 +108,21 @@ def release() -> None:
 
 
 def _finalize() -> None:
-    global _users
     try:
         call_for_result(lib.shmem_finalize)
-    finally:
+    except BaseException:
         if not _initialized():  # a mismatch leaves the job running, and other errors do not
-            _users = 0
-            _request.abandon_all()
-            for hook in after_end:
-                hook()
+            _forget()
+        raise
+    _forget()
+
+
+def _forget() -> None:
+    global _users
+    _users = 0
+    _request.abandon_all()
+    for hook in after_end:
+        hook()
 
 
 def _initialized() -> bool:

@@ -45,12 +45,22 @@ _forked = False
 
 @functools.cache
 def _load() -> tuple[ctypes.CDLL, dict[str, Prototype]]:
+    os.putenv("SHMEM_GLOBALS", "none")  # else loading moves the interpreter's globals to shared memory
     try:
         library = ctypes.CDLL(os.path.join(PREFIX, "lib", "libshmem.so.1"))
     except OSError as error:
         raise ResourceError(f"cannot load the library: {error}. Install the package, or run make") from None
+    finally:
+        _restore_variable("SHMEM_GLOBALS")
     library.shmemx_set_error_mode(_constants.ERRORS_RETURN)
     return library, all_prototypes()
+
+
+def _restore_variable(name: str) -> None:
+    if name in os.environ:
+        os.putenv(name, os.environ[name])
+    else:
+        os.unsetenv(name)
 
 
 def _after_fork_in_child() -> None:

@@ -26,7 +26,7 @@ _ROUTINES: dict[str, Prototype] = {
     "shmemx_get_error": (c_int, POINTER, c_size_t),
     "shmemx_cancel": (None,),
     "shmemx_cancel_on_signal": (c_int, c_int),
-    "shmemx_get_uniqueid": (c_int, POINTER),
+    "shmemx_get_uniqueid_for_host": (c_int, POINTER, POINTER),
     "shmemx_init_flags": (c_int, POINTER, c_int, c_int, c_int, c_uint),
     "shmem_finalize": (None,),
     "shmem_global_exit": (None, c_int),

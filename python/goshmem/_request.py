@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from goshmem import _constants
+from goshmem import _constants, _interrupt
 from goshmem._errors import CancelledError, Error, TimedOutError
 from goshmem._library import Routine, call, call_for_result, lib, refuse_forked_child, take_error
 from goshmem._prototypes import CStatus
@@ -44,6 +44,8 @@ class Request:
         if self._ended:
             return True
         refuse_forked_child("Request.wait")
+        if timeout != 0:
+            _interrupt.arm()
         if timeout is None:
             with self._wait_lock:
                 return self._await(_NO_LIMIT)

@@ -94,7 +94,7 @@ class Ranks:
                 if isinstance(result, Raised) or (isinstance(result, Died) and rank not in may_die):
                     failures[rank] = result
                     deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
-        failures.update({rank: "did not answer" for rank in waiting.values()})
+        failures.update(dict.fromkeys(waiting.values(), "did not answer"))
         if failures:
             self.failed = True
             raise AssertionError("\n".join(f"rank {rank} of {self.size}: {why}" for rank, why in failures.items()))

@@ -1,8 +1,7 @@
 from pathlib import Path
 
-from spack_repo.builtin.build_systems.makefile import MakefilePackage
-
 from spack.package import *
+from spack_repo.builtin.build_systems.makefile import MakefilePackage
 
 
 class Goshmem(MakefilePackage):
