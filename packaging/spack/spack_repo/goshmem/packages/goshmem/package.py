@@ -1,7 +1,8 @@
 from pathlib import Path
 
-from spack.package import *
 from spack_repo.builtin.build_systems.makefile import MakefilePackage
+
+from spack.package import *
 
 
 class Goshmem(MakefilePackage):
