@@ -10,6 +10,7 @@ import (
 
 	"goshmem/ascend/internal/acl"
 	"goshmem/impl/config"
+	"goshmem/impl/device"
 	"goshmem/impl/device/engine"
 )
 
@@ -20,6 +21,7 @@ type driver struct {
 	options Options
 	device  Device
 	context uintptr
+	adopted uintptr        // what the thread that opened it had, or 0
 	release engine.Cleanup // the references on ACL and on the device
 
 	peerMutex  sync.Mutex
@@ -53,11 +55,12 @@ func (d *driver) retainDevice() error {
 	if err != nil {
 		return err
 	}
-	index := max(d.options.LocalRank, 0) % count
+	d.adopted = adopted
+	index, err := d.chooseDevice(count, adopted != 0)
+	if err != nil {
+		return err
+	}
 	if adopted != 0 {
-		if index, err = d.currentDevice(); err != nil {
-			return err
-		}
 		// Setting and resetting the device switch to its default context, which may not be the application's.
 		d.release.Add(func() error {
 			d.restoreIfAlive(adopted)
@@ -68,17 +71,31 @@ func (d *driver) retainDevice() error {
 		return err
 	}
 	callLater(&d.release, &d.acl.ResetDevice, uintptr(index))
-	if adopted != 0 {
-		d.context = adopted
-		err = d.acl.SetCurrentContext.Call(adopted)
-	} else {
+	d.context = adopted
+	if adopted == 0 || d.options.DefaultContext {
 		d.context, err = d.acl.GetCurrentContext.Create()
+	}
+	if err == nil && adopted != 0 {
+		err = d.acl.SetCurrentContext.Call(adopted)
 	}
 	if err != nil {
 		return err
 	}
 	d.device, err = describe(d.acl, index)
 	return err
+}
+
+func (d *driver) chooseDevice(count int, threadHasOne bool) (int, error) {
+	named := d.options.Index
+	switch {
+	case named != nil && (*named < 0 || *named >= count):
+		return 0, fmt.Errorf("%w: there is no NPU %d, since the process sees %d; check ASCEND_RT_VISIBLE_DEVICES", device.ErrInvalid, *named, count)
+	case named != nil:
+		return *named, nil
+	case threadHasOne:
+		return d.currentDevice()
+	}
+	return max(d.options.LocalRank, 0) % count, nil
 }
 
 // initialise takes a reference on ACL and returns the number of devices, which is not 0.
@@ -128,7 +145,7 @@ func (d *driver) close(lastUse func() error) error {
 	defer runtime.UnlockOSThread()
 	previous, err := d.acl.CurrentContext()
 	err = cmp.Or(err, lastUse(), d.release.Run())
-	if previous != 0 && previous != d.context {
+	if previous != 0 && previous != cmp.Or(d.adopted, d.context) {
 		d.restoreIfAlive(previous)
 	}
 	return err

@@ -1,7 +1,7 @@
 // Package ascend keeps symmetric heaps in the memory of Ascend NPUs, through the public ACL runtime. It is
 // the driver and the topology for package engine, and the state that kernels read.
 //
-// A process opens one Runtime, which stands for its device. Each job that the process takes part in has an Instance,
+// A Runtime stands for a process's device. Each job that the process takes part in has an Instance,
 // whose OpenDeviceHeap and OpenHostHeap are the device.Opener values that the core takes. Close the heaps first,
 // then the Runtime.
 //
@@ -14,6 +14,7 @@ import (
 
 	"goshmem/ascend/internal/acl"
 	"goshmem/impl/config"
+	"goshmem/impl/device"
 	"goshmem/impl/device/engine"
 )
 
@@ -22,6 +23,10 @@ type Options struct {
 	// LocalRank is the PE's number among those of its host. It picks the device, round robin, when the calling
 	// thread has none.
 	LocalRank int
+	// Index, if set, names the device whatever the calling thread has. It needs DefaultContext.
+	Index *int
+	// DefaultContext asks for the device's default context, which frameworks use, whatever the calling thread has.
+	DefaultContext bool
 	// Warn, if set, hears of what works less well than it could, and Note of what costs the program nothing.
 	Warn, Note func(message string)
 	// Fail, if set, hears of a runtime call that failed in the background for OnStream. Once it returns, the
@@ -54,6 +59,9 @@ func (r *Runtime) Close() error { return r.driver.close(r.engine.Close) }
 
 // Device describes the device in use.
 func (r *Runtime) Device() Device { return r.driver.device }
+
+// Local is the device for a PE's own buffers and streams.
+func (r *Runtime) Local() device.Local { return r.engine }
 
 // SyncAddress returns the address by which a kernel's cube and vector cores synchronise (the FFTS address), or 0
 // where the runtime or the SoC has none.

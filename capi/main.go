@@ -4,6 +4,7 @@ package main
 
 import (
 	_ "goshmem/capi/cann"
+	_ "goshmem/capi/devices"
 	_ "goshmem/capi/nvshmem"
 	_ "goshmem/capi/shmem"
 )

@@ -11,7 +11,8 @@ import (
 	"goshmem/impl/device/engine"
 )
 
-// driver is the driver API on one GPU, as engine.Driver and engine.PeerCopier. This file has its lifetime and its context.
+// driver is the driver API on one GPU, as engine.Driver, engine.PeerCopier and engine.ContextFreeKinds. This file has its
+// lifetime and its context.
 //
 // It is no engine.StreamValues. A stream that waits for a value holds its hardware queue, which the stream that is to
 // write the value may share.

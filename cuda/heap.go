@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"cmp"
 	"fmt"
 
 	"goshmem/impl/agree"
@@ -14,6 +15,9 @@ import (
 type HeapOptions struct {
 	// Reserved is how many bytes at the start are not for allocation. They are zero on all PEs once the heap is open.
 	Reserved uint64
+	// FixedSize is what a heap that cannot grow can hold, and FixedSetting how the user sets that. They default to NVSHMEM's.
+	FixedSize    config.Size
+	FixedSetting string
 }
 
 // Heap is a device.Heap on a GPU.
@@ -45,7 +49,7 @@ type member struct {
 // OpenHeap builds a heap on all PEs together, as a device.Opener does.
 func (r *Runtime) OpenHeap(peers device.Peers, options HeapOptions) (*Heap, error) {
 	layout := topology{driver: r.driver, asked: r.settings.DeviceSharing}
-	mine := member{Memory: r.Device().Memory, FixedSize: uint64(r.settings.GPUHeapSize)}
+	mine := member{Memory: r.Device().Memory, FixedSize: uint64(cmp.Or(options.FixedSize, r.settings.GPUHeapSize))}
 	err := r.WithContext(func() (err error) {
 		mine.Location, err = layout.Locate()
 		return err
@@ -84,7 +88,7 @@ func (r *Runtime) engineOptions(members []member, options HeapOptions) engine.He
 		Size:         memory.AlignUp(options.Reserved+fixedSize+fixedHeadroom, unit),
 		GrowTo:       memory.AlignUp(addressesPerByte*largestGPU, unit),
 		Reserved:     options.Reserved,
-		FixedRemedy:  "This heap cannot grow, so raise NVSHMEM_SYMMETRIC_SIZE",
+		FixedRemedy:  "This heap cannot grow, so raise " + cmp.Or(options.FixedSetting, "NVSHMEM_SYMMETRIC_SIZE"),
 		GrowToRemedy: fmt.Sprintf("A GPU of this job has at most %v, so ask for less", config.Size(largestGPU)),
 		Publish: func(heap *engine.Heap, _ *engine.Cleanup) error {
 			if options.Reserved == 0 {

@@ -141,6 +141,8 @@ func (d *driver) KindOf(p unsafe.Pointer) engine.MemoryKind {
 	return engine.DeviceMemory
 }
 
+func (d *driver) KnowsKindsWithoutContext() bool { return true }
+
 // kindOf errs towards the device if the driver has failed: it will refuse the copy, where the CPU would crash.
 func (d *driver) kindOf(address uintptr) MemoryKind {
 	query := &struct {

@@ -80,6 +80,9 @@ func (r *Runtime) Close() error { return cmp.Or(r.engine.Close(), r.driver.close
 // Device describes the GPU in use.
 func (r *Runtime) Device() Device { return r.driver.device }
 
+// Local is the GPU for a PE's own buffers and streams.
+func (r *Runtime) Local() device.Local { return r.engine }
+
 // MakeCurrent leaves the primary context on the calling thread, as cudaSetDevice would.
 func (r *Runtime) MakeCurrent() error { return r.cu.CtxSetCurrent.Call(r.driver.context) }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"unsafe"
 
@@ -16,10 +17,13 @@ import (
 )
 
 // Accelerator is a PE's heaps in an accelerator's memory, and its work on that accelerator's streams. The first heap is
-// in the segment memory.Device, and a second in memory.DeviceHost. Every operation works on their addresses.
+// in the segment memory.Device, and a second in memory.DeviceHost. A Selection has a third. Every operation works on
+// their addresses.
 type Accelerator struct {
-	pe      *PE
-	pending atomic.Int64 // pieces of work on streams
+	pe        *PE
+	pending   atomic.Int64 // pieces of work on streams
+	selection atomic.Pointer[Selection]
+	selecting sync.Mutex
 }
 
 // devicePeers is the job as an accelerator's heap sees it.
@@ -75,12 +79,12 @@ func (a *Accelerator) AttachOnFirstUse(id memory.Segment, open device.Opener) {
 	a.pe.Heap.Defer(id, func(call diag.Call) error { return a.Attach(call, id, open) })
 }
 
-// Detach closes the heaps, on all PEs together and while no other thread uses the PE. They stay only after an error
+// Detach closes the first two heaps, on all PEs together and while no other thread uses the PE. They stay only after an error
 // that leaves the world team working.
 func (a *Accelerator) Detach(call diag.Call) error {
 	pe := a.pe
-	if !a.hasHeap() {
-		return a.close()
+	if a.Heap(memory.Device) == nil {
+		return a.closeHeaps(memory.DeviceHost, memory.Device)
 	}
 	err := lastRound(pe, &collective.Call{Call: call, Kind: collective.Detach})
 	if diag.LeavesTeamWorking(err) {
@@ -89,15 +93,21 @@ func (a *Accelerator) Detach(call diag.Call) error {
 	if err != nil {
 		pe.members.LimitWaits(pe.options.Settings.Timeout)
 	}
-	return cmp.Or(err, a.close())
+	return cmp.Or(err, a.closeHeaps(memory.DeviceHost, memory.Device))
 }
 
-func (a *Accelerator) close() (err error) {
-	pe := a.pe
-	if a.hasHeap() {
-		err = releaseContexts(pe)
+func (a *Accelerator) close() error {
+	return errors.Join(a.closeHeaps(memory.Selected, memory.DeviceHost, memory.Device), a.deselect())
+}
+
+func (a *Accelerator) closeHeaps(ids ...memory.Segment) (err error) {
+	if slices.ContainsFunc(ids, func(id memory.Segment) bool { return a.Heap(id) != nil }) {
+		err = releaseContexts(a.pe)
 	}
-	return errors.Join(err, a.closeHeap(memory.DeviceHost), a.closeHeap(memory.Device))
+	for _, id := range ids {
+		err = errors.Join(err, a.closeHeap(id))
+	}
+	return err
 }
 
 func (a *Accelerator) closeHeap(id memory.Segment) error {
@@ -113,32 +123,6 @@ func (a *Accelerator) closeHeap(id memory.Segment) error {
 
 // Heap returns the heap in a segment, or nil.
 func (a *Accelerator) Heap(id memory.Segment) device.Heap { return a.pe.router.DeviceHeap(id) }
-
-func (a *Accelerator) hasHeap() bool {
-	return a.Heap(memory.Device) != nil || a.Heap(memory.DeviceHost) != nil
-}
-
-// Reached marks the present end of a stream, and returns a test of whether the stream has got there. Call it on the
-// program's thread, whose default stream may be meant. The test is for any goroutine, never waits, and may be repeated
-// or abandoned.
-func (a *Accelerator) Reached(stream device.Stream) (func() (bool, error), error) {
-	local := a.pe.router.Accelerator()
-	if local == nil {
-		return nil, diag.Argument.Errorf("the stream is %#x, but this PE has no device. Call shmemx_device_select first, or pass "+
-			"SHMEMX_NO_STREAM", uintptr(stream))
-	}
-	reached, err := local.Mark(stream)
-	if err != nil {
-		return nil, diag.Argument.Errorf("the stream %#x cannot be used: %w", uintptr(stream), err)
-	}
-	return func() (bool, error) {
-		there, err := reached()
-		if err != nil {
-			err = diag.System.Errorf("the stream %#x has failed before the operation: %w", uintptr(stream), err)
-		}
-		return there, err
-	}, nil
-}
 
 // MachineRank is the PE's number among those of its machine, by which it can pick one of the accelerators there.
 func (a *Accelerator) MachineRank() int { return slices.Index(a.pe.job.Machine, a.pe.Rank()) }

@@ -7,7 +7,7 @@ import (
 )
 
 // DirectPath tells a caller which operations it may do by itself, on mapped memory. It changes when the heap grows
-// and when an accelerator's heap comes or goes.
+// and when an accelerator or its heap comes or goes.
 type DirectPath struct {
 	Open           bool         // false if the PE has to see every operation
 	Heap, Globals  memory.Range // the parts in use
@@ -36,7 +36,7 @@ func (pe *PE) DirectPath() DirectPath {
 		Heap:           inUse(memory.Heap),
 		Globals:        inUse(memory.Globals),
 		HostBuffers:    !accelerator,
-		Complete:       unwrapped && !network && !accelerator,
+		Complete:       unwrapped && !network && !router.HasDeviceHeap(),
 		Network:        network,
 		Oversubscribed: job.Oversubscribed,
 		OneProgram:     job.OtherPrograms == nil,

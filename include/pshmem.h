@@ -2131,6 +2131,14 @@ int pshmemx_request_wait(shmemx_request_t *request, shmemx_status_t *status);
 void pshmemx_request_cancel(shmemx_request_t request);
 int pshmemx_team_set_timeout(shmem_team_t team, double seconds);
 
+/* Devices */
+int pshmemx_device_select(int kind, int index);
+int pshmemx_device_query(int *kind, int *index);
+int pshmemx_device_synchronize(shmemx_stream_t stream);
+void *pshmemx_device_malloc(size_t size);
+void *pshmemx_device_calloc(size_t count, size_t size);
+void pshmemx_device_free(void *block);
+
 #ifdef __cplusplus
 }
 #endif

@@ -65,6 +65,12 @@ typedef int shmemx_op_t;
 typedef struct shmemx_request *shmemx_request_t;
 #define SHMEMX_REQUEST_NULL ((shmemx_request_t)0)
 
+/* The kinds of device, and the index that stands for the calling thread's device. */
+#define SHMEMX_DEVICE_NONE 0
+#define SHMEMX_DEVICE_CUDA 1
+#define SHMEMX_DEVICE_ASCEND 2
+#define SHMEMX_DEVICE_CURRENT (-1)
+
 /* A CUstream, cudaStream_t or aclrtStream. NULL is the default stream. */
 typedef void *shmemx_stream_t;
 #define SHMEMX_NO_STREAM ((shmemx_stream_t)-1)
@@ -301,6 +307,14 @@ int shmemx_request_test(shmemx_request_t request, double seconds);
 int shmemx_request_wait(shmemx_request_t *request, shmemx_status_t *status);
 void shmemx_request_cancel(shmemx_request_t request);
 int shmemx_team_set_timeout(shmem_team_t team, double seconds);
+
+/* Devices */
+int shmemx_device_select(int kind, int index);
+int shmemx_device_query(int *kind, int *index);
+int shmemx_device_synchronize(shmemx_stream_t stream);
+void *shmemx_device_malloc(size_t size);
+void *shmemx_device_calloc(size_t count, size_t size);
+void shmemx_device_free(void *block);
 
 #ifdef __cplusplus
 }

@@ -41,10 +41,18 @@ void gs_order(struct gs_site site, uintptr_t context, int kind, const int *pes, 
     IN_GO(site, go_order(&site, context, kind, (void *)pes, count));
 }
 
+/* Only Go can ask a driver about any other local buffer. */
+GS_INLINE bool known_on_host(const void *local) {
+    if (GS_LIKELY(gs_table.host_buffers)) return true;
+    for (int id = 0; id < GS_SEGMENTS; id++)
+        if ((uintptr_t)local - gs_table.segments[id].base < gs_table.segments[id].size) return true;
+    return false;
+}
+
 /* Returns where the remote side of a bulk transfer is mapped, if the CPU can reach the local side too. */
 GS_INLINE void *mapped_bulk(uintptr_t context, const void *remote, const void *local, size_t count, size_t width, int pe) {
     size_t n;
-    return GS_LIKELY(!__builtin_mul_overflow(count, width, &n) && local && gs_table.host_buffers) ? gs_mapped(context, remote, n, pe) : NULL;
+    return GS_LIKELY(!__builtin_mul_overflow(count, width, &n) && local && known_on_host(local)) ? gs_mapped(context, remote, n, pe) : NULL;
 }
 
 /* A lone word is stored exactly once, because whoever waits for it may reset it straight away. libc stores it twice. */

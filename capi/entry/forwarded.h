@@ -46,4 +46,10 @@ int go_shmemx_request_test(struct gs_site *site, uintptr_t request, double secon
 int go_shmemx_request_wait(struct gs_site *site, void *request, void *status);
 void go_shmemx_request_cancel(struct gs_site *site, uintptr_t request);
 int go_shmemx_team_set_timeout(struct gs_site *site, uintptr_t team, double seconds);
+int go_shmemx_device_select(struct gs_site *site, int kind, int index);
+int go_shmemx_device_query(struct gs_site *site, void *kind, void *index);
+int go_shmemx_device_synchronize(struct gs_site *site, uintptr_t stream);
+void *go_shmemx_device_malloc(struct gs_site *site, size_t size);
+void *go_shmemx_device_calloc(struct gs_site *site, size_t count, size_t size);
+void go_shmemx_device_free(struct gs_site *site, void *block);
 #pragma GCC visibility pop

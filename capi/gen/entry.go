@@ -19,7 +19,7 @@ func definitions(s section) string {
 
 // cleanUps are the routines that exit handlers and destructors call.
 var cleanUps = []string{
-	"shmem_finalize", "shmem_free", "shmem_team_destroy", "shmem_ctx_destroy",
+	"shmem_finalize", "shmem_free", "shmem_team_destroy", "shmem_ctx_destroy", "shmemx_device_free",
 	"aclshmem_finalize", "aclshmemx_finalize", "aclshmemx_free", "aclshmem_team_destroy",
 	"gpu_finalize", "gpu_free", "gpu_destroy", "gpu_unregister", "gpu_unregister_all", "gpu_unregister_symmetric", "gpu_unload",
 }

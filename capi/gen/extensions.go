@@ -38,5 +38,6 @@ func extensions() []section {
 	return []section{
 		{"extensions", "Routines", families},
 		{"requests", "Requests", requests()},
+		{"devices", "Devices", devices()},
 	}
 }

@@ -78,7 +78,12 @@ func withdrawPE(pe *impl.PE) {
 	table.initialized = false
 }
 
+// publishing keeps a thread that selects a device from having its change undone by one that allocates.
+var publishing sync.Mutex
+
 func publishDirectPath(pe *impl.PE) {
+	publishing.Lock()
+	defer publishing.Unlock()
 	table, path := &C.gs_table, pe.DirectPath()
 	asRange := func(r memory.Range) C.struct_gs_range {
 		return C.struct_gs_range{base: C.uintptr_t(r.Base), size: C.size_t(r.Size)}

@@ -17,6 +17,7 @@ const (
 	Globals                   // the executable's writable data
 	Device                    // a heap in accelerator memory
 	DeviceHost                // a heap in host memory that the accelerator's runtime owns
+	Selected                  // a heap in the memory of the accelerator that each PE has selected
 	Segments   = iota
 )
 
@@ -33,7 +34,7 @@ func (s Segment) String() string {
 	if s >= Segments {
 		return fmt.Sprintf("unknown segment %d", uint8(s))
 	}
-	return [Segments]string{"control area", "heap", "global variables", "device heap", "host-side heap"}[s]
+	return [Segments]string{"control area", "heap", "global variables", "device heap", "host-side heap", "selected device's heap"}[s]
 }
 
 func (a Address) String() string { return fmt.Sprintf("offset %#x of the %v", a.Offset, a.Segment) }

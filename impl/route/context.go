@@ -147,7 +147,7 @@ func (c *context) Put(pe int, to memory.Address, from unsafe.Pointer, shape memo
 	r := c.router
 	switch target := r.Mapped(pe, to); {
 	case target != nil:
-		return r.CopyRows(target, shape.RemotePitch, from, shape.LocalPitch, shape.Rows, shape.RowBytes)
+		return r.copyMapped(from, target, shape.RemotePitch, from, shape.LocalPitch, shape)
 	case r.deviceReaches(pe, to.Segment):
 		return c.onQueue(pe, to.Segment, completion, func(queue device.Queue) error { return queue.Put(pe, to.Offset, from, shape) })
 	case r.OnDevice(from):
@@ -161,7 +161,7 @@ func (c *context) Get(pe int, from memory.Address, into unsafe.Pointer, shape me
 	r := c.router
 	switch source := r.Mapped(pe, from); {
 	case source != nil:
-		return r.CopyRows(into, shape.LocalPitch, source, shape.RemotePitch, shape.Rows, shape.RowBytes)
+		return r.copyMapped(into, into, shape.LocalPitch, source, shape.RemotePitch, shape)
 	case r.deviceReaches(pe, from.Segment):
 		return c.onQueue(pe, from.Segment, completion, func(queue device.Queue) error { return queue.Get(pe, from.Offset, into, shape) })
 	case r.OnDevice(into):

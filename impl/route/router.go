@@ -67,7 +67,7 @@ func (r *Router) Attach(id memory.Segment, heap device.Heap) {
 	r.mixed.Store(true)
 }
 
-// Detach removes such a segment, the last attached first. No context may still have a queue on it.
+// Detach removes such a segment. No context may still have a queue on it.
 func (r *Router) Detach(id memory.Segment) {
 	s := &r.segments[id]
 	s.inUse.Store(0)
@@ -81,12 +81,12 @@ func (r *Router) Select(local device.Local) {
 	r.chooseAccelerator()
 }
 
-// chooseAccelerator prefers a heap, which knows where its own allocations end.
+// chooseAccelerator prefers a heap, since kernels that wait for the host may limit how that copies.
 func (r *Router) chooseAccelerator() {
 	r.choosing.Lock()
 	defer r.choosing.Unlock()
 	chosen := load(&r.selected)
-	if heap := cmp.Or(r.DeviceHeap(memory.Device), r.DeviceHeap(memory.DeviceHost)); heap != nil {
+	if heap := r.firstDeviceHeap(); heap != nil {
 		chosen = heap
 	}
 	if chosen == nil {
@@ -95,6 +95,13 @@ func (r *Router) chooseAccelerator() {
 		r.accelerator.Store(&chosen)
 	}
 }
+
+func (r *Router) firstDeviceHeap() device.Heap {
+	return cmp.Or(r.DeviceHeap(memory.Device), r.DeviceHeap(memory.DeviceHost), r.DeviceHeap(memory.Selected))
+}
+
+// HasDeviceHeap reports whether any segment is an accelerator's.
+func (r *Router) HasDeviceHeap() bool { return r.firstDeviceHeap() != nil }
 
 // Accelerator returns what deals with local device buffers and streams, or nil.
 func (r *Router) Accelerator() device.Local { return load(&r.accelerator) }
@@ -178,7 +185,8 @@ func (r *Router) OnDevice(p unsafe.Pointer) bool {
 	if at, room := r.Locate(p); room > 0 { // spares a call into the accelerator's runtime
 		return r.DeviceHeap(at.Segment) != nil
 	}
-	return (*heap).Holds(p)
+	control := &r.segments[memory.Control]
+	return uint64(uintptr(p)-control.base.Load()) >= control.inUse.Load() && (*heap).Holds(p)
 }
 
 // Copy moves bytes between two local buffers, each in host or device memory.
@@ -193,6 +201,17 @@ func (r *Router) Copy(to, from unsafe.Pointer, n uint64) error {
 // CopyRows is Copy for runs that lie a pitch apart.
 func (r *Router) CopyRows(to unsafe.Pointer, toPitch uint64, from unsafe.Pointer, fromPitch, rows, rowBytes uint64) error {
 	return DeviceError(r.copyRows(to, toPitch, from, fromPitch, rows, rowBytes))
+}
+
+// copyMapped is CopyRows between a local buffer, which is one of the two ends, and a mapping that the CPU reaches.
+func (r *Router) copyMapped(local, to unsafe.Pointer, toPitch uint64, from unsafe.Pointer, fromPitch uint64, shape memory.Shape) error {
+	if r.OnDevice(local) {
+		return r.CopyRows(to, toPitch, from, fromPitch, shape.Rows, shape.RowBytes)
+	}
+	if to != from || toPitch != fromPitch {
+		memory.CopyRows(to, toPitch, from, fromPitch, shape.Rows, shape.RowBytes)
+	}
+	return nil
 }
 
 func (r *Router) copyRows(to unsafe.Pointer, toPitch uint64, from unsafe.Pointer, fromPitch, rows, rowBytes uint64) (err error) {

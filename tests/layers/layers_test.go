@@ -38,6 +38,7 @@ var allowedImports = map[string]string{
 	"capi/instance": `capi/guest|impl|impl/.*`,
 	"capi/shmem":    `capi/instance|impl|impl/.*`,
 	"capi/cann":     `capi/instance|impl|impl/.*|ascend`,
+	"capi/devices":  `capi/instance|impl|impl/.*|ascend|cuda`,
 	"capi/nvshmem":  `capi/instance|impl|impl/.*|cuda|cuda/gpu`,
 	"cmd":           `cmd/internal/.*|impl/.*|ascend|cuda|cuda/emulator/rewrite`,
 	"ascend":        `ascend/internal/.*|impl/(device|device/engine|agree|diag|config|memory|system)`,

@@ -11,12 +11,14 @@ import (
 )
 
 // boundaries holds the addresses at which one extent of a grown heap ends and the next begins. Not every driver lets a
-// call run from one allocation into another, so the engine splits its calls there. It has one list for all heaps and
-// peers, since a local buffer may lie in any of them.
+// call run from one allocation into another, so the engine splits its calls there.
 type boundaries struct {
 	mutex  sync.Mutex // for writers
 	sorted atomic.Pointer[[]uintptr]
 }
+
+// extentEnds is one list for all engines, heaps and peers of the process, since a local buffer may lie in any of them.
+var extentEnds boundaries
 
 func (b *boundaries) load() []uintptr {
 	if sorted := b.sorted.Load(); sorted != nil {
@@ -107,19 +109,19 @@ func (e *Engine) copyAsync(stream device.Stream, c Copy) error {
 		c.RowBytes *= c.Rows
 		c.Rows = 1
 	}
-	return e.boundaries.split(c, func(piece Copy) error { return e.driver.CopyAsync(stream, piece) })
+	return extentEnds.split(c, func(piece Copy) error { return e.driver.CopyAsync(stream, piece) })
 }
 
 func (e *Engine) copyNow(to, from unsafe.Pointer, n uint64) error {
 	row := Copy{To: Buffer{Start: to}, From: Buffer{Start: from}, Rows: 1, RowBytes: n}
-	return e.boundaries.splitRow(row, func(piece Copy) error {
+	return extentEnds.splitRow(row, func(piece Copy) error {
 		return e.driver.Copy(piece.To.Start, piece.From.Start, piece.RowBytes)
 	})
 }
 
 func (e *Engine) zero(start unsafe.Pointer, n uint64) error {
 	row := Copy{To: Buffer{Start: start}, From: Buffer{Start: start}, Rows: 1, RowBytes: n}
-	return e.boundaries.splitRow(row, func(piece Copy) error {
+	return extentEnds.splitRow(row, func(piece Copy) error {
 		return e.driver.Zero(uintptr(piece.To.Start), piece.RowBytes)
 	})
 }

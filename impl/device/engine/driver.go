@@ -10,8 +10,8 @@ import (
 // Driver is the calls of a vendor's runtime on one device. It is safe for concurrent use. The engine makes the calls of
 // Memory and Streams, and those of the optional interfaces, on a locked thread that has a context of the device.
 //
-// An error wraps one of package device's kinds where one applies. A Driver may also be a StreamValues, a StreamReducer
-// and a PeerCopier.
+// An error wraps one of package device's kinds where one applies. A Driver may also be a StreamValues, a StreamReducer,
+// a PeerCopier and a ContextFreeKinds.
 type Driver interface {
 	Contexts
 	Memory
@@ -127,4 +127,10 @@ type StreamReducer interface {
 type PeerCopier interface {
 	// CopiesBetweenHostAndPeers reports whether CopyAsync works between pinned memory and another PE's mapping.
 	CopiesBetweenHostAndPeers() bool
+}
+
+// ContextFreeKinds is a Driver that may spare a host buffer the cost of setting a context.
+type ContextFreeKinds interface {
+	// KnowsKindsWithoutContext reports whether KindOf is as right on any thread.
+	KnowsKindsWithoutContext() bool
 }

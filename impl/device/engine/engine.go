@@ -34,7 +34,6 @@ type Engine struct {
 	virtualStreams virtualStreamPool
 	copyStreams    copyStreamPool
 	hostWork       *hostWork
-	boundaries     boundaries
 	marks          marks
 	withoutKernels atomic.Int32 // how many calls of WithoutKernels are under way
 }

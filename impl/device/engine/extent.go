@@ -105,7 +105,7 @@ func (h *Heap) markBoundaries(x *extent) error {
 			starts = append(starts, base+uintptr(x.offset))
 		}
 	}
-	h.engine.boundaries.add(starts, &x.imported)
+	extentEnds.add(starts, &x.imported)
 	return nil
 }
 

@@ -11,15 +11,22 @@ var _ device.Local = (*Engine)(nil)
 
 // Holds implements device.Local.
 func (e *Engine) Holds(p unsafe.Pointer) bool {
-	var kind MemoryKind
+	kind := e.kindOnAnyThread(p)
+	return kind == DeviceMemory || kind == DriverHost
+}
+
+func (e *Engine) kindOnAnyThread(p unsafe.Pointer) (kind MemoryKind) {
+	if free, ok := e.driver.(ContextFreeKinds); ok && free.KnowsKindsWithoutContext() {
+		return e.driver.KindOf(p)
+	}
 	err := e.WithContext(func() error {
 		kind = e.driver.KindOf(p)
 		return nil
 	})
 	if err != nil { // a guess will do, since the transfer that follows reports the failure
-		kind = e.driver.KindOf(p)
+		return e.driver.KindOf(p)
 	}
-	return kind == DeviceMemory || kind == DriverHost
+	return kind
 }
 
 // Copy implements device.Local.
