@@ -3,6 +3,7 @@ package devices
 
 /*
 #cgo CFLAGS: -Wall -Wextra -Werror -Wno-unused-parameter
+#include "../../include/shmemx.h"
 #include "../entry/forwarded.h"
 */
 import "C"
