@@ -68,3 +68,4 @@ ANY_TAG: Final = -1
 
 DEVICE_CUDA: Final = 1
 DEVICE_ASCEND: Final = 2
+DEVICE_CURRENT: Final = -1
