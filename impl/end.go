@@ -11,6 +11,10 @@ import (
 )
 
 func (o core) Finalize(call diag.Call) error {
+	if o.pe.members.ReportsFailures() {
+		o.pe.members.LimitWaits(o.pe.options.Settings.Timeout)
+		return depart(o.pe)
+	}
 	return lastRound(o.pe, &collective.Call{Call: call, Kind: collective.Finalize})
 }
 
@@ -58,6 +62,10 @@ func evictThreads(pe *PE, call diag.Call) error {
 // Linger is for a process that exits without Finalize. It returns nil when all PEs have come to do the same, and an
 // error if one waits for this PE instead.
 func (pe *PE) Linger() error {
+	if pe.members.ReportsFailures() {
+		exitInGoodOrder(pe)
+		return nil
+	}
 	if err := cmp.Or(quietAll(pe), pe.workspace.Release()); err != nil {
 		return err
 	}

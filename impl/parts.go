@@ -34,6 +34,11 @@ func (m monitored) Claim() (bool, error) {
 	return before == 0, err
 }
 
+func (m monitored) Exits() diag.Exits {
+	findDepartures(m.pe)
+	return m.pe.members.Exits()
+}
+
 func (m monitored) Holds(rank int, lock memory.Address) bool { return m.pe.locks.Holds(rank, lock) }
 func (m monitored) Shareable(text string) string             { return m.pe.Addresses.Shareable(text) }
 func (m monitored) Entered() map[uint64]uint64               { return m.pe.workspace.Entered() }

@@ -107,6 +107,7 @@ static void after_fork_in_parent(void) {
 static void after_fork_in_child(void) {
     if (has_gaps) fill_gaps();
     gs_forget_threads();
+    gs_close_listed_sockets();
     gs_close_direct_path();
     gs_table.heap.size = 0;
     gs_table.initialized = false;
@@ -128,6 +129,12 @@ void gs_close_direct_path(void) {
     gs_table.complete = false;
     for (int i = 0; i < GS_HANDLES; i++)
         if (gs_table.teams[i].handle) gs_table.teams[i].handle++; /* which no lookup of this entry matches */
+}
+
+void gs_keep_from_children(int socket) {
+    pthread_mutex_lock(&forking);
+    gs_list_socket(socket);
+    pthread_mutex_unlock(&forking);
 }
 
 bool gs_is_forked_child(void) { return forked; }

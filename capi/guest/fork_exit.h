@@ -42,6 +42,11 @@ void gs_watch_forks(void); /* once, at load */
 bool gs_is_forked_child(void);
 void gs_refuse_forked_child(struct gs_site site); /* ends such a child with a message */
 void gs_close_direct_path(void);
+void gs_keep_from_children(int socket);
+
+/* sockets.c. No fork may come in between. */
+void gs_list_socket(int descriptor);
+void gs_close_listed_sockets(void);
 
 /* atfork.c */
 struct gs_fork_handlers {

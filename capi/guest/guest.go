@@ -5,6 +5,7 @@ package guest
 /*
 #cgo CFLAGS: -std=gnu11 -g1 -D_GNU_SOURCE -fno-plt -Wall -Wextra -Werror -Wno-unused-parameter -Wframe-larger-than=5120
 #cgo LDFLAGS: -Wl,--wrap=x_cgo_sys_thread_create -Wl,--wrap=x_cgo_getstackbound -Wl,--unresolved-symbols=ignore-in-object-files
+void gs_keep_from_children(int socket);
 */
 import "C"
 
@@ -20,6 +21,9 @@ func init() {
 	// Waiting threads hold processors, and the network's goroutines need some too, whatever the PE is bound to.
 	runtime.GOMAXPROCS(min(max(runtime.NumCPU(), 4), 64))
 }
+
+// KeepFromChildren has every child that fork makes close a socket.
+func KeepFromChildren(socket int) { C.gs_keep_from_children(C.int(socket)) }
 
 //export go_prepare_thread
 func go_prepare_thread(threadStack C.size_t) { stack.Grow(uint64(threadStack)) }

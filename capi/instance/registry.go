@@ -149,7 +149,9 @@ func (in *Instance) start(request Request) error {
 	}
 	ctx, stop := contextOfCall()
 	defer stop()
-	options := bootstrap.Options{Settings: settings, Context: ctx, ReportFailures: request.ReportFailures}
+	options := bootstrap.Options{
+		Settings: settings, Context: ctx, ReportFailures: request.ReportFailures, KeepFromChildren: guest.KeepFromChildren,
+	}
 	in.session, err = request.Join(Joining{options, env})
 	if diag.CodeOf(err) == diag.Cancelled {
 		return impl.ErrCancelled

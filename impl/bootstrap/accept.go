@@ -18,7 +18,7 @@ func (j joiner) coordinate(listener net.Listener) (Session, error) {
 		listener.Close()
 		return nil, err
 	}
-	session := startCoordinator(j.Rank, j.Size, listener)
+	session := startCoordinator(j.Options, listener)
 	c := session.coordinator
 	reconnects := &reconnectServer{joiner: j, ctx: c.ctx}
 	ctx, cancel := context.WithCancel(c.ctx)
@@ -45,6 +45,7 @@ func makeRoom(size int) error {
 func (j joiner) accept(ctx context.Context, listener net.Listener, reconnectID func(net.Conn) []byte, register func(client)) error {
 	const maxUnauthenticated = 256 // beyond the job's own connections
 	var drops []func()             // oldest first
+	j.keepFromChildren(listener)
 	for {
 		conn, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {

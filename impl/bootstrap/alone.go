@@ -8,6 +8,7 @@ func (alone) Size() int                   { return 1 }
 func (alone) SetHandlers(*Handlers)       {}
 func (alone) Abort(_ int, message string) { show(message) }
 func (alone) ExitBarrier() func()         { return nil }
+func (alone) Departures() Departures      { return nil }
 func (alone) Close() error                { return nil }
 
 func (alone) Allgather(value []byte) ([][]byte, error) {

@@ -37,7 +37,7 @@ func (j joiner) connect(addresses []socketAddress, port listening) (Session, err
 		s, err := j.dialAll(ctx, addresses)
 		if s.conn != nil {
 			session := &member{rank: j.Rank, size: j.Size, server: fmt.Sprint("PE ", s.rank)}
-			return j.awaitAll(session.start(j.keepAlive(s.conn, s.reconnectID)))
+			return j.awaitAll(session.reportingFailures(j.ReportFailures, s.rank).start(j.keepAlive(s.conn, s.reconnectID)))
 		}
 		if ctx.Err() == nil || lastWhole == nil {
 			lastWhole = err

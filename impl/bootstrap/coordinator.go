@@ -17,6 +17,8 @@ type coordinator struct {
 	ctx    context.Context // done once it has closed
 	cancel func()
 
+	reportsFailures bool // a PE's death does not end the job
+
 	mu          sync.Mutex
 	state       *control.Coordinator
 	connections []*connection // by rank; nil for a PE that has not come yet
@@ -31,16 +33,18 @@ type connection struct {
 }
 
 // startCoordinator returns the session of the PE that it lives in. The listener closes once all PEs have connected.
-func startCoordinator(rank, size int, listener io.Closer) *member {
+func startCoordinator(options Options, listener io.Closer) *member {
+	rank, size := options.Rank, options.Size
 	c := &coordinator{own: rank, state: control.NewCoordinator(size), connections: make([]*connection, size), listener: listener}
+	c.reportsFailures = options.ReportFailures
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	session := &member{rank: rank, size: size, server: fmt.Sprint("PE ", rank), coordinator: c}
-	return session.start(c.connectLocally(rank))
+	return session.reportingFailures(options.ReportFailures, rank).start(c.connectLocally(rank))
 }
 
 // Local returns the sessions of a job of n PEs that all live in this process.
 func Local(n int) []Session {
-	first := startCoordinator(0, n, nil)
+	first := startCoordinator(Options{Size: n}, nil)
 	sessions := []Session{first}
 	for rank := 1; rank < n; rank++ {
 		session := &member{rank: rank, size: n, server: first.server}
@@ -102,7 +106,9 @@ func (c *coordinator) handle(rank int, message control.Message) {
 func (c *coordinator) remove(rank int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.state.PE(rank).Active() {
+	if c.reportsFailures {
+		c.apply(c.state.ReportLoss(rank))
+	} else if c.state.PE(rank).Active() {
 		c.apply(c.state.End(1, fmt.Sprintf("shmem: PE %d has died or cannot be reached, so the job ends.", rank)))
 	}
 	c.apply(c.state.Remove(rank, "has left the job"))

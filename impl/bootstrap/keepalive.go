@@ -14,6 +14,7 @@ import (
 // watch keeps other users off a local socket, and makes a network connection fail when its peer stays unreachable.
 // The peer's kernel answers the probes, so a PE that is stopped in a debugger does not count as dead.
 func (j joiner) watch(conn net.Conn) error {
+	j.keepFromChildren(conn)
 	if local, ok := conn.(*net.UnixConn); ok {
 		return system.CheckPeer(local)
 	}

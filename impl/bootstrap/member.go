@@ -27,6 +27,7 @@ type member struct {
 	timeout     time.Duration // of one Allgather; 0 means none
 	coordinator *coordinator  // set in the PE that serves
 	toShmemrun  bool
+	departures  *departures // nil unless the job reports failures
 
 	conn     io.ReadWriteCloser
 	out      *control.SendQueue
@@ -61,6 +62,10 @@ func (m *member) listen() {
 	defer endExitBarrier()
 	for {
 		message, err := control.Read(m.conn, control.MaxResult)
+		if err != nil && m.departures != nil {
+			m.departures.disconnected()
+			return
+		}
 		if err != nil {
 			cause := diag.PEFailed.Errorf("%s has gone", m.server)
 			if m.stop(cause) && serverInitialized {
@@ -70,6 +75,9 @@ func (m *member) listen() {
 				m.handlers.end(1)
 			}
 			return
+		}
+		if m.departures != nil {
+			m.departures.receive(message)
 		}
 		switch message.Kind {
 		case control.Gathered, control.Failed:

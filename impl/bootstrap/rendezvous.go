@@ -39,6 +39,8 @@ type Options struct {
 	GatherTimeout time.Duration
 	// ReportFailures makes a PE's death a failure that the others hear of, and not the end of the job.
 	ReportFailures bool
+	// KeepFromChildren, if set, gets the sockets of such a job, whose closing is the sign of a PE's death.
+	KeepFromChildren func(descriptor int)
 	// TLS protects the session's connections, if it is not nil.
 	TLS *TLS
 	// Socket, if positive, is a descriptor that PE 0 has already bound to Rendezvous's address. It stays the caller's.

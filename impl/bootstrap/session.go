@@ -16,6 +16,8 @@ type Session interface {
 	// ExitBarrier returns what a PE of an ending job calls after its exit handlers, to wait for those of the others.
 	// Most launchers kill them as soon as one PE has exited. It is nil where nothing does so.
 	ExitBarrier() func()
+	// Departures is nil unless the job reports failures.
+	Departures() Departures
 	// Close leaves the job in good order. It is not collective.
 	Close() error
 }

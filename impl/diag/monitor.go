@@ -26,6 +26,8 @@ type Job interface {
 	Shareable(text string) string
 	// Entered returns, by group, the last round that this PE has entered.
 	Entered() map[uint64]uint64
+	// Exits returns the other PEs whose programs have ended, in a job that goes on without them.
+	Exits() Exits
 	// Threaded reports whether other threads may call the library while one waits.
 	Threaded() bool
 	// Revoked hears of a group that has been revoked outside its own calls.
@@ -87,6 +89,11 @@ func (m *Monitor) Close() {
 type Entry struct {
 	serial      uint64
 	nextInquiry time.Duration
+
+	// These are for a job from which PEs have exited.
+	neededExits []int // at the last observation
+	survey      []status
+	nextSurvey  time.Duration
 }
 
 // Observe takes the latest description of a wait, and returns an error if the wait cannot end or has run out of time.
@@ -95,8 +102,9 @@ func (m *Monitor) Observe(entry *Entry, wait Wait, elapsed time.Duration) error 
 		return nil
 	}
 	wait = m.show(entry, wait)
-	var v verdict
+	v := m.exitVerdict(entry, wait, elapsed)
 	switch limit := cmp.Or(wait.Limit, m.timeout); {
+	case v.err != nil:
 	case limit > 0 && elapsed >= limit:
 		v.err = m.timedOut(wait)
 	case (wait.Blocker != NoPE || wait.Revocable != nil) && elapsed >= max(entry.nextInquiry, firstInquiry):

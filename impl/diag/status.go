@@ -25,6 +25,9 @@ type Wait struct {
 	Transient bool            `json:"-"` // it ends whatever the other PEs' programs do, so it has no part in a deadlock
 	// Limit, unless 0, stands for SHMEM_TIMEOUT in this wait.
 	Limit time.Duration `json:"-"`
+	// Where Blocker is NoPE, AnyOf may list the PEs of which one must act. AnyPE stands for all of the job's.
+	AnyOf []int `json:"-"`
+	AnyPE bool  `json:"-"`
 	// Revocable is set in a collective call, even where no Round is shown.
 	Revocable *Round `json:"-"`
 
@@ -66,6 +69,7 @@ type status struct {
 	Revoked  revocations       `json:",omitempty"` // those that the PE knows of
 	Poll     *poll             `json:",omitempty"`
 	Exited   bool              `json:",omitempty"`
+	Final    Rounds            `json:",omitempty"` // Entered at that exit, in a job that goes on
 	noAnswer bool
 }
 
@@ -93,6 +97,8 @@ func (s status) writeTo(area []byte) {
 			s.Entered, s.Raised = nil, nil
 		case len(s.Waits) > 0:
 			s.Waits = s.Waits[:len(s.Waits)/2]
+		case s.Final != nil:
+			s.Final = nil
 		default:
 			s.Revoked = nil
 		}
@@ -127,12 +133,14 @@ func (m *Monitor) read(pe int) status {
 }
 
 // survey reads every PE's status, and gives up on those that take too long.
-func (m *Monitor) survey() []status {
+func (m *Monitor) survey() []status { return m.ask(m.everyone(), m.read) }
+
+func (m *Monitor) everyone() []int {
 	pes := make([]int, m.size)
 	for pe := range pes {
 		pes[pe] = pe
 	}
-	return m.ask(pes, m.read)
+	return pes
 }
 
 // ask gets a status from each of some PEs, several at a time, and gives up on those that take too long.

@@ -71,7 +71,7 @@ func (p *poller) await(router *route.Router, call diag.Call, at memory.Address) 
 		return over
 	}
 	if p.Completion == route.Blocking {
-		err = router.Waiter.Until(done, func() diag.Wait { return diag.Wait{Call: call, Blocker: diag.NoPE, Text: p.describe(at)} })
+		err = router.Waiter.Until(done, func() diag.Wait { return diag.Wait{Call: call, Blocker: diag.NoPE, AnyPE: true, Text: p.describe(at)} })
 	} else if !done() {
 		router.Waiter.Miss(call, func() string { return p.describe(at) })
 	}

@@ -16,11 +16,17 @@ type World struct {
 	interrupted func() error
 	failure     atomic.Pointer[error]
 	limit       atomic.Int64 // of one Allgather, as a time.Duration; 0 means none
+	departures  departures
 }
 
 // New makes the world of a session. Interrupted returns the error with which the calling thread's waits are to end, or nil.
 func New(session bootstrap.Session, interrupted func() error) *World {
-	return &World{session: session, interrupted: interrupted}
+	w := &World{session: session, interrupted: interrupted}
+	w.departures.world = w
+	if news := session.Departures(); news != nil {
+		news.Listen(&w.departures)
+	}
+	return w
 }
 
 // Rank is this PE's number.

@@ -25,6 +25,9 @@ type opener func(rank int, file shm.Handle) (int, error)
 // mapMemory maps this PE's memory and its neighbours'.
 func (j *Job) mapMemory(peers []peerInfo) error {
 	err := j.mapTogether(peers, func(_ int, file shm.Handle) (int, error) { return file.Open() })
+	if err == nil && j.options.World.ReportsFailures() {
+		j.seenPeers = peers
+	}
 	if !errors.Is(err, errInaccessible) {
 		return err
 	}
@@ -42,6 +45,15 @@ func (j *Job) mapMemory(peers []peerInfo) error {
 	return j.mapTogether(peers, func(rank int, file shm.Handle) (int, error) {
 		return file.Receive(string(servers[rank]), j.secret[:])
 	})
+}
+
+// SeesPeers reports whether all PEs have found their neighbours in /proc, in a job that reports failures.
+func (j *Job) SeesPeers() bool { return j.seenPeers != nil }
+
+// IsPresent reports whether such a neighbour still holds its memory, which it does until it dies or has finalized.
+func (j *Job) IsPresent(rank int) bool {
+	peer := &j.seenPeers[rank]
+	return peer.Memory.IsOpenIn(peer.Process)
 }
 
 // mapTogether is one attempt by all PEs.

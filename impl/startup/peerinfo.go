@@ -26,6 +26,7 @@ type peerInfo struct {
 	RAM, AddressSpace     uint64
 	FileLimit             uint64
 	Memory, Globals       shm.Handle
+	Process               int
 	GlobalsSize           uint64
 	Program               []byte // see identifyPrograms
 	RDMA, Threaded        bool
@@ -56,7 +57,7 @@ func (j *Job) describeSelf() peerInfo {
 	settings, program := j.options.Settings, j.options.Program
 	place := shm.Here(settings.HostID)
 	mine := peerInfo{
-		Settings:     commonSettings(settings),
+		Settings:     commonSettings(settings) + fmt.Sprintf(" SHMEMX_INIT_REPORT_FAILURES=%t", j.options.World.ReportsFailures()),
 		Kernel:       digest(place.Kernel),
 		Network:      digest(place.Network),
 		Host:         digest(place.Host),
@@ -65,6 +66,7 @@ func (j *Job) describeSelf() peerInfo {
 		AddressSpace: heap.AddressSpace(),
 		FileLimit:    heap.FileLimit(),
 		Memory:       shm.Offer(j.File.Descriptor),
+		Process:      unix.Getpid(),
 		GlobalsSize:  program.Globals.Size,
 		Program:      program.Image().BuildID(),
 		Threaded:     j.options.Threaded,

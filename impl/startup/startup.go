@@ -29,8 +29,9 @@ type Job struct {
 	File  *heap.File // this PE's control area and heap
 	Bases Bases
 
-	options  Options
-	mappings shm.Mappings
+	options   Options
+	mappings  shm.Mappings
+	seenPeers []peerInfo // see SeesPeers
 }
 
 // Start maps the job's memory, on all PEs together. Failure is the caller's own, if it has had one, which all then share.

@@ -57,7 +57,7 @@ func (r *Resolver) explainNotSymmetric(argument string, p unsafe.Pointer, n uint
 		return diag.Argument.Errorf("%s is %#x, a constant, which is symmetric only as a source. Declare it without const", argument, address)
 	case r.NoGlobals && r.Program.Holds(p):
 		return diag.Argument.Errorf("%s is %#x, a global variable, which is not symmetric with SHMEM_GLOBALS=none. Use memory from "+
-			"shmem_malloc, or unset SHMEM_GLOBALS", argument, address)
+			"shmem_malloc, or unset SHMEM_GLOBALS and leave out SHMEMX_INIT_NO_GLOBALS", argument, address)
 	case r.Router.OnDevice(p):
 		return diag.Argument.Errorf("%s is %#x, which is device memory but not a symmetric address. Allocate it from the device heap",
 			argument, address)

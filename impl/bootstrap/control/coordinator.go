@@ -22,6 +22,7 @@ type PE struct {
 	Stage   Stage
 	Aborted bool // it is ending the job itself
 	Flushed bool // it has run its exit handlers
+	Exited  bool // it has announced the end of its program
 	Left    bool // it has closed its session
 	Removed bool // its process or its connection has ended
 }
@@ -98,6 +99,9 @@ func (c *Coordinator) Handle(rank int, m Message) (Decision, error) {
 	case Flushed:
 		pe.Flushed = true
 		c.flushAwaited = true
+	case Exited:
+		pe.Exited = true
+		decision.Send = []Message{{Kind: Exited, Rank: Everyone, Number: rank, Data: m.Data}}
 	case Leave:
 		pe.Left = true
 	}
@@ -112,6 +116,27 @@ func (c *Coordinator) Remove(rank int, reason string) Decision {
 	pe.Removed = true
 	failures := c.round.remove(rank, reason)
 	return Decision{Send: append(failures, c.update(rank, pe)...)}
+}
+
+// ReportLoss tells all PEs of one whose connection has ended, unless it has gone in good order. It is for a job that
+// outlives its PEs, in place of End.
+func (c *Coordinator) ReportLoss(rank int) Decision {
+	pe := c.pes[rank]
+	if c.ended || pe.Exited && pe.Left {
+		return Decision{}
+	}
+	news := Refusal(LossOf(rank, pe))
+	news.Kind = Lost
+	return Decision{Send: []Message{news}}
+}
+
+// LossOf is the error that the other PEs get for one that is lost in this state.
+func LossOf(rank int, pe PE) error {
+	fate := "has died or cannot be reached"
+	if pe.Left {
+		fate = "has left the job after a failure"
+	}
+	return diag.PEFailed.Errorf("PE %d %s. Look for the cause there, then finalize and start a new job", rank, fate)
 }
 
 // End tells all PEs to exit, unless the job has ended already.

@@ -47,6 +47,8 @@ const (
 	Leave                     // the sender leaves in good order
 	Late                      // a PE has waited Number milliseconds for an allgather; the answer says for whom
 	Flushed                   // a PE of an ending job has run its exit handlers; from a coordinator, all have
+	Exited                    // a PE's program has ended in good order, with a record in Data; from a coordinator, Number is that PE
+	Lost                      // a PE has died, or has left without Exited; Data and Number are as for Failed
 	Private   Kind = 64       // shmemrun's own kinds start here
 )
 

@@ -40,16 +40,33 @@ func Offer(descriptor int) Handle {
 
 // Open opens a peer's file through /proc. The kernel allows that only to those who could debug the peer.
 func (h Handle) Open() (descriptor int, err error) {
-	path := fmt.Sprintf("/proc/%d/fd/%d", h.Thread, h.Descriptor)
 	// In another PID namespace the path may lead to any file, even a device, so it is checked first.
-	var stat unix.Stat_t
-	if err := unix.Stat(path, &stat); err != nil {
-		return -1, fmt.Errorf("%s: %w", path, err)
-	}
-	if stat.Dev != h.Device || stat.Ino != h.Inode {
-		return -1, fmt.Errorf("%s is another file", path)
+	path, err := h.pathThrough(h.Thread)
+	if err != nil {
+		return -1, err
 	}
 	return unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0)
+}
+
+// IsOpenIn reports whether the process that offered the file still has it open.
+func (h Handle) IsOpenIn(process int) bool {
+	if _, err := h.pathThrough(process); err == nil {
+		return true
+	}
+	_, err := h.pathThrough(h.Thread) // the main thread may have left
+	return err == nil
+}
+
+func (h Handle) pathThrough(thread int) (string, error) {
+	path := fmt.Sprintf("/proc/%d/fd/%d", thread, h.Descriptor)
+	var stat unix.Stat_t
+	if err := unix.Stat(path, &stat); err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	if stat.Dev != h.Device || stat.Ino != h.Inode {
+		return "", fmt.Errorf("%s is another file", path)
+	}
+	return path, nil
 }
 
 // Mappings are the files of peers that one PE has mapped.

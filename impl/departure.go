@@ -1,0 +1,84 @@
+package impl
+
+import (
+	"cmp"
+
+	"goshmem/impl/agree"
+	"goshmem/impl/diag"
+	"goshmem/impl/memory"
+)
+
+// This file is the end of a PE in a job that reports failures. There an exit with status 0 and Finalize are the same to the
+// other PEs, which go on among themselves.
+
+// depart completes this PE's operations and tells the others that it will start no more. It waits for them only if they
+// need its process.
+func depart(pe *PE) error {
+	err := cmp.Or(pe.members.Err(), pe.members.Loss())
+	if err == nil {
+		err = cmp.Or(quietAll(pe), pe.workspace.Release())
+	}
+	if err == nil {
+		pe.members.AnnounceExit(pe.monitor.ShowExit())
+		if !canLeaveAlone(pe) {
+			err = pe.members.Barrier()
+		}
+	}
+	if err != nil {
+		pe.members.Fail(err) // so that the release waits for nobody
+	}
+	return err
+}
+
+// canLeaveAlone reports whether the PEs do without each other's processes: they keep their mappings of a PE that has
+// gone, can see that it has, and have no profile to write together. It is the same on all.
+func canLeaveAlone(pe *PE) bool {
+	return pe.router.Network() == nil && pe.job.SeesPeers() && pe.options.Settings.Profile == ""
+}
+
+// exitInGoodOrder is Linger for such a job. No error matters to a program that has succeeded.
+func exitInGoodOrder(pe *PE) {
+	_ = depart(pe)
+	pe.strategy.stopRecording()
+	pe.strategy.writeRecords()
+	pe.Accelerator.standBy()
+	_ = disconnect(pe)
+	pe.members.Leave()
+}
+
+// standBy takes this PE's part in the agreement by which the others close each heap. It leaves its own to the process's
+// exit, since the vendor's runtime may have ended already.
+func (a *Accelerator) standBy() {
+	for _, id := range []memory.Segment{memory.DeviceHost, memory.Device} {
+		if a.Heap(id) != nil {
+			_ = agree.Outcome(a.pe.members, nil)
+		}
+	}
+}
+
+// findDepartures stands in for the coordinator's news once that has left. Only long waits need it.
+func findDepartures(pe *PE) {
+	coordinator, left := pe.members.CoordinatorLeft()
+	if !left {
+		return
+	}
+	if !canLeaveAlone(pe) {
+		pe.members.NoteLoss(diag.PEFailed.Errorf("PE %d has left the job before the others", coordinator))
+		return
+	}
+	var lost []int
+	for rank := range pe.Size() {
+		if _, known := pe.members.Exits()[rank]; known || rank == pe.Rank() {
+			continue
+		}
+		present := pe.job.IsPresent(rank) // first, since a PE shows its exit before it goes
+		if rounds, exited := pe.monitor.ReadExit(rank); exited {
+			pe.members.NoteExit(rank, rounds)
+		} else if !present {
+			lost = append(lost, rank)
+		}
+	}
+	if lost != nil {
+		pe.members.NoteLoss(diag.PEFailed.Errorf("the job has lost %s. Look for the cause there, then finalize and start a new job", diag.PEs(lost)))
+	}
+}
