@@ -68,7 +68,7 @@ func TestLifecycle(t *testing.T) {
 		folder := filepath.Join(t.TempDir(), "profile")
 		result := run(t, "early_exit 0", append([]string{"SHMEM_PROFILE=" + folder}, mapped...))
 		assert.Equal(t, "0 0 0 0\n", result.Stdout, result)
-		assert.Contains(t, result.Stderr, "4 PEs")
+		assert.Contains(t, result.Stderr, "profile of a job of 4")
 		files, err := os.ReadDir(folder)
 		require.NoError(t, err)
 		assert.NotEmpty(t, files)

@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <sys/resource.h>
+#include <time.h>
 
 static int leaver;
 static const char *way;
