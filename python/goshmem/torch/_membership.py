@@ -1,0 +1,190 @@
+"""Gives each group a team, and starts and ends the job around the groups."""
+
+import contextlib
+import ctypes
+import functools
+import os
+import warnings
+import weakref
+import zlib
+from pathlib import Path
+
+import torch.distributed as dist
+from torch._C._distributed_c10d import _DistributedBackendOptions
+
+from goshmem import ArgumentError, Error, MismatchError, PEFailedError, _constants, _job, _request
+from goshmem._library import call, lib, refuse_forked_child
+from goshmem.torch import _errors, _meeting
+from goshmem.torch._team import Team, seconds_of
+
+_FOREIGN_JOB = "goshmem.init()"
+
+# Tells jobs apart, since groups under another backend's default group may have started several.
+_job_name = _FOREIGN_JOB
+_default_team: Team | None = None
+# Another backend's default group, under which a subgroup has started the job, and that subgroup's time-out.
+_host: tuple[weakref.ref[dist.ProcessGroup], float] | None = None
+
+
+def join(options: _DistributedBackendOptions, backends: dict[str, str]) -> Team:
+    """Creates the team of a new group."""
+    global _default_team
+    is_default = not options.global_ranks_in_group
+    ranks = list(options.global_ranks_in_group or range(options.group_size))
+    seconds = seconds_of(options.timeout)
+    try:
+        refuse_forked_child("goshmem")
+        _refuse_mixed(backends)
+        _end_job_of_former_host()
+        if _default_team and not is_default:
+            handle = _create_within(_default_team, ranks, options.group_id, seconds)
+        else:
+            handle = _create_through_store(options, ranks, seconds)
+    except Error as error:
+        operation = "init_process_group" if is_default else "new_group"
+        raise _errors.translate(error, f"{operation} on rank {ranks[options.group_rank]}") from None
+    team = Team(handle, options.group_rank, ranks, "the default group" if is_default else f"group {options.group_id}")
+    team.set_timeout(seconds)
+    if is_default:
+        _default_team = team
+    return team
+
+
+def _refuse_mixed(backends: dict[str, str]) -> None:
+    """PyTorch would drop the other backends without a word, since this one is a whole ProcessGroup."""
+    if any(backend != "goshmem" for backend in backends.values()):
+        asked = ",".join(f"{device}:{backend}" for device, backend in backends.items())
+        raise ArgumentError(
+            f'"{asked}" mixes backends, and goshmem cannot share a group. Pass "goshmem" for all devices, or '
+            'initialise the other backend alone and add new_group(backend="goshmem")'
+        )
+
+
+def _create_within(parent: Team, ranks: list[int], name: str, seconds: float) -> int:
+    with parent.timeout_of(seconds):
+        handle = _create_team(parent.handle, ranks, name)
+    _job.acquire(lambda: None)
+    return handle
+
+
+def _create_through_store(options: _DistributedBackendOptions, ranks: list[int], seconds: float) -> int:
+    global _job_name, _host
+    rank = options.group_rank
+    note: _meeting.Note = {"job": None, "pe": rank, "network": _network()}
+    if _job.running():
+        note = {"job": f"{_job_name}/{lib.shmem_n_pes()}", "pe": lib.shmem_my_pe()}
+    host = os.environ.get("MASTER_ADDR") if ranks[0] == 0 else None
+    notes = _meeting.exchange(options.store, rank, ranks, note, seconds, functools.partial(_unique_id_for, host))
+    _refuse_several_jobs(notes, ranks)
+    pes = [note["pe"] for note in notes]
+    _errors.rank_of_pe.update(zip(pes, ranks, strict=True))
+    if _job.acquire(lambda: _job.join_unique_id(bytes.fromhex(notes[0]["id"]), rank, len(ranks))):
+        _job_name = notes[0]["token"]
+        if options.global_ranks_in_group:
+            # Ending the job is collective and destroying a subgroup is not, so the job outlives this group.
+            _job.acquire(lambda: None)
+            _host = weakref.ref(dist.distributed_c10d._get_default_group()), seconds
+    try:
+        return _create_team(_constants.TEAM_WORLD, pes, notes[0]["token"])
+    except BaseException:
+        _release_job(seconds)
+        raise
+
+
+def _network() -> str:
+    """Names this host and network namespace."""
+    return Path("/proc/sys/kernel/random/boot_id").read_text() + os.readlink("/proc/self/ns/net")
+
+
+def _unique_id_for(host: str | None, notes: list[_meeting.Note]) -> _meeting.Note:
+    if any(note["job"] for note in notes):
+        return {}
+    if len({note["network"] for note in notes}) == 1:
+        host = "localhost"  # which opens no port
+    return {"id": _job.new_unique_id(host).hex()}
+
+
+def _refuse_several_jobs(notes: list[_meeting.Note], ranks: list[int]) -> None:
+    jobs: dict[str | None, list[int]] = {}
+    for note, rank in zip(notes, ranks, strict=True):
+        jobs.setdefault(note["job"], []).append(rank)
+    if len(jobs) > 1:
+        places = [f"{_errors.name_ranks(members)} in {'one job' if job else 'none'}" for job, members in jobs.items()]
+        raise ArgumentError(
+            f"the members must be in the same goshmem job, but there are {', '.join(places)}. A process has one job, "
+            "which its first goshmem group or goshmem.init() starts: let that include all ranks"
+        )
+    if len({note["pe"] for note in notes}) < len(notes):
+        raise ArgumentError(
+            f"goshmem.init() has put {_errors.name_ranks(ranks)} into separate jobs. "
+            "Give it their launcher or one unique id, or call it after init_process_group"
+        )
+
+
+def _create_team(parent: int, members: list[int], name: str) -> int:
+    handle = ctypes.c_void_p()
+    tag = zlib.crc32(name.encode()) >> 1
+    array = (ctypes.c_int * len(members))(*members)
+    call(lib.shmemx_team_create, parent, array, len(members), tag, ctypes.byref(handle))
+    return handle.value or _constants.TEAM_INVALID
+
+
+def leave(team: Team) -> None:
+    """Destroys a group's team. Only the default group's waits for the other ranks."""
+    global _default_team
+    handle = team.close()
+    if handle == _constants.TEAM_INVALID or not _job.running():
+        return
+    try:
+        with contextlib.suppress(Error):  # the team then goes with the job
+            if team is _default_team:
+                _default_team = None
+                _await_destruction(handle)
+            else:
+                _request.start(lib.shmemx_team_destroy_nb, handle, stream=None)
+    finally:
+        _release_job(team.seconds)
+
+
+def _await_destruction(handle: int) -> None:
+    """Gives each collective that the other ranks still call a mismatch, until they too destroy the group."""
+    while True:
+        with contextlib.suppress(MismatchError):
+            _request.start(lib.shmemx_team_destroy_nb, handle, stream=None).wait()
+            return
+
+
+def _end_job_of_former_host() -> None:
+    global _host
+    if _host is None:
+        return
+    group, seconds = _host
+    if not dist.is_initialized() or group() is not dist.group.WORLD:
+        _host = None
+        _release_job(seconds)
+
+
+def _release_job(seconds: float) -> None:
+    """Never raises the library's errors: PyTorch could not be initialised again after that."""
+
+    def limit_wait() -> None:
+        call(lib.shmemx_team_set_timeout, _constants.TEAM_WORLD, seconds)
+
+    _job.before_end.append(limit_wait)
+    try:
+        _job.release()
+    except PEFailedError:
+        pass
+    except Error as error:
+        warnings.warn(str(_errors.translate(error, "destroy_process_group")), RuntimeWarning, stacklevel=1)
+    finally:
+        _job.before_end.remove(limit_wait)
+
+
+def _forget_job() -> None:
+    global _job_name
+    _job_name = _FOREIGN_JOB
+    _errors.rank_of_pe.clear()
+
+
+_job.after_end.append(_forget_job)
