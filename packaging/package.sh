@@ -12,23 +12,15 @@ tree=$STAGE/tree
 
 PREFIX=$tree DESTDIR= packaging/install.sh "$build" >/dev/null
 
-# The binaries hold Go's runtime and some modules, whose licences ask for their notices to go along.
-{
-  echo "Go $($GO env GOROOT)"
-  CGO_ENABLED=1 $GO list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./capi ./cmd/... | sort -u
-} | while read -r module folder; do
-  printf '==== %s ====\n\n' "$module"
-  find "$folder/" -maxdepth 1 -type f \( -name 'LICEN[CS]E*' -o -name 'NOTICE*' \) -exec cat {} +
-  echo
-done >"$tree/share/doc/goshmem/third-party-notices.txt"
+third_party_notices >"$tree/share/doc/goshmem/third-party-notices.txt"
 
 # pkg-config does not follow a link to learn where a file lies, so the copy on its own path names the prefix.
 sed 's|^prefix=.*|prefix=/opt/goshmem|' "$tree/lib/pkgconfig/shmem.pc" >"$STAGE/shmem.pc"
 
-GLIBC=$(find "$tree" -type f -perm -u+x -exec readelf --version-info {} + | sed -n 's/.*Name: GLIBC_\([0-9.]*\) .*/\1/p' | sort -V | tail -n 1)
+GLIBC=$(needed_glibc "$tree")
 
-rm -rf "$packages"
 mkdir -p "$packages"
+find "$packages" -type f ! -name '*.whl' -delete
 tar -C "$STAGE" --owner=0 --group=0 --numeric-owner --sort=name --transform "s|^tree|$name|S" -czf "$packages/$name.tar.gz" tree
 echo "created archive: $packages/$name.tar.gz"
 export ARCH GLIBC STAGE RELEASE="$release" MAINTAINER="${MAINTAINER:-goshmem}"

@@ -7,3 +7,20 @@ endif
 python/goshmem/prefix:
 	@mkdir -p $(@D)
 	@ln -sfn ../../build $@
+
+PYTHON ?= python3
+WHEEL_FOLDER ?= $(BUILD)/packages
+
+.PHONY: wheel wheel-contents wheel-prefix print-wheel-platform
+
+wheel: wheel-contents
+	$(PYTHON) -m pip wheel --no-deps --no-build-isolation --check-build-dependencies --wheel-dir "$(WHEEL_FOLDER)" .
+
+# setup.py asks for the rest.
+wheel-contents: $(BUILD)/lib/libshmem.so $(HEADERS:%=$(BUILD)/%) commands
+
+wheel-prefix: wheel-contents
+	@GO="$(GO)" packaging/wheel-prefix.sh $(BUILD) "$(WHEEL_PREFIX)"
+
+print-wheel-platform: wheel-contents
+	@packaging/wheel-platform.sh $(BUILD)

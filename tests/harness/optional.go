@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -103,6 +104,39 @@ func NeedNVCC(t testing.TB) []string {
 		Skip(t, "the paths of some CUDA compilers in GOSHMEM_TEST_NVCC")
 	}
 	return compilers
+}
+
+// NeedPython returns the interpreter that GOSHMEM_TEST_PYTHON names, or else python3. It skips the test, naming what is
+// absent, unless that is Python 3.10 or later and has these modules.
+func NeedPython(t testing.TB, modules ...string) string {
+	t.Helper()
+	python, err := exec.LookPath(cmp.Or(os.Getenv("GOSHMEM_TEST_PYTHON"), "python3"))
+	if err != nil {
+		Skip(t, fmt.Sprintf("Python (%v)", err))
+	}
+	// Importing them would take seconds.
+	const listAbsent = `
+import ctypes, importlib.util, sys
+assert sys.version_info >= (3, 10), sys.version
+print(*(name for name in sys.argv[1:] if not importlib.util.find_spec(name)), sep=", ", end="")`
+	absent, err := exec.Command(python, append([]string{"-c", listAbsent}, modules...)...).Output()
+	if err != nil {
+		Skip(t, fmt.Sprintf("Python 3.10 or later with ctypes, which %s is not. GOSHMEM_TEST_PYTHON names another", python))
+	}
+	if len(absent) > 0 {
+		Skip(t, fmt.Sprintf("%s for %s. GOSHMEM_TEST_PYTHON names another Python", absent, python))
+	}
+	return python
+}
+
+// NeedSetuptools is NeedPython for a test that builds the Python package.
+func NeedSetuptools(t testing.TB, modules ...string) string {
+	t.Helper()
+	python := NeedPython(t, append(modules, "setuptools")...)
+	if exec.Command(python, "-c", "import setuptools.command.bdist_wheel").Run() != nil {
+		Skip(t, "setuptools 70.1 or later for "+python)
+	}
+	return python
 }
 
 func try(trial, folder string) error {

@@ -1,0 +1,15 @@
+#!/bin/sh
+# Usage: wheel-prefix.sh BUILD FOLDER. Fills the prefix inside the Python package. A wheel can hold no symbolic link.
+. packaging/common.sh
+build=$1
+root=$2
+
+for command in shmemcc shmemrun shmem-info; do
+  install -D -m 755 "$build/bin/$command" "$root/bin/$command"
+done
+install -D -m 755 "$build/lib/libshmem.so.1" "$root/lib/libshmem.so.1"
+# Only linkers look for this name, and they take a script for a link.
+echo 'INPUT(libshmem.so.1)' >"$root/lib/libshmem.so"
+cp --recursive "$build/include" "$root/"
+mkdir -p "$root/share/doc/goshmem"
+third_party_notices >"$root/share/doc/goshmem/third-party-notices.txt"
