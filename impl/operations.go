@@ -34,6 +34,8 @@ type Operations interface {
 	// Unlock completes the default context's operations and hands the lock on.
 	Unlock(call diag.Call, word unsafe.Pointer) error
 	Collective(group *collective.Group, call collective.Call) error
+	// Exchange performs a collective operation on any buffers. It has passed Group.CheckExchange.
+	Exchange(group *collective.Group, x collective.Exchange) error
 	// AwaitRequest is Request.Await.
 	AwaitRequest(call diag.Call, request Request, limit time.Duration) (ended bool, err error)
 

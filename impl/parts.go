@@ -1,6 +1,7 @@
 package impl
 
 import (
+	"errors"
 	"sync/atomic"
 
 	"goshmem/impl/collective"
@@ -44,7 +45,12 @@ func (m monitored) Shareable(text string) string             { return m.pe.Addre
 func (m monitored) Entered() map[uint64]uint64               { return m.pe.workspace.Entered() }
 func (m monitored) Threaded() bool                           { return m.pe.threads.concurrent() }
 func (m monitored) Revoked(group uint64, code diag.Code)     { m.pe.workspace.Revoke(group, code) }
-func (m monitored) Failed(call diag.Call, err error)         { m.pe.options.Process.Failed(call, err) }
+
+func (m monitored) Failed(call diag.Call, err error) {
+	if !errors.Is(err, errRequestCancelled) {
+		m.pe.options.Process.Failed(call, err)
+	}
+}
 
 // heapOwner is the PE as its heap sees it.
 type heapOwner struct{ pe *PE }

@@ -83,6 +83,7 @@ type PE struct {
 	teams          handles[Team]
 	contexts       handles[Context]
 	requests       handles[listedRequest]
+	queued         queuedCalls
 	world          *Team
 	defaultContext *Context
 }

@@ -74,6 +74,24 @@ func (p *profiled) Collective(group *collective.Group, call collective.Call) err
 	return err
 }
 
+// Exchange records no time for a queued call, since the program's time goes into its wait for the request.
+func (p *profiled) Exchange(group *collective.Group, x collective.Exchange) error {
+	span := p.recorder.Begin(x.Call)
+	if err := p.Operations.Exchange(group, x); err != nil {
+		return err
+	}
+	if x.Queued {
+		span = p.recorder.Begin(x.Call)
+	}
+	if x.Pattern == collective.TeamSync {
+		span.End(profile.Barrier)
+		return nil
+	}
+	rank, size := group.Rank(), len(group.Members())
+	span.EndCollective(x.Input(rank, size), group.Members(), func(member int) uint64 { return x.Owed(rank, member, size) })
+	return nil
+}
+
 // endCollective records a collective call by the bytes that it owes each member, whatever way the algorithm sends them.
 func endCollective(span profile.Span, group *collective.Group, c *collective.Call) {
 	if c.Kind == collective.Sync {

@@ -2,6 +2,7 @@ package impl
 
 import (
 	"cmp"
+	"context"
 	"sync"
 
 	"goshmem/impl/agree"
@@ -108,6 +109,35 @@ func (t *Team) refuse(call *collective.Call, refusal *diag.Refusal) error {
 }
 
 func (o core) Destroy(call diag.Call, t *Team) error {
+	err := t.prepareDestroy(call)
+	if err != nil {
+		return err
+	}
+	if t.group.Revoked() == nil {
+		err = t.group.Destroy(call)
+		if err != nil && t.group.Revoked() == nil {
+			return err
+		}
+	}
+	return cmp.Or(err, t.forget())
+}
+
+// StartDestroy ends the team on this PE at once. The request ends when the other members have come too.
+func (t *Team) StartDestroy(call diag.Call) (Request, error) {
+	if err := t.prepareDestroy(call); err != nil {
+		return nil, err
+	}
+	t.group.SetTimeout(NoLimit) // the others may come as late as they like
+	forgotten := t.forget()
+	return t.enqueue(call, func(context.Context) error {
+		if t.group.Revoked() != nil {
+			return forgotten
+		}
+		return cmp.Or(t.group.DestroyQueued(call), forgotten)
+	}), nil
+}
+
+func (t *Team) prepareDestroy(call diag.Call) error {
 	if t.handle == WorldTeam || t.handle == SharedTeam {
 		return diag.Argument.Errorf("%s is predefined. Destroy only teams that a split made", t.group.Name())
 	}
@@ -116,17 +146,15 @@ func (o core) Destroy(call diag.Call, t *Team) error {
 			return err
 		}
 	}
-	var err error
-	if t.group.Revoked() == nil {
-		err = t.group.Destroy(call)
-		if err != nil && t.group.Revoked() == nil {
-			return err
-		}
-	}
+	return nil
+}
+
+// forget takes the handles of the team and its contexts away.
+func (t *Team) forget() (err error) {
 	for context := range t.AllContexts {
 		err = cmp.Or(err, context.remove())
 	}
-	o.pe.options.Listener.TeamRemoved(t)
-	o.pe.teams.remove(t.handle)
+	t.pe.options.Listener.TeamRemoved(t)
+	t.pe.teams.remove(t.handle)
 	return err
 }

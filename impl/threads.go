@@ -32,6 +32,7 @@ type delegation struct {
 	call          diag.Call
 	cancellations uint64
 	ctx           context.Context
+	request       bool // only its context ends it
 }
 
 func (t *threads) concurrent() bool { return t.multiple.Load() || t.delegated.Load() > 0 }
@@ -78,6 +79,9 @@ func (t *threads) Interrupted() error {
 func (t *threads) cancelled() error {
 	before, now := t.process.Cancellations()
 	if d := t.delegation(); d != nil {
+		if d.request {
+			return context.Cause(d.ctx)
+		}
 		if d.ctx.Err() != nil {
 			return diag.Cancelled.Errorf("the device was closed while this call waited on its stream")
 		}

@@ -302,11 +302,38 @@ int shmemx_ptrdiff_prod_reduce_scatter(shmem_team_t team, ptrdiff_t *dest, const
 int shmemx_complexd_prod_reduce_scatter(shmem_team_t team, shmem_complexd_t *dest, const shmem_complexd_t *source, size_t nelems);
 int shmemx_complexf_prod_reduce_scatter(shmem_team_t team, shmem_complexf_t *dest, const shmem_complexf_t *source, size_t nelems);
 
+/* Collectives on any buffer */
+int shmemx_team_sync(shmem_team_t team);
+int shmemx_team_sync_nb(shmem_team_t team, shmemx_stream_t after, shmemx_request_t *request);
+int shmemx_team_allreduce(shmem_team_t team, void *dest, const void *source, size_t count, shmemx_type_t type, shmemx_op_t op);
+int shmemx_team_allreduce_nb(shmem_team_t team, void *dest, const void *source, size_t count, shmemx_type_t type, shmemx_op_t op, shmemx_stream_t after, shmemx_request_t *request);
+int shmemx_team_reduce(shmem_team_t team, void *dest, const void *source, size_t count, shmemx_type_t type, shmemx_op_t op, int root);
+int shmemx_team_reduce_nb(shmem_team_t team, void *dest, const void *source, size_t count, shmemx_type_t type, shmemx_op_t op, int root, shmemx_stream_t after, shmemx_request_t *request);
+int shmemx_team_reduce_scatter(shmem_team_t team, void *dest, const void *source, size_t count, shmemx_type_t type, shmemx_op_t op);
+int shmemx_team_reduce_scatter_nb(shmem_team_t team, void *dest, const void *source, size_t count, shmemx_type_t type, shmemx_op_t op, shmemx_stream_t after, shmemx_request_t *request);
+int shmemx_team_broadcast(shmem_team_t team, void *buffer, size_t count, shmemx_type_t type, int root);
+int shmemx_team_broadcast_nb(shmem_team_t team, void *buffer, size_t count, shmemx_type_t type, int root, shmemx_stream_t after, shmemx_request_t *request);
+int shmemx_team_allgather(shmem_team_t team, void *dest, const void *source, size_t count, shmemx_type_t type);
+int shmemx_team_allgather_nb(shmem_team_t team, void *dest, const void *source, size_t count, shmemx_type_t type, shmemx_stream_t after, shmemx_request_t *request);
+int shmemx_team_alltoall(shmem_team_t team, void *dest, const void *source, size_t count, shmemx_type_t type);
+int shmemx_team_alltoall_nb(shmem_team_t team, void *dest, const void *source, size_t count, shmemx_type_t type, shmemx_stream_t after, shmemx_request_t *request);
+int shmemx_team_allgatherv(shmem_team_t team, void *const *dests, const size_t *dest_counts, const void *source, size_t count, shmemx_type_t type);
+int shmemx_team_allgatherv_nb(shmem_team_t team, void *const *dests, const size_t *dest_counts, const void *source, size_t count, shmemx_type_t type, shmemx_stream_t after, shmemx_request_t *request);
+int shmemx_team_gatherv(shmem_team_t team, void *const *dests, const size_t *dest_counts, const void *source, size_t count, shmemx_type_t type, int root);
+int shmemx_team_gatherv_nb(shmem_team_t team, void *const *dests, const size_t *dest_counts, const void *source, size_t count, shmemx_type_t type, int root, shmemx_stream_t after, shmemx_request_t *request);
+int shmemx_team_scatterv(shmem_team_t team, void *dest, size_t count, const void *const *sources, const size_t *source_counts, shmemx_type_t type, int root);
+int shmemx_team_scatterv_nb(shmem_team_t team, void *dest, size_t count, const void *const *sources, const size_t *source_counts, shmemx_type_t type, int root, shmemx_stream_t after, shmemx_request_t *request);
+int shmemx_team_reduce_scatterv(shmem_team_t team, void *dest, const void *const *sources, const size_t *source_counts, shmemx_type_t type, shmemx_op_t op);
+int shmemx_team_reduce_scatterv_nb(shmem_team_t team, void *dest, const void *const *sources, const size_t *source_counts, shmemx_type_t type, shmemx_op_t op, shmemx_stream_t after, shmemx_request_t *request);
+int shmemx_team_alltoallv(shmem_team_t team, void *const *dests, const size_t *dest_counts, const void *const *sources, const size_t *source_counts, shmemx_type_t type);
+int shmemx_team_alltoallv_nb(shmem_team_t team, void *const *dests, const size_t *dest_counts, const void *const *sources, const size_t *source_counts, shmemx_type_t type, shmemx_stream_t after, shmemx_request_t *request);
+
 /* Requests */
 int shmemx_request_test(shmemx_request_t request, double seconds);
 int shmemx_request_wait(shmemx_request_t *request, shmemx_status_t *status);
 void shmemx_request_cancel(shmemx_request_t request);
 int shmemx_team_set_timeout(shmem_team_t team, double seconds);
+int shmemx_team_destroy_nb(shmem_team_t team, shmemx_request_t *request);
 
 /* Devices */
 int shmemx_device_select(int kind, int index);

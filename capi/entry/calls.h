@@ -65,6 +65,18 @@ struct gs_collective {
     const size_t *dest_counts, *dest_offsets, *source_counts, *source_offsets;
 };
 
+/* A collective on any buffer. */
+struct gs_exchange {
+    struct gs_site site;
+    int pattern, type, op, root;
+    uintptr_t team, after;
+    const void *dest, *source, *dests, *sources;
+    size_t count;
+    const size_t *dest_counts, *source_counts;
+    bool nonblocking;
+    void *request;
+};
+
 /* The table that Go publishes. Whatever it does not allow goes to Go, so all zeroes is a safe state. */
 enum { GS_HEAP, GS_GLOBALS, GS_SEGMENTS, GS_HANDLES = 1024 };
 
@@ -134,6 +146,7 @@ void go_order(struct gs_site *site, uintptr_t context, int kind, void *pes, size
 bool go_lock(struct gs_site *site, void *lock, int completion);
 void go_unlock(struct gs_site *site, void *lock);
 int go_collective(struct gs_collective *call);
+int go_exchange(struct gs_exchange *call);
 int go_resume_sync(struct gs_site *site, uintptr_t team);
 
 #pragma GCC visibility pop

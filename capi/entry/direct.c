@@ -222,6 +222,12 @@ int gs_collective(struct gs_collective *call) {
     return result;
 }
 
+int gs_exchange(struct gs_exchange *call) {
+    int result;
+    IN_GO(call->site, result = go_exchange(call));
+    return result;
+}
+
 static int resume_sync(struct gs_site site, uintptr_t team) {
     int result;
     IN_GO(site, result = go_resume_sync(&site, team));

@@ -162,5 +162,6 @@ int gs_lock(struct gs_site site, long *lock, int completion);
 void gs_unlock(struct gs_site site, long *lock);
 int gs_barrier(struct gs_site site, uintptr_t team, int kind);
 int gs_collective(struct gs_collective *call);
+int gs_exchange(struct gs_exchange *call);
 
 #pragma GCC visibility pop

@@ -98,6 +98,22 @@ enum {
     GS_SYNC_SIGNATURE = 0,
 };
 
+/* Pattern, in impl/collective/exchange.go */
+enum {
+    GS_TEAM_SYNC = 1,
+    GS_TEAM_ALL_REDUCE = 2,
+    GS_TEAM_REDUCE = 3,
+    GS_TEAM_REDUCE_SCATTER = 4,
+    GS_TEAM_BROADCAST = 5,
+    GS_TEAM_ALL_GATHER = 6,
+    GS_TEAM_ALL_TO_ALL = 7,
+    GS_TEAM_ALL_GATHER_V = 8,
+    GS_TEAM_GATHER_V = 9,
+    GS_TEAM_SCATTER_V = 10,
+    GS_TEAM_REDUCE_SCATTER_V = 11,
+    GS_TEAM_ALL_TO_ALL_V = 12,
+};
+
 /* Capacity, in impl/collective/group.go */
 enum {
     GS_PAYLOAD_CAPACITY = 4080,

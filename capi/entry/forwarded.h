@@ -46,6 +46,7 @@ int go_shmemx_request_test(struct gs_site *site, uintptr_t request, double secon
 int go_shmemx_request_wait(struct gs_site *site, void *request, void *status);
 void go_shmemx_request_cancel(struct gs_site *site, uintptr_t request);
 int go_shmemx_team_set_timeout(struct gs_site *site, uintptr_t team, double seconds);
+int go_shmemx_team_destroy_nb(struct gs_site *site, uintptr_t team, void *request);
 int go_shmemx_device_select(struct gs_site *site, int kind, int index);
 int go_shmemx_device_query(struct gs_site *site, void *kind, void *index);
 int go_shmemx_device_synchronize(struct gs_site *site, uintptr_t stream);

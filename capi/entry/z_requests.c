@@ -15,3 +15,6 @@ void (shmemx_request_cancel)(shmemx_request_t request) __attribute__((weak, alia
 
 int pshmemx_team_set_timeout(shmem_team_t team, double seconds) { struct gs_site site = GS_SITE("shmemx_team_set_timeout"); gs_enter(site); int result = go_shmemx_team_set_timeout(&site, (uintptr_t)team, (double)seconds); gs_leave(); return result; }
 int (shmemx_team_set_timeout)(shmem_team_t team, double seconds) __attribute__((weak, alias("pshmemx_team_set_timeout")));
+
+int pshmemx_team_destroy_nb(shmem_team_t team, shmemx_request_t *request) { struct gs_site site = GS_SITE("shmemx_team_destroy_nb"); gs_enter(site); int result = go_shmemx_team_destroy_nb(&site, (uintptr_t)team, (void *)request); gs_leave(); return result; }
+int (shmemx_team_destroy_nb)(shmem_team_t team, shmemx_request_t *request) __attribute__((weak, alias("pshmemx_team_destroy_nb")));

@@ -33,6 +33,7 @@ var (
 		{"impl/ivar/condition.go", "Quorum", ""},
 		{"impl/collective/call.go", "Kind", ""},
 		{"impl/collective/call.go", "SyncSignature", ""},
+		{"impl/collective/exchange.go", "Pattern", ""},
 		{"impl/collective/group.go", "Capacity", "PAYLOAD_"},
 		{"impl/lock/lock.go", "Queued", "LOCK_"},
 		{"impl/bootstrap/control/message.go", "Abort", "CONTROL_"},

@@ -37,6 +37,7 @@ func extensions() []section {
 	}
 	return []section{
 		{"extensions", "Routines", families},
+		{"exchanges", "Collectives on any buffer", exchanges()},
 		{"requests", "Requests", requests()},
 		{"devices", "Devices", devices()},
 	}

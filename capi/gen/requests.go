@@ -8,6 +8,7 @@ func requests() []family {
 		{declaration: "int shmemx_request_wait(shmemx_request_t *request, shmemx_status_t *status)"},
 		{declaration: "void shmemx_request_cancel(shmemx_request_t request)"},
 		{declaration: "int shmemx_team_set_timeout(shmem_team_t team, double seconds)"},
+		{declaration: "int shmemx_team_destroy_nb(shmem_team_t team, shmemx_request_t *request)"},
 	}
 }
 

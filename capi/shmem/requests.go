@@ -103,6 +103,11 @@ func go_shmemx_request_cancel(site *C.struct_gs_site, request C.uintptr_t) {
 	})
 }
 
+//export go_shmemx_team_destroy_nb
+func go_shmemx_team_destroy_nb(site *C.struct_gs_site, team C.uintptr_t, request unsafe.Pointer) C.int {
+	return startRequest(site, team, request, func(team *impl.Team) (impl.Request, error) { return team.StartDestroy(callOf(site)) })
+}
+
 //export go_shmemx_team_set_timeout
 func go_shmemx_team_set_timeout(site *C.struct_gs_site, handle C.uintptr_t, seconds C.double) C.int {
 	return C.int(instance.Run(callOf(site), func(pe *impl.PE) error {

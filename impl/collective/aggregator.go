@@ -99,7 +99,7 @@ func (p *pipeline) aggregate(step int, partOf func(member int) partition) error 
 			chunk := partOf(client).chunk(step, p.chunkSize)
 			p.inputs = p.inputs[:0]
 			for _, member := range neighbours {
-				p.inputs = append(p.inputs, p.router.Mapped(p.members[member], c.Source.At.Add(chunk.source)))
+				p.inputs = append(p.inputs, p.router.Mapped(p.members[member], p.on(member, c.Source.At.Add(chunk.source))))
 			}
 			c.Fold(p.router.Local(p.partialOf(p.rank, client, step)), p.inputs, chunk.n)
 		}
@@ -139,6 +139,7 @@ func (p *pipeline) deliverToHosts(step int, dest memory.Address, result unsafe.P
 
 func (p *pipeline) deliverToHost(host, step int, dest memory.Address, result unsafe.Pointer, n uint64) error {
 	aggregator := p.aggregator(host, p.rank)
+	dest = p.on(aggregator, dest)
 	if !p.aggregated(host) {
 		if n == 0 {
 			return nil
@@ -168,7 +169,7 @@ func (p *pipeline) distribute(step int, partOf func(member int) partition) error
 		dest := c.Dest.add(chunk.dest)
 		result := dest.Pointer
 		if p.hasRoot(p.hostOf[p.rank]) {
-			result = p.router.Mapped(p.members[c.Root], c.Source.At.Add(chunk.source))
+			result = p.router.Mapped(p.members[c.Root], p.on(c.Root, c.Source.At.Add(chunk.source)))
 		}
 		for _, member := range neighbours {
 			if err := p.deliver(member, dest, result, chunk.n); err != nil {

@@ -53,10 +53,15 @@ type descriptor struct {
 
 const descriptorSize = uint64(unsafe.Sizeof(descriptor{}))
 
+// descriptorTable is this PE's, by member.
+func (g *Group) descriptorTable() []descriptor {
+	return unsafe.Slice((*descriptor)(g.router.Local(g.slotOf(g.rank).Add(g.layout.tableAt))), len(g.members))
+}
+
 // allToAllV lets each member fetch its parts, by the descriptors that the others list in their slots.
 func (g *Group) allToAllV() error {
 	c, v := &g.call, g.call.Varied
-	table := unsafe.Slice((*descriptor)(g.router.Local(g.slotOf(g.rank).Add(g.layout.tableAt))), len(g.members))
+	table := g.descriptorTable()
 	for member := range table {
 		table[member] = descriptor{c.Source.At.Add(v.SourceOffsets[member] * c.Width), v.SourceCounts[member] * c.Width}
 	}

@@ -64,6 +64,10 @@ type Call struct {
 	Arguments                [3]int64
 
 	algorithm algorithm
+	pattern   Pattern // unless 0, the call serves an Exchange, and its algorithm is given
+	queued    bool    // the group's queue makes the call, and keeps the group busy
+	begun     bool    // the caller has made the group busy already
+	inWindows bool    // dest and source lie in the members' windows
 }
 
 // Varied holds the counts and offsets of an alltoallv, in elements and by member.
@@ -86,6 +90,9 @@ func mix(sum, value uint64) uint64 {
 
 // signature condenses what terms spells out.
 func (c *Call) signature() uint64 {
+	if c.pattern != 0 {
+		return c.exchangeSignature()
+	}
 	sum := mix(SyncSignature, uint64(c.Kind)|uint64(c.Element)<<8|uint64(c.Reduction)<<16|uint64(c.Root)<<32)
 	switch {
 	case c.Kind >= Allocate:
@@ -105,6 +112,9 @@ func (c *Call) signature() uint64 {
 }
 
 func (c *Call) class() string {
+	if c.pattern != 0 {
+		return fmt.Sprint("pattern ", c.pattern)
+	}
 	if c.reduces() {
 		return fmt.Sprint(c.Kind, c.Reduction)
 	}
@@ -113,6 +123,9 @@ func (c *Call) class() string {
 
 // terms lists the arguments that must agree, the likeliest cause of a difference first.
 func (c *Call) terms() (terms []diag.Term) {
+	if c.pattern != 0 {
+		return c.exchangeTerms()
+	}
 	passed := func(noun string, value any) {
 		terms = append(terms, diag.Term{Noun: noun, Verb: "passed", Value: fmt.Sprint(value)})
 	}

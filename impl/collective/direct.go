@@ -45,6 +45,12 @@ func (g *Group) broadcastDirect() error {
 		return g.broadcastInline()
 	}
 	c.SpareRoot = c.SpareRoot || c.Source.At == c.Dest.At
+	return g.spreadFromRoot()
+}
+
+// spreadFromRoot follows the first round of a direct broadcast.
+func (g *Group) spreadFromRoot() error {
+	c := &g.call
 	// With one other host there is nobody to pass chunks on to, and sending them saves the round trips of fetching.
 	// Each sender has an aggregator there, so the senders must be enough to give every receiver work.
 	var producers []int
@@ -72,5 +78,5 @@ func (g *Group) reduceDirect() error {
 }
 
 func (g *Group) mappedOnHost(b Buffer) bool {
-	return b.At.Segment == memory.Heap || b.At.Segment == memory.Globals && g.sharedGlobals
+	return b.At.Segment == memory.Heap || g.call.inWindows || b.At.Segment == memory.Globals && g.sharedGlobals
 }

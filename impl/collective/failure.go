@@ -11,8 +11,16 @@ const mismatchSignature = ^uint64(0)
 
 // begin starts a call, unless the group cannot take one.
 func (g *Group) begin(call *Call) error {
-	if g.busy.Swap(1) != 0 {
-		return g.explainBusy()
+	switch {
+	case call.begun:
+	case call.queued:
+		if err := g.Revoked(); err != nil {
+			return err
+		}
+	case g.queue.pending.Load() > 0 || g.busy.Swap(1) != 0:
+		if err := g.awaitQueue(call.Call); err != nil {
+			return err
+		}
 	}
 	g.call = *call
 	return nil
@@ -38,8 +46,14 @@ func (g *Group) end(err error) error {
 	if err != nil {
 		return g.fail(err)
 	}
-	storeRelease(g.busy, 0)
+	g.release()
 	return nil
+}
+
+func (g *Group) release() {
+	if !g.call.queued {
+		storeRelease(g.busy, 0)
+	}
 }
 
 func (g *Group) fail(err error) error {
@@ -52,7 +66,7 @@ func (g *Group) fail(err error) error {
 			if g.AfterMismatch != nil {
 				g.AfterMismatch()
 			}
-			storeRelease(g.busy, 0)
+			g.release()
 			return err
 		}
 		err = failure

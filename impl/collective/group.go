@@ -14,17 +14,19 @@ import (
 // Group is one PE's view of a team or active set. Members count from 0, and one thread at a time makes its calls.
 type Group struct {
 	*Workspace
-	name    string
-	key     uint64
-	members []int // their numbers in the job
-	rank    int
-	context route.Context
-	slots   []uint16
-	scratch []uint16 // by member; nil until a call asks for it, and empty if the group has none
-	entered *uint64
-	busy    *atomic.Uint64 // 1 while a thread is in a call, and for good once the group is revoked
-	revoked atomic.Pointer[error]
-	timeout atomic.Int64 // a time.Duration
+	name      string
+	key       uint64
+	members   []int // their numbers in the job
+	rank      int
+	context   route.Context
+	slots     []uint16
+	scratch   []uint16 // by member; nil until a call asks for it, and empty if the group has none
+	entered   *uint64
+	busy      *atomic.Uint64 // 1 while a thread is in a call, and for good once the group is revoked
+	revoked   atomic.Pointer[error]
+	timeout   atomic.Int64 // a time.Duration
+	queue     queue
+	destroyed bool // its slot may serve another group
 	// AfterMismatch, if set, runs on every member before its call returns a mismatch.
 	AfterMismatch func()
 	// Offload, if set, may do this member's whole share of a long reduction, between the call's two rounds. It reports
@@ -49,6 +51,8 @@ type Group struct {
 	partial   *Message // what a leader has combined so far
 	wide      []byte   // the same, beyond Capacity
 	gathered  []byte
+	unwanted  []byte // a result that only the root keeps
+	staging   *staging
 }
 
 const unknownSlot = 1<<16 - 1
@@ -138,8 +142,18 @@ func (g *Group) Timeout() time.Duration { return time.Duration(g.timeout.Load())
 func (g *Group) ChildKey(child int) uint64 { return Key(g.key, *g.entered, uint64(child)) }
 
 // Destroy leaves the group, on all members together. A revoked group keeps its slot, which others may still write to.
-func (g *Group) Destroy(call diag.Call) error {
-	if err := g.begin(&Call{Call: call, Kind: Destroy}); err != nil {
+func (g *Group) Destroy(call diag.Call) error { return g.destroy(&Call{Call: call, Kind: Destroy}) }
+
+// DestroyQueued is Destroy for the last work that Enqueue runs. This PE makes no further call, so a mismatch revokes the group.
+func (g *Group) DestroyQueued(call diag.Call) error {
+	if err := g.destroy(&Call{Call: call, Kind: Destroy, queued: true}); err != nil {
+		return g.RevokeQueued(call, err)
+	}
+	return nil
+}
+
+func (g *Group) destroy(call *Call) error {
+	if err := g.begin(call); err != nil {
 		return err
 	}
 	g.sign(inline)
@@ -154,6 +168,10 @@ func (g *Group) Destroy(call diag.Call) error {
 	}
 	if err := g.end(err); err != nil {
 		return err
+	}
+	if call.queued {
+		g.destroyed = true
+		storeRelease(g.busy, 0)
 	}
 	g.returnScratch()
 	g.ReturnSlot(Slot{g.slots[g.rank], *g.entered})

@@ -40,7 +40,7 @@ func (g *Group) runPipeline(longest uint64, partOf func(member int) partition) e
 			return err
 		}
 	}
-	if g.Offload != nil && g.call.reduces() {
+	if g.Offload != nil && g.call.reduces() && !g.call.inWindows {
 		if done, err := g.Offload(&g.call); err != nil {
 			return err
 		} else if done {
@@ -150,14 +150,14 @@ func (p *pipeline) resultOf(step int, chunk partition, dest Buffer) (unsafe.Poin
 	case chunk.n == 0:
 		return dest.Pointer, nil
 	case c.Kind == Broadcast:
-		root := p.members[c.Root]
+		root, at := p.members[c.Root], p.on(c.Root, source.At)
 		if p.rank == c.Root {
-			return p.router.Local(source.At), nil
+			return p.router.Local(at), nil
 		}
-		if mapped := p.router.Mapped(root, source.At); mapped != nil {
+		if mapped := p.router.Mapped(root, at); mapped != nil {
 			return mapped, nil
 		}
-		return dest.Pointer, p.context.Get(root, source.At, dest.Pointer, memory.Contiguous(chunk.n), route.Blocking)
+		return dest.Pointer, p.context.Get(root, at, dest.Pointer, memory.Contiguous(chunk.n), route.Blocking)
 	case !c.reduces():
 		return source.Pointer, nil
 	case p.reducer != nil:
@@ -184,7 +184,7 @@ func (p *pipeline) deliver(member int, dest Buffer, result unsafe.Pointer, n uin
 	if n == 0 || unwanted || inPlace {
 		return nil
 	}
-	return p.context.Put(p.members[member], dest.At, result, memory.Contiguous(n), route.Nonblocking)
+	return p.context.Put(p.members[member], p.on(member, dest.At), result, memory.Contiguous(n), route.Nonblocking)
 }
 
 func (p *pipeline) takeStage(n uint64) unsafe.Pointer {
@@ -201,7 +201,7 @@ func (p *pipeline) takeStage(n uint64) unsafe.Pointer {
 func (p *pipeline) fetchInputs(step int, chunk partition) error {
 	p.inputs = p.inputs[:0]
 	for member, pe := range p.members {
-		at := p.call.Source.At.Add(chunk.source)
+		at := p.on(member, p.call.Source.At.Add(chunk.source))
 		if host := p.hostOf[member]; p.twoLevel && p.aggregated(host) {
 			if member != p.aggregator(host, p.rank) {
 				continue

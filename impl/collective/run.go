@@ -43,7 +43,7 @@ func (g *Group) Run(call *Call) error {
 	case c.Kind == AllToAll:
 		err = g.allToAllInline()
 	case c.Kind == FCollect:
-		err = g.concatenate(c.bytes(), func(member int) partition { return partition{dest: uint64(member) * c.bytes(), n: c.bytes()} })
+		err = g.concatenateBlocks()
 	case c.Kind == Broadcast && c.algorithm == direct:
 		err = g.broadcastDirect()
 	case c.Kind == Broadcast:
@@ -62,6 +62,9 @@ func (g *Group) Run(call *Call) error {
 // and costs a copy, so it wins while one round is enough.
 func (g *Group) chooseAlgorithm(n uint64) algorithm {
 	c, size := &g.call, uint64(len(g.members))
+	if c.pattern != 0 {
+		return c.algorithm
+	}
 	if n == 0 {
 		return inline
 	}
@@ -71,16 +74,25 @@ func (g *Group) chooseAlgorithm(n uint64) algorithm {
 	if g.settings.Algorithm == "inline" || (c.reduces() && c.Source.At.Segment == memory.Control) {
 		return inline
 	}
+	if !g.fitsOneRound(n) || g.settings.Algorithm == "direct" {
+		return direct
+	}
+	return inline
+}
+
+// fitsOneRound reports whether an inline algorithm needs no more for blocks of n bytes.
+func (g *Group) fitsOneRound(n uint64) bool {
+	c, size := &g.call, uint64(len(g.members))
+	if n > Capacity {
+		return false
+	}
 	if c.Kind == AllToAll || c.Kind == ReduceScatter {
 		n *= size
 	}
 	if !g.flat() && c.Kind != Broadcast && !g.foldsOnTheWay() {
 		n *= size
 	}
-	if n > Capacity || g.settings.Algorithm == "direct" {
-		return direct
-	}
-	return inline
+	return n <= Capacity
 }
 
 // ResumeSync completes a Sync that the caller has entered by itself, through SyncState.
@@ -116,6 +128,11 @@ func (g *Group) collect() error {
 	return g.concatenate(longest, func(member int) partition {
 		return partition{dest: starts[member], n: starts[member+1] - starts[member]}
 	})
+}
+
+func (g *Group) concatenateBlocks() error {
+	block := g.call.bytes()
+	return g.concatenate(block, func(member int) partition { return partition{dest: uint64(member) * block, n: block} })
 }
 
 // concatenate puts each member's source into its part of every dest.

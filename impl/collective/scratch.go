@@ -16,7 +16,7 @@ func (g *Group) agreeOnScratch() error {
 		return nil
 	}
 	g.scratch = make([]uint16, len(g.members))
-	g.scratch[g.rank] = g.takeScratch()
+	g.scratch[g.rank] = g.take(&g.scratches)
 	binary.LittleEndian.PutUint16(g.contribution(2), g.scratch[g.rank])
 	all, err := g.gather(2)
 	if g.mismatch != nil {
@@ -41,26 +41,9 @@ func (g *Group) scratchOf(member int) memory.Address {
 	return memory.Address{Offset: g.layout.unitAt(uint64(g.scratch[member]))}
 }
 
-// takeScratch returns the first unit of a run, or unknownSlot.
-func (w *Workspace) takeScratch() uint16 {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if last := len(w.spareScratch) - 1; last >= 0 {
-		unit := w.spareScratch[last]
-		w.spareScratch = w.spareScratch[:last]
-		return unit
-	}
-	if w.used-w.slots == w.layout.scratches*w.layout.scratchRun {
-		return unknownSlot
-	}
-	return w.takeUnits(w.layout.scratchRun)
-}
-
 func (g *Group) returnScratch() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.hasScratch() && g.scratch[g.rank] != unknownSlot {
-		g.spareScratch = append(g.spareScratch, g.scratch[g.rank])
+	if g.hasScratch() {
+		g.giveBack(&g.scratches, g.scratch[g.rank])
 	}
 	g.scratch = []uint16{}
 }

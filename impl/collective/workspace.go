@@ -2,7 +2,8 @@
 //
 // Every call starts with a round, in which each member posts a message with a signature of its arguments, and which
 // nobody leaves before all have entered it (round.go). Small payloads travel in those messages (inline.go). Large ones
-// move between the members' buffers, after that round and before another (direct.go).
+// move between the members' buffers, after that round and before another (direct.go). Buffers that are not symmetric
+// pass through windows in the control area (staging.go).
 package collective
 
 import (
@@ -35,12 +36,12 @@ type Workspace struct {
 	settings      config.Core
 	sharedGlobals bool
 
-	mu           sync.Mutex
-	used         uint64 // units ever taken, by slots and by scratch
-	slots        uint64 // how many of them are slots
-	spareSlots   []Slot
-	spareScratch []uint16
-	groups       map[uint64]*Group
+	mu                 sync.Mutex
+	used               uint64 // units ever taken, by slots, scratch and windows
+	slots              uint64 // how many of them are slots
+	spareSlots         []Slot
+	scratches, windows pool
+	groups             map[uint64]*Group
 }
 
 // Slot is where a member keeps its messages for one group, with the last round that has been posted there. A group
@@ -55,6 +56,8 @@ func NewWorkspace(o Options) *Workspace {
 	return &Workspace{
 		router: o.Addresses.Router, addresses: o.Addresses, layout: o.Layout, hosts: o.Hosts, settings: o.Settings,
 		sharedGlobals: o.SharedGlobals, groups: map[uint64]*Group{},
+		scratches: pool{run: o.Layout.scratchRun, unused: o.Layout.scratches},
+		windows:   pool{run: o.Layout.windowRun, unused: o.Layout.windows},
 	}
 }
 

@@ -59,6 +59,11 @@ func ForWork(work func(), interrupt func(elapsed time.Duration) error) error {
 		defer close(ended)
 		work()
 	}()
+	return ForChannel(ended, interrupt)
+}
+
+// ForChannel returns nil when a channel is closed, or else the first error from interrupt. It uses no processor meanwhile.
+func ForChannel(ended <-chan struct{}, interrupt func(elapsed time.Duration) error) error {
 	return forGoroutine.until(completion(ended).Progress, completion(ended), interrupt)
 }
 

@@ -33,3 +33,15 @@
   returns: |
     0, or the code of an error.
   see: [shmemx_get_error(3)]
+
+- name: shmemx_team_destroy_nb
+  summary: destroy a team without waiting for its other members
+  routines: [shmemx_team_destroy_nb]
+  description: |
+    Ends the handles of the team and its contexts at once. The team's earlier non-blocking collectives go on. The request ends when
+    the other members have destroyed the team too, in either way, and no time-out limits it.
+  arguments:
+    request: Receives the request.
+  returns: |
+    0, or the code of an error.
+  see: [shmem_team_destroy(3), shmemx_request_wait(3)]
