@@ -24,6 +24,7 @@ type Accelerator struct {
 	pending   atomic.Int64 // pieces of work on streams
 	selection atomic.Pointer[Selection]
 	selecting sync.Mutex
+	kept      atomic.Bool // the heaps' memory is to outlive the PE
 }
 
 // devicePeers is the job as an accelerator's heap sees it.

@@ -6,5 +6,6 @@ func lifecycleFamilies() []family {
 		{declaration: "int shmemx_get_uniqueid_for_host(shmemx_uniqueid_t *id, const char *host)"},
 		{declaration: "int shmemx_init_flags(const shmemx_uniqueid_t *id, int my_pe, int n_pes, int requested, unsigned flags)"},
 		{declaration: "int shmemx_cancel_on_signal(int signal)"},
+		{declaration: "void *shmemx_keep_mapped(const void *address, size_t size, int pe)"},
 	}
 }

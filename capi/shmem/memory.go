@@ -87,6 +87,15 @@ func go_shmemx_query_heap(site *C.struct_gs_site, capacity, allocated unsafe.Poi
 	}
 }
 
+//export go_shmemx_keep_mapped
+func go_shmemx_keep_mapped(site *C.struct_gs_site, address unsafe.Pointer, size C.size_t, rank C.int) (mapped unsafe.Pointer) {
+	instance.Run(callOf(site), func(pe *impl.PE) (err error) {
+		mapped, err = pe.KeepMapped(address, uint64(size), int(rank))
+		return err
+	})
+	return mapped
+}
+
 //export go_shmem_pe_accessible
 func go_shmem_pe_accessible(site *C.struct_gs_site, rank C.int) (accessible C.int) {
 	instance.Run(callOf(site), func(pe *impl.PE) error {

@@ -28,6 +28,7 @@ type Job struct {
 	Facts
 	File  *heap.File // this PE's control area and heap
 	Bases Bases
+	Kept  heap.Kept
 
 	options   Options
 	mappings  shm.Mappings
@@ -71,9 +72,12 @@ func (j *Job) layOut(peers []peerInfo) (err error) {
 	return j.mapMemory(peers)
 }
 
-// Close unmaps the job's memory.
+// Close unmaps the job's memory, but for what is kept.
 func (j *Job) Close() {
-	j.mappings.Close()
+	for _, mapping := range append(j.mappings, j.File.Heap) {
+		j.Kept.UnmapOthers(mapping)
+	}
+	j.mappings, j.File.Heap = nil, nil
 	j.File.Close()
 }
 

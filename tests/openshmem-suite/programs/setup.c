@@ -110,9 +110,36 @@ static void try_one_life(int argc, char **argv, long round) {
     for (size_t i = 0; i < LENGTH(late); i++) CHECK_EQUAL(late[i], round * (long)i + left);
 }
 
+/* What is kept of one job is still there during the next, and is none of its memory. */
+static void try_kept_memory(void) {
+    long *own[2], *neighbours[2];
+    int rank = 0, next = 0;
+    for (int job = 0; job < 2; job++) {
+        shmem_init();
+        rank = shmem_my_pe();
+        next = (rank + 1) % shmem_n_pes();
+        long *block = shmem_malloc(sizeof *block);
+        *block = 1000 * job + rank;
+        own[job] = shmemx_keep_mapped(block, sizeof *block, rank);
+        neighbours[job] = shmemx_keep_mapped(block, sizeof *block, next);
+        CHECK(own[job] == block && neighbours[job] == shmem_ptr(block, next));
+        shmemx_set_error_mode(SHMEMX_ERRORS_RETURN);
+        CHECK(!shmemx_keep_mapped(&rank, sizeof rank, rank) && shmemx_get_error(NULL, 0) == SHMEMX_ERR_ARGUMENT);
+        CHECK(!shmemx_keep_mapped(block, SIZE_MAX, rank) && shmemx_get_error(NULL, 0) == SHMEMX_ERR_ARGUMENT);
+        CHECK(!shmemx_keep_mapped(block, sizeof *block, -1) && shmemx_get_error(NULL, 0) == SHMEMX_ERR_ARGUMENT);
+        shmemx_set_error_mode(SHMEMX_ERRORS_FATAL);
+        shmem_finalize();
+    }
+    for (int job = 0; job < 2; job++) {
+        CHECK_EQUAL(*own[job], 1000 * job + rank);
+        if (neighbours[job]) CHECK_EQUAL(*neighbours[job], 1000 * job + next);
+    }
+}
+
 int main(int argc, char **argv) {
     try_old_constants();
     for (long round = 100; round <= 300; round += 100) try_one_life(argc, argv, round);
+    try_kept_memory();
     check_initialized(false);
     return suite_passed();
 }

@@ -52,6 +52,23 @@
     allocated: Receives the bytes in its live blocks, unless it is NULL.
   see: [shmem_malloc(3)]
 
+- name: shmemx_keep_mapped
+  summary: keep symmetric memory mapped after the job has ended
+  routines: [shmemx_keep_mapped]
+  description: |
+    Is `shmem_ptr` for a range of a heap that is to stay valid after `shmem_finalize`, as a language needs whose arrays may outlive
+    the job. No other PE takes part. Afterwards the pages are ordinary shared memory, which a later job does not reuse.
+
+    The program may release the pages that the range touches with `munmap`. A PE's heap gives its memory back when no process maps
+    any of it. A heap in device memory is kept as a whole, until the process exits.
+  arguments:
+    address: The symmetric address of the range.
+    size: Its length in bytes, at least 1.
+    pe: The PE whose copy is meant, which may be the caller.
+  returns: |
+    The address of that copy in this process, or NULL if it is not mapped.
+  see: [shmem_ptr(3), shmem_finalize(3), munmap(2)]
+
 - name: shmemx_alltoallv
   summary: exchange a different amount between every two members of a team
   routines: [shmemx_alltoallv]
