@@ -1,6 +1,6 @@
 """Lets Ctrl-C end the library's waits."""
 
-import _signal  # signal.getsignal takes a microsecond more, to look for an enum
+import _signal  # type: ignore[import-not-found]  # signal.getsignal takes a microsecond more, to look for an enum
 
 from goshmem._library import call, lib
 

@@ -1,6 +1,7 @@
 """The C prototypes of the routines that this package calls."""
 
 import ctypes
+from collections.abc import Iterator
 from ctypes import c_double, c_int, c_long, c_size_t, c_uint, c_uint64
 from typing import Any
 
@@ -38,6 +39,7 @@ _ROUTINES: dict[str, Prototype] = {
     "shmem_free": (None, POINTER),
     "shmem_ptr": (ADDRESS, POINTER, c_int),
     "shmem_addr_accessible": (c_int, POINTER, c_int),
+    "shmemx_keep_mapped": (ADDRESS, POINTER, c_size_t, c_int),
     "shmemx_query_heap": (None, POINTER, POINTER),
     "shmemx_device_select": (c_int, c_int, c_int),
     "shmemx_device_query": (c_int, POINTER, POINTER),
@@ -59,10 +61,6 @@ _ROUTINES: dict[str, Prototype] = {
     "shmemx_request_cancel": (None, POINTER),
     "shmemx_recv": (c_int, POINTER, POINTER, c_size_t, c_int, c_int, c_int, POINTER),
     "shmemx_recv_nb": (c_int, POINTER, POINTER, c_size_t, c_int, c_int, c_int, POINTER, POINTER),
-    "shmem_putmem": (None, POINTER, POINTER, c_size_t, c_int),
-    "shmem_getmem": (None, POINTER, POINTER, c_size_t, c_int),
-    "shmemx_putmem_2d": (None, POINTER, POINTER, c_size_t, c_size_t, c_size_t, c_size_t, c_int),
-    "shmemx_getmem_2d": (None, POINTER, POINTER, c_size_t, c_size_t, c_size_t, c_size_t, c_int),
     "shmem_putmem_signal": (None, POINTER, POINTER, c_size_t, POINTER, c_uint64, c_int, c_int),
     "shmem_signal_set": (None, POINTER, c_uint64, c_int),
     "shmem_signal_add": (None, POINTER, c_uint64, c_int),
@@ -90,9 +88,53 @@ _TEAM_ROUTINES: dict[str, Prototype] = {
     "shmemx_send": (POINTER, c_size_t, c_int, c_int, c_int),
 }
 
+# By dtype: its name in typed routines, and its C type.
+C_TYPES: dict[str, tuple[str, Any]] = {
+    "int16": ("short", ctypes.c_int16),
+    "uint16": ("ushort", ctypes.c_uint16),
+    "int32": ("int32", ctypes.c_int32),
+    "uint32": ("uint32", ctypes.c_uint32),
+    "int64": ("int64", ctypes.c_int64),
+    "uint64": ("uint64", ctypes.c_uint64),
+    "float32": ("float", ctypes.c_float),
+    "float64": ("double", ctypes.c_double),
+}
+ATOMIC_INTEGERS = ("int32", "uint32", "int64", "uint64")
+ATOMIC_NUMBERS = (*ATOMIC_INTEGERS, "float32", "float64")
+WAITABLE = ("int16", "uint16", *ATOMIC_INTEGERS)
+
+
+def _transfers() -> Iterator[tuple[str, Prototype]]:
+    for way in ("put", "get"):
+        for suffix in ("", "_nbi"):
+            yield f"shmem_{way}mem{suffix}", (None, POINTER, POINTER, c_size_t, c_int)
+            yield f"shmemx_{way}mem_2d{suffix}", (None, POINTER, POINTER, c_size_t, c_size_t, c_size_t, c_size_t, c_int)
+
+
+def _atomics() -> Iterator[tuple[str, Prototype]]:
+    for dtype in ATOMIC_NUMBERS:
+        name, number = C_TYPES[dtype]
+        yield f"shmem_{name}_atomic_fetch", (number, POINTER, c_int)
+        yield f"shmem_{name}_atomic_set", (None, POINTER, number, c_int)
+        yield f"shmem_{name}_atomic_swap", (number, POINTER, number, c_int)
+    for dtype in ATOMIC_INTEGERS:
+        name, number = C_TYPES[dtype]
+        yield f"shmem_{name}_atomic_compare_swap", (number, POINTER, number, number, c_int)
+        for operation in ("add", "and", "or", "xor"):
+            yield f"shmem_{name}_atomic_{operation}", (None, POINTER, number, c_int)
+            yield f"shmem_{name}_atomic_fetch_{operation}", (number, POINTER, number, c_int)
+
+
+def _waits() -> Iterator[tuple[str, Prototype]]:
+    results = {"wait_until_all": None, "wait_until_any": c_size_t, "test_all": c_int, "test_any": c_size_t}
+    for dtype in WAITABLE:
+        name, number = C_TYPES[dtype]
+        for routine, result in results.items():
+            yield f"shmem_{name}_{routine}", (result, POINTER, c_size_t, POINTER, c_int, number)
+
 
 def all_prototypes() -> dict[str, Prototype]:
-    prototypes = dict(_ROUTINES)
+    prototypes = dict([*_ROUTINES.items(), *_transfers(), *_atomics(), *_waits()])
     for name, parameters in _TEAM_ROUTINES.items():
         prototypes[name] = (c_int, POINTER, *parameters)
         prototypes[name + "_nb"] = (c_int, POINTER, *parameters, POINTER, POINTER)

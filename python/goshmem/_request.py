@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from goshmem import _constants, _interrupt
+from goshmem import _constants, _cpython, _interrupt
 from goshmem._errors import CancelledError, Error, TimedOutError
 from goshmem._library import Routine, call, call_for_result, lib, refuse_forked_child, take_error
 from goshmem._prototypes import CStatus
@@ -127,9 +127,7 @@ _RESULT_LOST = CancelledError("Request.wait: interrupted while it took the opera
 
 _pending: set[Request] = set()
 _next_sweep = _FIRST_SWEEP
-
-# The library's threads may use the buffers while the interpreter clears its modules at exit.
-ctypes.pythonapi.Py_IncRef(ctypes.py_object(_pending))
+_cpython.keep_forever(_pending)  # the library's threads may use the buffers while the interpreter exits
 
 
 def start(

@@ -1,0 +1,96 @@
+"""Starts and ends this process's part in a job."""
+
+import sys
+import threading
+from typing import Any, NoReturn
+
+from goshmem import _job, _memory
+from goshmem._arguments import integer
+from goshmem._errors import ArgumentError
+from goshmem._library import lib
+from goshmem._ways_to_start import choose_way
+
+_lock = threading.Lock()
+_inits = 0  # that no finalize has matched; the PyTorch backend counts its own
+
+
+def get_unique_id(host: str | None = None) -> bytes:
+    """Makes the id of one job, which this process must be in. It holds the job's secret.
+
+    Host is the name by which the others know this one. With "localhost" no network port opens.
+    """
+    return _job.new_unique_id(host)
+
+
+def init(
+    device: object = None,
+    uid: bytes | None = None,
+    rank: int | None = None,
+    nranks: int | None = None,
+    mpi_comm: Any = None,
+    initializer_method: str = "",
+) -> None:
+    """Makes this process a PE, together with the others. In a PE it is only counted.
+
+    The job is that of uid with rank and nranks, or of an mpi4py communicator, or else of torch.distributed if that is
+    initialised, or else of the launcher. Initializer_method insists on "uid", "mpi", "torch" or "launcher".
+    """
+    global _inits
+    way = choose_way(initializer_method, uid, rank, nranks, mpi_comm)
+    with _lock:
+        _job.acquire(way.join)
+        _inits += 1
+    try:
+        _check_place(way.place)
+        if device is not None:
+            _memory.select_device(device)
+    except BaseException:
+        finalize()
+        raise
+
+
+def finalize() -> None:
+    """Matches one init(). The last ends the job, on all PEs together, unless the PyTorch backend still uses it."""
+    global _inits
+    _job.require("finalize")
+    with _lock:
+        if _inits == 0:
+            raise ArgumentError("finalize: the job is torch.distributed's. Call destroy_process_group(), or goshmem.init() first")
+        try:
+            _job.release()
+        except BaseException:
+            if not _job.running():
+                _inits = 0
+            raise
+        _inits -= 1
+
+
+def is_initialized() -> bool:
+    return _job.running()
+
+
+def my_pe() -> int:
+    _job.require("my_pe")
+    return int(lib.shmem_my_pe())
+
+
+def n_pes() -> int:
+    _job.require("n_pes")
+    return int(lib.shmem_n_pes())
+
+
+def global_exit(status: int) -> NoReturn:
+    """Ends all PEs at once. Python's exit handlers do not run."""
+    _job.require("global_exit")
+    status = integer("global_exit", "the status", status)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    lib.shmem_global_exit(status)
+    raise AssertionError("shmem_global_exit has returned")
+
+
+def _check_place(place: tuple[int, int] | None) -> None:
+    if place and place != (my_pe(), n_pes()):
+        raise ArgumentError(
+            f"init: this process is to be PE {place[0]} of {place[1]}, but is PE {my_pe()} of {n_pes()} already. End that job first"
+        )
