@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
-from goshmem import _buffer, _dlpack, _dtypes
+from goshmem import _buffer, _device, _dlpack, _dtypes
+from goshmem._device import HOST, Device
 from goshmem._errors import ArgumentError
-from goshmem._layout import HOST, Device, Layout, Shape, parse_shape
-
-_DEVICE_NAMES = {2: "cuda", 12: "npu"}
+from goshmem._layout import Layout, Shape, parse_shape
 
 
 class Array(_buffer.Exporter):
@@ -52,8 +51,7 @@ class Array(_buffer.Exporter):
 
     @property
     def device(self) -> str:
-        kind, index = self._layout.device
-        return "cpu" if self._layout.device == HOST else f"{_DEVICE_NAMES[kind]}:{index}"
+        return _device.name(self._layout.device)
 
     def data_ptr(self) -> int:
         """Returns the address of the first element, which keeps nothing alive."""

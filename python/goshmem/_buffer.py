@@ -8,7 +8,8 @@ from ctypes import c_char_p, c_int, c_ssize_t, c_uint, c_void_p, py_object
 from typing import TYPE_CHECKING
 
 from goshmem import _cpython
-from goshmem._layout import HOST, Layout, Shape
+from goshmem._device import HOST
+from goshmem._layout import Layout, Shape
 
 _PYBUF_FULL_RO = 0x11C
 _PY_BF_GETBUFFER = 1

@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 from goshmem import _job, _transfers
 from goshmem._collective_operands import Collective, addresses_and_counts
-from goshmem._layout import HOST, Layout
+from goshmem._device import HOST
+from goshmem._layout import Layout
 from goshmem._library import call_for_result, lib
 from goshmem._operands import Operands
 from goshmem._operation import Operation, blocking, nonblocking

@@ -3,10 +3,11 @@
 import sys
 from typing import Any
 
-from goshmem import _buffer, _dlpack, _dtypes
+from goshmem import _buffer, _device, _dlpack, _dtypes
 from goshmem._array import Array
+from goshmem._device import HOST
 from goshmem._errors import ArgumentError
-from goshmem._layout import HOST, Layout
+from goshmem._layout import Layout
 
 
 def layout_of(routine: str, name: str, operand: Any) -> Layout:
@@ -44,11 +45,7 @@ def _of_tensor(routine: str, name: str, tensor: Any, torch: Any) -> Layout:
         raise ArgumentError(f"{routine}: {name} is a sparse or nested tensor. Pass a dense one")
     if tensor.is_conj() or tensor.is_neg():
         raise ArgumentError(f"{routine}: the memory of {name} does not hold its values. Call resolve_conj() and resolve_neg() first")
-    device = HOST
-    if not tensor.is_cpu:
-        from goshmem import _device
-
-        device = _device.parse(tensor.device)
+    device = HOST if tensor.is_cpu else _device.select_for_tensor(tensor)
     storage = tensor.untyped_storage()
     strides = None if tensor.is_contiguous() else tuple(stride * dtype.itemsize for stride in tensor.stride())
     try:

@@ -6,8 +6,9 @@ from ctypes import c_char_p, c_int, c_int32, c_int64, c_uint8, c_uint16, c_uint3
 from typing import Any
 
 from goshmem import _cpython
+from goshmem._device import HOST
 from goshmem._dtypes import BY_DLPACK_CODE_AND_BITS
-from goshmem._layout import HOST, Layout
+from goshmem._layout import Layout
 
 _VERSION = (1, 1)
 _READ_ONLY = 1

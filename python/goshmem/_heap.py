@@ -10,10 +10,11 @@ import threading
 import weakref
 from operator import attrgetter
 
-from goshmem import _constants, _dlpack, _job
+from goshmem import _constants, _device, _dlpack, _job
+from goshmem._device import HOST, Device
 from goshmem._errors import ArgumentError, MismatchError, ResourceError
 from goshmem._kept import KeptMappings
-from goshmem._layout import HOST, Device, Layout
+from goshmem._layout import Layout
 from goshmem._library import call, call_for_result, lib
 
 # The bits of a PE's vote on a block. The last entry of a vote is about the call itself.
@@ -93,8 +94,6 @@ def block_of(routine: str, name: str, layout: Layout) -> Block:
 def _allocate(nbytes: int, device: Device, zeroed: bool) -> int:
     address: int
     if device != HOST:
-        from goshmem import _device
-
         address = _device.allocate(device, nbytes, zeroed)
     elif zeroed:
         address = call_for_result(lib.shmem_calloc, 1, nbytes)

@@ -5,12 +5,9 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+from goshmem._device import Device
 from goshmem._dtypes import DType
 from goshmem._errors import ArgumentError
-
-# DLPack's type of device, and the device's index.
-Device = tuple[int, int]
-HOST: Device = (1, 0)
 
 Shape = tuple[int, ...]
 
@@ -82,10 +79,9 @@ class Layout:
         if not self.contiguous:
             raise ArgumentError("reshape: the array is not contiguous. Reshape the whole array, and then slice it")
         known = -math.prod(shape)
+        lengths = shape
         if shape.count(-1) == 1 and known > 0:
             lengths = tuple(self.size // known if length == -1 else length for length in shape)
-        else:
-            lengths = shape
         if math.prod(lengths) != self.size or min(lengths, default=0) < 0:
             raise ArgumentError(f"reshape: {self.size} elements do not have the shape {shape}. Keep their number")
         return self.view(self.address, lengths, None)

@@ -5,12 +5,12 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from goshmem import _dtypes, _heap, _job
+from goshmem import _device, _dtypes, _heap, _job
 from goshmem._arguments import integer
 from goshmem._array import Array
 from goshmem._describe import layout_of
 from goshmem._errors import ArgumentError
-from goshmem._layout import HOST, Device, Layout, parse_shape
+from goshmem._layout import Layout, parse_shape
 from goshmem._library import call_for_result, lib
 
 
@@ -73,22 +73,13 @@ def get_peer_tensor(tensor: object, peer_pe: int) -> Any:
     return from_dlpack(get_peer_array(tensor, peer_pe))
 
 
-def select_device(device: object) -> Device:
-    if str(device) == "cpu":
-        return HOST
-    from goshmem import _device
-
-    parsed = _device.parse(device)
-    return HOST if parsed == HOST else _device.select(parsed)
-
-
 def _allocate(routine: str, shape: int | Sequence[int], dtype: object, device: object, zeroed: bool) -> Array:
     _job.prepare_to_wait(routine)
     lengths = parse_shape(routine, shape)
     if min(lengths, default=0) < 0:
         raise ArgumentError(f"{routine}: the shape {lengths} has a negative length. Check how it is computed")
     element = _dtypes.parse(routine, dtype)
-    place = select_device(device)
+    place = _device.select(_device.parse(device))
     address, pin = _heap.allocate(routine, math.prod(lengths) * element.itemsize, place, zeroed)
     return Array(Layout(address, lengths, None, element, place, pin))
 

@@ -1,9 +1,10 @@
 """Checks the buffers of one call against each other, and readies them for the library."""
 
-from goshmem import _constants, _heap, _job, _strides
+from goshmem import _constants, _device, _heap, _job, _strides
 from goshmem._describe import layout_of
+from goshmem._device import HOST, Device
 from goshmem._errors import ArgumentError
-from goshmem._layout import HOST, Device, Layout
+from goshmem._layout import Layout
 from goshmem._library import call, lib
 
 
@@ -42,9 +43,7 @@ class Operands:
     def of_any_dtype(self, name: str, operand: object) -> Layout:
         layout = layout_of(self.routine, name, operand)
         if layout.device != HOST:
-            from goshmem import _device
-
-            self._on_devices.append((operand, _device.select(layout.device)))
+            self._on_devices.append((layout.owner, _device.select(layout.device)))
         return layout
 
     def check_writable(self, name: str, layout: Layout) -> None:
@@ -115,8 +114,6 @@ class Operands:
         return last
 
     def _streams(self) -> set[int]:
-        from goshmem import _device
-
         if self._stream is not None:
             return {_device.stream_handle(self._stream)}
-        return {_device.stream_of(operand, device) for operand, device in self._on_devices}
+        return {_device.stream_of(owner, device) for owner, device in self._on_devices}

@@ -4,7 +4,7 @@ import sys
 import threading
 from typing import Any, NoReturn
 
-from goshmem import _job, _memory
+from goshmem import _device, _job
 from goshmem._arguments import integer
 from goshmem._errors import ArgumentError
 from goshmem._library import lib
@@ -43,7 +43,7 @@ def init(
     try:
         _check_place(way.place)
         if device is not None:
-            _memory.select_device(device)
+            _device.select(_device.parse(device))
     except BaseException:
         finalize()
         raise

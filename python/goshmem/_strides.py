@@ -8,7 +8,8 @@ from ctypes import c_char, c_int, c_ssize_t, c_void_p
 from typing import NamedTuple
 
 from goshmem import _buffer, _cpython
-from goshmem._layout import HOST, Layout
+from goshmem._device import HOST
+from goshmem._layout import Layout
 
 _BUFFER = ctypes.POINTER(_cpython.Buffer)
 _to_contiguous = _cpython.function("PyBuffer_ToContiguous", c_int, c_void_p, _BUFFER, c_ssize_t, c_char)

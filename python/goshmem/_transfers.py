@@ -2,7 +2,8 @@
 
 from goshmem import _cpython, _job, _strides
 from goshmem._arguments import integer
-from goshmem._layout import HOST, Layout
+from goshmem._device import HOST
+from goshmem._layout import Layout
 from goshmem._library import Routine, call_for_result, lib
 from goshmem._operands import Operands
 

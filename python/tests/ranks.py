@@ -3,6 +3,7 @@
 The process that forks must never call the library itself, nor compute with PyTorch's thread pools.
 """
 
+import contextlib
 import multiprocessing
 import os
 import socket
@@ -110,7 +111,8 @@ class Ranks:
 
     def close(self):
         for pipe in self._pipes:
-            pipe.close()
+            with pipe, contextlib.suppress(OSError):
+                pipe.send((None, ()))  # ranks of a later job have copies of the pipe, so closing it would not tell
         for process in self._processes:
             process.join(0 if self.failed else LIMIT_SECONDS)
             process.kill()
@@ -127,6 +129,8 @@ def _serve(pipe, parents_pipes, variables):
         try:
             function, arguments = pipe.recv()
         except EOFError:
+            return
+        if function is None:
             return
         try:
             result = function(*arguments)
