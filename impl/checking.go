@@ -7,6 +7,7 @@ import (
 	"goshmem/impl/device"
 	"goshmem/impl/diag"
 	"goshmem/impl/memory"
+	"goshmem/impl/message"
 	"goshmem/impl/route"
 	"goshmem/impl/symaddr"
 	"goshmem/impl/symheap"
@@ -71,6 +72,29 @@ func (c *checked) TransferOnStream(call diag.Call, stream device.Stream, t Trans
 		return false, err
 	}
 	return c.Operations.TransferOnStream(call, stream, t)
+}
+
+// verifyMessage is verify for the buffer of a message, which need not be symmetric.
+func (c *checked) verifyMessage(team *Team, o *message.Operation) error {
+	size, err := team.messages.Check(o)
+	if at, symmetric := c.pe.Addresses.Locate(o.Buffer); err == nil && symmetric && size > 0 {
+		return c.verify(o.BufferName(), at, size)
+	}
+	return err
+}
+
+func (c *checked) Message(call diag.Call, team *Team, o message.Operation) (Status, error) {
+	if err := c.verifyMessage(team, &o); err != nil {
+		return Status{}, err
+	}
+	return c.Operations.Message(call, team, o)
+}
+
+func (c *checked) StartMessage(call diag.Call, team *Team, o message.Operation, after device.Stream) (Request, error) {
+	if err := c.verifyMessage(team, &o); err != nil {
+		return nil, err
+	}
+	return c.Operations.StartMessage(call, team, o, after)
 }
 
 func (c *checked) Atomic(call diag.Call, context *Context, a Atomic) error {

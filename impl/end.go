@@ -34,6 +34,7 @@ func (pe *PE) Close(call diag.Call) error {
 	}
 	pe.queued.cancelAll()
 	evicted := evictThreads(pe, call)
+	closeMessages(pe)
 	pe.strategy.stopRecording()
 	pe.strategy.writeRecords()
 	pe.debug("ends")
@@ -96,12 +97,13 @@ func releaseContexts(pe *PE) (err error) {
 	for context := range pe.contexts.all {
 		err = cmp.Or(err, context.route.Release())
 	}
-	return cmp.Or(err, pe.workspace.Release(), pe.service.Release())
+	return cmp.Or(err, pe.workspace.Release(), pe.messages.Release(), pe.service.Release())
 }
 
 func disconnect(pe *PE) error {
 	resume := pe.threads.interruptAll(ErrCancelled)
 	pe.locks.Close()
+	pe.messages.Close()
 	resume()
 	pe.monitor.Close()
 	err := releaseContexts(pe)

@@ -9,6 +9,7 @@ import (
 	"goshmem/impl/diag"
 	"goshmem/impl/heap"
 	"goshmem/impl/ivar"
+	"goshmem/impl/message"
 	"goshmem/impl/route"
 	"goshmem/impl/symheap"
 )
@@ -38,6 +39,9 @@ type Operations interface {
 	Exchange(group *collective.Group, x collective.Exchange) error
 	// AwaitRequest is Request.Await.
 	AwaitRequest(call diag.Call, request Request, limit time.Duration) (ended bool, err error)
+	// Message makes a send or a receive, and StartMessage begins one that uses its buffer behind a stream's earlier tasks.
+	Message(call diag.Call, team *Team, o message.Operation) (Status, error)
+	StartMessage(call diag.Call, team *Team, o message.Operation, after device.Stream) (Request, error)
 
 	Allocate(call diag.Call, request symheap.Request) (unsafe.Pointer, error)
 	Reallocate(call diag.Call, p unsafe.Pointer, size uint64) (unsafe.Pointer, error)
@@ -47,6 +51,8 @@ type Operations interface {
 	Split(call diag.Call, parent *Team, members Triplet) (*Team, error)
 	// Split2D lays the members out in rows, on all members together, and returns this PE's row and column.
 	Split2D(call diag.Call, parent *Team, rowLength int) (row, column *Team, err error)
+	// Create makes a team of some members in any order, on those alone. The tag tells concurrent creations apart.
+	Create(call diag.Call, parent *Team, members []int, tag int) (*Team, error)
 	// Destroy ends a team and its contexts, on all members together. A revoked team ends on this PE alone.
 	Destroy(call diag.Call, team *Team) error
 	// Finalize completes all operations and waits for the other PEs to do so. PE.Close follows, unless the error is

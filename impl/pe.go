@@ -15,6 +15,7 @@ import (
 	"goshmem/impl/executable"
 	"goshmem/impl/lock"
 	"goshmem/impl/membership"
+	"goshmem/impl/message"
 	"goshmem/impl/route"
 	"goshmem/impl/startup"
 	"goshmem/impl/symaddr"
@@ -77,6 +78,8 @@ type PE struct {
 	service    route.Context // for locks and diagnosis
 	workspace  *collective.Workspace
 	locks      *lock.Service
+	messages   *message.Service
+	creations  atomic.Uint64 // calls of Create
 	strategy   strategy
 	setsBySync atomic.Bool // active sets of the same PEs differ by their pSync
 

@@ -8,6 +8,7 @@ import (
 	"goshmem/impl/device"
 	"goshmem/impl/diag"
 	"goshmem/impl/ivar"
+	"goshmem/impl/message"
 	"goshmem/impl/profile"
 	"goshmem/impl/route"
 	"goshmem/impl/symheap"
@@ -120,6 +121,32 @@ func endCollective(span profile.Span, group *collective.Group, c *collective.Cal
 	span.EndCollective(input, group.Members(), share)
 }
 
+func (p *profiled) Message(call diag.Call, team *Team, o message.Operation) (Status, error) {
+	span := p.recorder.Begin(call)
+	status, err := p.Operations.Message(call, team, o)
+	switch {
+	case err != nil:
+	case o.Receive:
+		span.EndReceive(profile.Signal, status.Count*o.Element.Size())
+	default:
+		span.EndSend(profile.Signal, team.Members()[o.PE], o.Count*o.Element.Size())
+	}
+	return status, err
+}
+
+func (p *profiled) StartMessage(call diag.Call, team *Team, o message.Operation, after device.Stream) (Request, error) {
+	span := p.recorder.Begin(call)
+	request, err := p.Operations.StartMessage(call, team, o, after)
+	switch {
+	case err != nil:
+	case o.Receive:
+		span.EndReceive(profile.Transfer, o.Count*o.Element.Size())
+	default:
+		span.EndSend(profile.Transfer, team.Members()[o.PE], o.Count*o.Element.Size())
+	}
+	return request, err
+}
+
 func (p *profiled) Fence(call diag.Call, context *Context) error {
 	defer p.recorder.Begin(call).End(profile.Completion)
 	return p.Operations.Fence(call, context)
@@ -173,6 +200,11 @@ func (p *profiled) Split(call diag.Call, parent *Team, members Triplet) (*Team, 
 func (p *profiled) Split2D(call diag.Call, parent *Team, rowLength int) (row, column *Team, err error) {
 	defer p.recorder.Begin(call).End(profile.Management)
 	return p.Operations.Split2D(call, parent, rowLength)
+}
+
+func (p *profiled) Create(call diag.Call, parent *Team, members []int, tag int) (*Team, error) {
+	defer p.recorder.Begin(call).End(profile.Management)
+	return p.Operations.Create(call, parent, members, tag)
 }
 
 func (p *profiled) Destroy(call diag.Call, team *Team) error {

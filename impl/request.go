@@ -7,6 +7,7 @@ import (
 
 	"goshmem/impl/device"
 	"goshmem/impl/diag"
+	"goshmem/impl/message"
 )
 
 // Request is an operation that goes on after its call has returned. It is safe for concurrent use.
@@ -26,11 +27,8 @@ const NoLimit time.Duration = math.MaxInt64
 // NoStream is the stream of an operation that waits for none.
 const NoStream = ^device.Stream(0)
 
-// Status describes a message that was received. The source counts within the team.
-type Status struct {
-	Source, Tag int
-	Count       uint64
-}
+// Status describes a message that was received.
+type Status = message.Status
 
 // listedRequest is a request that the program has a handle of.
 type listedRequest struct {

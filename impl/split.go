@@ -70,6 +70,7 @@ func (t *Team) Partition(call diag.Call, members []int) (*Team, error) {
 // split returns, for each child's members, its team if this PE is a member and else nil. It gives a diag.Refusal if the arguments
 // describe no team, or a PE is in too many.
 func (t *Team) split(call collective.Call, children ...[]int) ([]*Team, error) {
+	defer t.pe.messages.Form()()
 	mine := make([]collective.Slot, len(children))
 	joined, failure := t.takeSlots(children, mine)
 	encoded, _ := binary.Append(nil, binary.LittleEndian, mine) // slots have a fixed size
@@ -109,11 +110,15 @@ func (t *Team) takeSlots(children [][]int, slots []collective.Slot) (joined []in
 		}
 		var ok bool
 		if slots[i], ok = workspace.TakeSlot(); !ok {
-			return joined, diag.System.Errorf("no team was made: PE %d is in as many teams as it can be. %s", t.pe.Rank(), workspace.Remedy())
+			return joined, tooManyTeams(t.pe)
 		}
 		joined = append(joined, i)
 	}
 	return joined, nil
+}
+
+func tooManyTeams(pe *PE) error {
+	return diag.System.Errorf("no team was made: PE %d is in as many teams as it can be. %s", pe.Rank(), pe.workspace.Remedy())
 }
 
 // refuseSplit turns a failure that all members have agreed on into the call's error, and passes on any other.

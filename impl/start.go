@@ -9,6 +9,7 @@ import (
 	"goshmem/impl/lock"
 	"goshmem/impl/membership"
 	"goshmem/impl/memory"
+	"goshmem/impl/message"
 	"goshmem/impl/route"
 	"goshmem/impl/startup"
 	"goshmem/impl/symaddr"
@@ -71,6 +72,9 @@ func (pe *PE) compose() {
 		Addresses: pe.Addresses, Layout: job.Layout, Hosts: job.Hosts, SharedGlobals: job.SharedGlobals, Settings: settings.Core,
 	})
 	pe.setsBySync.Store(job.Threaded)
+	pe.messages = message.NewService(message.Options{
+		Router: pe.router, Layout: job.Messages, Failure: pe.members.Err, Failed: pe.options.Process.Failed,
+	})
 	addPredefinedTeams(pe)
 	pe.Heap = symheap.New(symheap.Options{
 		Owner: heapOwner{pe}, Router: pe.router, World: pe.world.group, File: job.File,

@@ -8,13 +8,15 @@ import (
 	"goshmem/impl/agree"
 	"goshmem/impl/collective"
 	"goshmem/impl/diag"
+	"goshmem/impl/message"
 )
 
 // Team is a set of PEs that make collective calls together, numbered from 0.
 type Team struct {
-	pe     *PE
-	handle Handle
-	group  *collective.Group
+	pe       *PE
+	handle   Handle
+	group    *collective.Group
+	messages *message.Team
 	// Contexts is the number that the team was configured with. It is only kept, since contexts need no reservation.
 	Contexts int
 
@@ -23,7 +25,9 @@ type Team struct {
 }
 
 func newTeam(pe *PE, group *collective.Group) *Team {
-	team := pe.teams.add(func(handle Handle) *Team { return &Team{pe: pe, handle: handle, group: group} })
+	team := pe.teams.add(func(handle Handle) *Team {
+		return &Team{pe: pe, handle: handle, group: group, messages: pe.messages.Join(group)}
+	})
 	pe.options.Listener.TeamAdded(team)
 	return team
 }
@@ -41,6 +45,9 @@ func (pe *PE) Team(handle Handle) (*Team, error) {
 
 // Teams yields the PE's teams.
 func (pe *PE) Teams(yield func(*Team) bool) { pe.teams.all(yield) }
+
+// PE is the member that holds this view of the team.
+func (t *Team) PE() *PE { return t.pe }
 
 // Handle is the team's name in the C interface.
 func (t *Team) Handle() Handle { return t.handle }
@@ -154,6 +161,7 @@ func (t *Team) forget() (err error) {
 	for context := range t.AllContexts {
 		err = cmp.Or(err, context.remove())
 	}
+	t.messages.Leave()
 	t.pe.options.Listener.TeamRemoved(t)
 	t.pe.teams.remove(t.handle)
 	return err

@@ -2159,6 +2159,13 @@ void pshmemx_request_cancel(shmemx_request_t request);
 int pshmemx_team_set_timeout(shmem_team_t team, double seconds);
 int pshmemx_team_destroy_nb(shmem_team_t team, shmemx_request_t *request);
 
+/* Messages, and teams from a list */
+int pshmemx_send(shmem_team_t team, const void *source, size_t count, shmemx_type_t type, int pe, int tag);
+int pshmemx_send_nb(shmem_team_t team, const void *source, size_t count, shmemx_type_t type, int pe, int tag, shmemx_stream_t after, shmemx_request_t *request);
+int pshmemx_recv(shmem_team_t team, void *dest, size_t count, shmemx_type_t type, int pe, int tag, shmemx_status_t *status);
+int pshmemx_recv_nb(shmem_team_t team, void *dest, size_t count, shmemx_type_t type, int pe, int tag, shmemx_stream_t after, shmemx_request_t *request);
+int pshmemx_team_create(shmem_team_t parent, const int *members, int n_members, int tag, shmem_team_t *new_team);
+
 /* Devices */
 int pshmemx_device_select(int kind, int index);
 int pshmemx_device_query(int *kind, int *index);

@@ -336,6 +336,13 @@ void shmemx_request_cancel(shmemx_request_t request);
 int shmemx_team_set_timeout(shmem_team_t team, double seconds);
 int shmemx_team_destroy_nb(shmem_team_t team, shmemx_request_t *request);
 
+/* Messages, and teams from a list */
+int shmemx_send(shmem_team_t team, const void *source, size_t count, shmemx_type_t type, int pe, int tag);
+int shmemx_send_nb(shmem_team_t team, const void *source, size_t count, shmemx_type_t type, int pe, int tag, shmemx_stream_t after, shmemx_request_t *request);
+int shmemx_recv(shmem_team_t team, void *dest, size_t count, shmemx_type_t type, int pe, int tag, shmemx_status_t *status);
+int shmemx_recv_nb(shmem_team_t team, void *dest, size_t count, shmemx_type_t type, int pe, int tag, shmemx_stream_t after, shmemx_request_t *request);
+int shmemx_team_create(shmem_team_t parent, const int *members, int n_members, int tag, shmem_team_t *new_team);
+
 /* Devices */
 int shmemx_device_select(int kind, int index);
 int shmemx_device_query(int *kind, int *index);

@@ -39,6 +39,7 @@ func extensions() []section {
 		{"extensions", "Routines", families},
 		{"exchanges", "Collectives on any buffer", exchanges()},
 		{"requests", "Requests", requests()},
+		{"messages", "Messages, and teams from a list", messages()},
 		{"devices", "Devices", devices()},
 	}
 }

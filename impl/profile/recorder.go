@@ -130,6 +130,14 @@ func (s Span) EndTransfer(m Move) {
 	})
 }
 
+// EndSend ends a call that sends a message, or starts to. Its bytes count as put.
+func (s Span) EndSend(kind Kind, pe int, bytes uint64) {
+	s.end(kind, bytes, func(time.Duration) { s.recorder.peers[pe].Put += bytes })
+}
+
+// EndReceive ends a call that receives a message, or starts to. The traffic is the sender's to record.
+func (s Span) EndReceive(kind Kind, bytes uint64) { s.end(kind, bytes, func(time.Duration) {}) }
+
 // EndAtomic ends an atomic operation on a PE's word.
 func (s Span) EndAtomic(pe int) {
 	s.end(Atomic, 0, func(took time.Duration) { s.recorder.peers[pe].atomics.add(s.call, 1, took) })

@@ -9,10 +9,11 @@ import (
 	"goshmem/impl/diag"
 	"goshmem/impl/heap"
 	"goshmem/impl/memory"
+	"goshmem/impl/message"
 	"goshmem/impl/profile"
 )
 
-// A PE's control area starts with these parts. The collectives' workspace follows them.
+// A PE's control area starts with these parts. The messages' state and the collectives' workspace follow them.
 const (
 	ClaimAt   = 0                          // the word by which PEs agree who reports a failure
 	SampleAt  = 64                         // the word by which a PE is asked whether it polls
@@ -22,6 +23,7 @@ const (
 
 // Sizes divides each PE's memory file. It is the same on every PE.
 type Sizes struct {
+	Messages              message.Layout
 	Layout                collective.Layout
 	ControlSize, HeapSize uint64
 	Margins               uint64 // what the checking mode adds to the heap, so that a program which fits still does
@@ -48,7 +50,9 @@ func chooseSizes(most limits, hosts []int, settings *config.Settings) (Sizes, er
 	wanted := max(s.HeapSize+s.Margins, heap.Step)
 	file := min(most.file, math.MaxInt64) &^ (heap.Step - 1)
 	spare := file - min(file, wanted+recordSize+heap.Step)
-	s.Layout = collective.NewLayout(ProfileAt+recordSize, min(most.addresses, file, spare), hosts, settings.SubgroupSize)
+	room := min(most.addresses, file, spare)
+	s.Messages = message.NewLayout(ProfileAt+recordSize, room, len(hosts))
+	s.Layout = collective.NewLayout(s.Messages.End(), room, hosts, settings.SubgroupSize)
 	s.ControlSize = memory.AlignUp(s.Layout.End(), heap.Step)
 	if needed := s.ControlSize + wanted; needed > file {
 		remedy := "Raise ulimit -f"

@@ -17,8 +17,8 @@ type backoff struct {
 // longestNap bounds how long an interruption goes unnoticed.
 const longestNap = 16 * time.Millisecond
 
-// source is where arrivals come from, which may end a wait.
-type source interface {
+// Source is where arrivals come from, which may end a wait.
+type Source interface {
 	// Progress handles what has arrived, and reports whether anything had.
 	Progress() bool
 	// Sleep blocks until something arrives or the timeout passes.
@@ -27,7 +27,7 @@ type source interface {
 
 // until is the one loop. It returns nil when done returns true, or the first error from interrupt, which it asks
 // between its polls once it has stopped spinning. Arrivals may be nil.
-func (b *backoff) until(done func() bool, arrivals source, interrupt func(elapsed time.Duration) error) error {
+func (b *backoff) until(done func() bool, arrivals Source, interrupt func(elapsed time.Duration) error) error {
 	var (
 		start       time.Time
 		lastArrival time.Duration

@@ -67,7 +67,7 @@ func ForChannel(ended <-chan struct{}, interrupt func(elapsed time.Duration) err
 	return forGoroutine.until(completion(ended).Progress, completion(ended), interrupt)
 }
 
-// completion is a source whose only arrival is its closing.
+// completion is a Source whose only arrival is its closing.
 type completion <-chan struct{}
 
 func (c completion) Progress() bool {

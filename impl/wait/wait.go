@@ -89,11 +89,19 @@ func (w *Waiter) ForNetwork(done func() bool, describe func() string) error {
 // Until returns nil when done returns true, or an error when the wait is interrupted, times out or can never end.
 // Describe is called only once the wait has become long.
 func (w *Waiter) Until(done func() bool, describe func() diag.Wait) error {
-	how := &forMemory
-	var arrivals source
 	if network := w.network.Load(); network != nil {
-		how, arrivals = &forNetwork, *network
+		return w.until(&forNetwork, *network, done, describe)
 	}
+	return w.until(&forMemory, nil, done, describe)
+}
+
+// Driving is Until for a protocol that takes steps on the waiting thread, and drives the network by itself. The thread
+// naps only when those steps have stopped.
+func (w *Waiter) Driving(protocol Source, done func() bool, describe func() diag.Wait) error {
+	return w.until(&forNetwork, protocol, done, describe)
+}
+
+func (w *Waiter) until(how *backoff, arrivals Source, done func() bool, describe func() diag.Wait) error {
 	if w.Oversubscribed {
 		how = &whenOversubscribed
 	}

@@ -17,7 +17,7 @@ import (
 var (
 	typedPrograms      = []string{"rma", "atomics", "waits", "exchanges", "reductions"}
 	collectivePrograms = []string{"exchanges", "reductions", "barriers", "teams", "threads"}
-	anyMemoryPrograms  = slices.Concat(typedPrograms, []string{"ordering", "contention", "locks", "barriers"})
+	anyMemoryPrograms  = slices.Concat(typedPrograms, []string{"ordering", "contention", "locks", "barriers", "messages"})
 	allPrograms        = slices.Concat(anyMemoryPrograms, []string{"setup", "start_pes", "unique_id", "memory", "teams", "contexts", "threads", "profiling"})
 )
 

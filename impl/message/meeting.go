@@ -1,0 +1,275 @@
+package message
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"goshmem/impl/diag"
+	"goshmem/impl/memory"
+)
+
+// Meeting is some members of a team that exchange one value each, while the others do anything else. It is an agree.Peers.
+//
+// The lowest member leads: the others apply to it, and it alone decides and answers. So all get the same outcome, and a
+// failed meeting leaves nothing that could pass for a part of the next.
+type Meeting struct {
+	Team    *Team
+	Call    diag.Call
+	Members []int // by their numbers in the team, in an order that all must agree on
+	Tag     int   // tells meetings apart that go on at the same time
+	// Unanswered is set when this PE has given up without the leader's answer. The others may still succeed, with its value.
+	Unanswered bool
+}
+
+// The tags of a meeting's messages. The applications' has the meeting's tag in its low bits, and an answer's the number
+// of the attempt that it is for.
+const applicationTags, answerTags = 1 << 32, 2 << 32
+
+// application is what a member tells the leader. One without members takes the last one back.
+type application struct {
+	Members []int
+	Attempt uint32
+	Value   []byte
+}
+
+// answer is the outcome of a meeting.
+type answer struct {
+	Values [][]byte
+	Code   diag.Code
+	Error  string
+}
+
+// Rank is this PE's number in the job.
+func (m *Meeting) Rank() int { return m.Team.service.router.Rank }
+
+// Check refuses a meeting that is wrong in itself.
+func (m *Meeting) Check() error {
+	t := m.Team
+	if m.Tag < 0 || m.Tag > MaxTag {
+		return badTag(m.Tag)
+	}
+	seen := make(map[int]int, len(m.Members))
+	for i, member := range m.Members {
+		if member < 0 || member >= len(t.members) {
+			return diag.Argument.Errorf("members[%d] is %d, which is outside 0..%d. PEs count within %s", i, member, len(t.members)-1, t.group.Name())
+		}
+		if first, twice := seen[member]; twice {
+			return diag.Argument.Errorf("members[%d] and members[%d] are both %d. List each PE once", first, i, member)
+		}
+		seen[member] = i
+	}
+	if _, listed := seen[t.rank]; !listed {
+		return diag.Argument.Errorf("the members are %s, without this PE, which is number %d of %s. Only the members may call",
+			listOf(m.Members), t.rank, t.group.Name())
+	}
+	return nil
+}
+
+func listOf(members []int) string {
+	const most = 32
+	if len(members) > most {
+		return fmt.Sprintf("%v and %d more", members[:most], len(members)-most)
+	}
+	return fmt.Sprint(members)
+}
+
+// Allgather returns every member's value, in the members' order.
+func (m *Meeting) Allgather(value []byte) ([][]byte, error) {
+	attempt, err := m.begin()
+	if err != nil {
+		return nil, err
+	}
+	defer m.end()
+	mine := application{Members: m.Members, Attempt: attempt, Value: value}
+	if leader := slices.Min(m.Members); leader != m.Team.rank {
+		return m.apply(leader, mine)
+	}
+	return m.lead(mine)
+}
+
+func (m *Meeting) begin() (attempt uint32, err error) {
+	t, s := m.Team, m.Team.service
+	s.lock()
+	defer s.unlock()
+	if t.meetings[m.Tag] {
+		return 0, diag.Argument.Errorf("another thread is making a team of %s with the tag %d too. Give each its own tag", t.group.Name(), m.Tag)
+	}
+	if t.meetings == nil {
+		t.meetings = map[int]bool{}
+	}
+	t.meetings[m.Tag] = true
+	s.serial++
+	return uint32(s.serial), nil
+}
+
+func (m *Meeting) end() {
+	m.Team.service.lock()
+	defer m.Team.service.unlock()
+	delete(m.Team.meetings, m.Tag)
+}
+
+// send starts a message that nobody has to wait for.
+func (m *Meeting) send(member, tag int, content any) *Request {
+	text, _ := json.Marshal(content) // it holds only numbers, bytes and text
+	r := &Request{
+		Operation: Operation{Element: memory.Uint8, Buffer: memory.Pointer(text), PE: member, Tag: tag},
+		call:      m.Call, team: m.Team, size: uint64(len(text)), unattended: true,
+	}
+	r.post()
+	return r
+}
+
+func (m *Meeting) receive(member, tag int) *Request {
+	r := &Request{Operation: Operation{Receive: true, Element: memory.Uint8, PE: member, Tag: tag}, call: m.Call, team: m.Team, allocates: true}
+	r.post()
+	return r
+}
+
+func (r *Request) decode(content any) error {
+	if r.err != nil {
+		return r.err
+	}
+	return json.Unmarshal(memory.Bytes(r.Buffer, r.size), content)
+}
+
+// describe is the wait for some members, by their numbers in the team.
+func (m *Meeting) describe(missing []int) diag.Wait {
+	t := m.Team
+	pes := make([]int, len(missing))
+	for i, member := range missing {
+		pes[i] = t.members[member]
+	}
+	return diag.Wait{
+		Call: m.Call, Blocker: diag.NoPE, Limit: t.group.Timeout(),
+		Text: fmt.Sprintf("waiting for %s to make a team of the members %s %s", diag.PEs(pes), listOf(m.Members), t.topic(m.Tag)),
+	}
+}
+
+// apply is the part of a member that does not lead.
+func (m *Meeting) apply(leader int, mine application) ([][]byte, error) {
+	answered := m.receive(leader, answerTags|int(mine.Attempt))
+	applied := m.send(leader, applicationTags|m.Tag, mine)
+	if err := m.Team.service.drive(answered.ended.Load, func() diag.Wait { return m.describe([]int{leader}) }); err != nil {
+		answered.stop(err)
+	}
+	var outcome answer
+	if err := answered.decode(&outcome); err != nil {
+		m.Unanswered = true
+		applied.stop(err)
+		m.send(leader, applicationTags|m.Tag, application{})
+		return nil, err
+	}
+	if outcome.Code != 0 {
+		return nil, outcome.Code.Errorf("%s", outcome.Error)
+	}
+	return outcome.Values, nil
+}
+
+// disputeGrace is how long a leader that has seen different lists waits for PEs that are in only some of them.
+const disputeGrace = time.Second
+
+// leader is the state of the member that leads. Its maps are by member.
+type leader struct {
+	*Meeting
+	applications  map[int]application
+	receives      map[int]*Request
+	missing       []int     // without which it cannot decide
+	disputed      time.Time // when it first saw different lists
+	mismatch, err error
+}
+
+func (m *Meeting) lead(mine application) ([][]byte, error) {
+	l := leader{Meeting: m, applications: map[int]application{m.Team.rank: mine}, receives: map[int]*Request{}}
+	l.listenTo(m.Members)
+	l.review()
+	err := m.Team.service.drive(l.decided, func() diag.Wait { return m.describe(l.missing) })
+	for _, r := range l.receives {
+		r.Cancel()
+	}
+	var outcome answer
+	if l.mismatch != nil {
+		err = l.mismatch
+		outcome = answer{Code: diag.Mismatch, Error: err.Error()}
+	} else if err = cmp.Or(err, l.err); err != nil {
+		outcome = answer{Code: diag.CodeOf(err), Error: fmt.Sprintf("no team was made: PE %d has given up %s", m.Rank(), m.describe(l.missing).Text)}
+	} else {
+		for _, member := range m.Members {
+			outcome.Values = append(outcome.Values, l.applications[member].Value)
+		}
+	}
+	for member, a := range l.applications {
+		if member != m.Team.rank {
+			m.send(member, answerTags|int(a.Attempt), outcome)
+		}
+	}
+	return outcome.Values, err
+}
+
+func (l *leader) listenTo(members []int) {
+	for _, member := range members {
+		if member != l.Team.rank && l.receives[member] == nil {
+			l.receives[member] = l.receive(member, applicationTags|l.Tag)
+		}
+	}
+}
+
+// decided takes the applications that have come, and reports whether the leader can answer. It goes on listening to a
+// member that has applied, since that may give up and apply again.
+func (l *leader) decided() bool {
+	changed := false
+	for member, r := range l.receives {
+		if !r.ended.Load() {
+			continue
+		}
+		var a application
+		if l.err = r.decode(&a); l.err != nil {
+			return true
+		}
+		delete(l.applications, member)
+		if a.Members != nil {
+			l.applications[member] = a
+		}
+		l.receives[member] = l.receive(member, applicationTags|l.Tag)
+		changed = true
+	}
+	if changed {
+		l.review()
+		return false
+	}
+	return len(l.missing) == 0 && (len(l.applications) > len(l.receives) || l.disputed.IsZero() || time.Since(l.disputed) > disputeGrace)
+}
+
+// review works out whom to wait for: those that are in every list.
+func (l *leader) review() {
+	l.missing = slices.DeleteFunc(slices.Clone(l.Members), func(member int) bool { return l.applications[member].Members != nil })
+	differ := false
+	for _, a := range l.applications {
+		if !slices.Equal(a.Members, l.Members) {
+			differ = true
+			l.listenTo(a.Members)
+			l.missing = slices.DeleteFunc(l.missing, func(member int) bool { return !slices.Contains(a.Members, member) })
+		}
+	}
+	if !differ {
+		return
+	}
+	l.mismatch = l.explainLists()
+	if l.disputed.IsZero() {
+		l.disputed = time.Now()
+		l.Team.service.failed(l.Call, l.mismatch)
+	}
+}
+
+func (l *leader) explainLists() error {
+	var lists diag.Tally
+	for member, pe := range l.Team.members {
+		if a, applied := l.applications[member]; applied {
+			lists.Add(pe, listOf(a.Members))
+		}
+	}
+	return diag.Mismatch.Errorf("no team was made, since the lists of members %s differ: %s. All members must pass the same list, in the "+
+		"same order", l.Team.topic(l.Tag), lists.Join(" passed ", ", "))
+}

@@ -1,0 +1,197 @@
+// Package message sends tagged messages between the members of a team, from and to any buffer.
+//
+// Each pair of PEs has a ring of frames in either direction (link.go). A small message travels in its frame, while the
+// receiver has credit for it. Any other is only offered (send.go), and moves once a receive has matched it (match.go): the
+// receiver reads a symmetric source by itself (read.go), and else grants the sender pieces to fill (pieces.go). Frames
+// never wait for a receive, and nothing is granted to a message that cannot move, so no message holds up another.
+//
+// One lock guards everything. Threads that wait drive the protocol, and a goroutine does while none waits (progress.go).
+package message
+
+import (
+	"math/bits"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"goshmem/impl/diag"
+	"goshmem/impl/memory"
+	"goshmem/impl/route"
+	"goshmem/impl/system"
+	"goshmem/impl/transport"
+)
+
+// Options is what a Service needs from its PE.
+type Options struct {
+	Router *route.Router
+	Layout Layout
+	// Failure returns why the PEs can no longer count on each other, or nil.
+	Failure func() error
+	// Failed hears of an error that involves other PEs, if its call is still far from returning it.
+	Failed func(call diag.Call, err error)
+}
+
+// Service carries one PE's messages. It touches no shared memory and starts nothing before the first of them.
+type Service struct {
+	router  *route.Router
+	layout  Layout
+	failure func() error
+	failed  func(diag.Call, error)
+	context route.Context
+	bell    *bell
+	remote  bool // some PE is not mapped
+
+	contenders atomic.Int32 // threads that wait for the lock
+	waiters    atomic.Int32 // threads that drive the protocol until their requests end
+
+	mu      sync.Mutex
+	broken  error // the result of every request from now on
+	teams   map[uint64]*Team
+	forming int     // teams that this PE is making
+	early   []*Team // that messages have told of meanwhile
+	serial  uint64  // of the latest request or meeting
+
+	links     map[int]*link // by PE
+	polled    []*link       // the same
+	turn      int           // which of them comes first in the next step
+	greetings []uint64      // those of the control area that have a link
+	spare     []uint64      // pieces, the last used on top
+	staging   []byte        // for what a transport is to copy
+	reads     transport.Channel
+
+	pending    list[Request]
+	unattended int // of them, those that no call waits for from the start
+	backlog    int // replies that have found their ring full
+	gated      list[Request]
+	gatesDue   time.Time
+
+	called bool          // a thread has come since the goroutine last looked
+	served chan struct{} // closed when the goroutine ends; nil if there is none
+}
+
+// NewService makes one for a PE.
+func NewService(o Options) *Service {
+	return &Service{
+		router: o.Router, layout: o.Layout, failure: o.Failure, failed: o.Failed, context: o.Router.NewContext(),
+		bell: (*bell)(o.Router.Local(o.Layout.bell())), teams: map[uint64]*Team{},
+	}
+}
+
+// lock takes the lock. Threads that merely poll stand back for it.
+func (s *Service) lock() {
+	if s.mu.TryLock() {
+		return
+	}
+	s.contenders.Add(1)
+	defer s.contenders.Add(-1)
+	// Parking a thread that came from C costs far more than the usual holder needs.
+	for range 64 {
+		system.Yield()
+		if s.mu.TryLock() {
+			return
+		}
+	}
+	s.mu.Lock()
+}
+
+// unlock leaves to a goroutine whatever no thread will come back for.
+func (s *Service) unlock() {
+	if s.served == nil && s.needsGoroutine() {
+		s.served = make(chan struct{})
+		go s.serve(s.served)
+	}
+	s.mu.Unlock()
+}
+
+func (s *Service) needsGoroutine() bool {
+	return (s.unattended > 0 || s.backlog > 0) && s.broken == nil
+}
+
+// word returns one of this PE's control area.
+func (s *Service) word(at memory.Address) *atomic.Uint64 { return (*atomic.Uint64)(s.router.Local(at)) }
+
+// open makes what a PE without messages does not need.
+func (s *Service) open() {
+	s.links = map[int]*link{}
+	for pe := range s.router.Size {
+		s.remote = s.remote || s.router.Mapped(pe, s.layout.bell()) == nil
+	}
+	s.greetings = make([]uint64, greetingWords(s.router.Size))
+	for piece := s.layout.pieces; piece > 0; piece-- {
+		s.spare = append(s.spare, piece-1)
+	}
+}
+
+// linkTo returns the state towards a PE, whose ring is polled from then on.
+func (s *Service) linkTo(pe int) *link {
+	l := s.links[pe]
+	if l == nil {
+		l = newLink(s, pe)
+		s.links[pe] = l
+		s.polled = append(s.polled, l)
+	}
+	return l
+}
+
+// linkNewPeers finds the PEs that have begun to write to this one.
+func (s *Service) linkNewPeers() {
+	for i, known := range s.greetings {
+		for fresh := s.word(s.layout.greetings(i)).Load() &^ known; fresh != 0; fresh &= fresh - 1 {
+			bit := bits.TrailingZeros64(fresh)
+			s.linkTo(64*i + bit)
+			s.greetings[i] |= 1 << bit
+		}
+	}
+}
+
+// stage returns room for up to a piece, which lasts until the next call.
+func (s *Service) stage() []byte {
+	if s.staging == nil {
+		s.staging = make([]byte, pieceSize)
+	}
+	return s.staging
+}
+
+// abortAll ends the pending requests that are chosen.
+func (s *Service) abortAll(err error, chosen func(*Request) bool) {
+	for r := range s.pending.all {
+		if chosen(r) {
+			r.abort(err)
+		}
+	}
+}
+
+// shutDown ends all requests, later ones too. The peers hear nothing more.
+func (s *Service) shutDown(err error) {
+	if s.broken != nil {
+		return
+	}
+	s.broken = err
+	for _, l := range s.polled {
+		l.failure = err
+	}
+	s.abortAll(err, func(*Request) bool { return true })
+}
+
+// Release gives up the queues on accelerators and the channel on the network. A later message acquires them anew.
+func (s *Service) Release() error {
+	s.lock()
+	defer s.unlock()
+	return s.context.Release()
+}
+
+// Close cancels the requests that are left. Neither their buffers nor the job's memory are touched afterwards.
+func (s *Service) Close() {
+	s.lock()
+	s.shutDown(diag.Cancelled.Errorf("the PE has ended before this message. Wait for every request before shmem_finalize"))
+	if s.reads != nil {
+		s.reads.Close()
+		s.reads = nil
+	}
+	served := s.served
+	s.unlock()
+	if served != nil {
+		s.bell.ring()
+		<-served
+	}
+}
