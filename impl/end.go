@@ -32,7 +32,7 @@ func (pe *PE) Close(call diag.Call) error {
 	if pe.world.group.Revoked() != nil {
 		pe.members.LimitWaits(pe.options.Settings.Timeout)
 	}
-	pe.queued.cancelAll()
+	cancelQueued(pe)
 	evicted := evictThreads(pe, call)
 	closeMessages(pe)
 	pe.strategy.stopRecording()
@@ -64,7 +64,7 @@ func evictThreads(pe *PE, call diag.Call) error {
 // Linger is for a process that exits without Finalize. It returns nil when all PEs have come to do the same, and an
 // error if one waits for this PE instead.
 func (pe *PE) Linger() error {
-	pe.queued.cancelAll()
+	cancelQueued(pe)
 	if pe.members.ReportsFailures() {
 		exitInGoodOrder(pe)
 		return nil

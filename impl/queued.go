@@ -63,20 +63,16 @@ func (l *queuedCalls) removeFirst(t *Team) {
 	}
 }
 
-// cancelAll returns when all have ended.
-func (l *queuedCalls) cancelAll() {
-	var left []*queuedCall
-	l.mu.Lock()
-	for _, calls := range l.byTeam {
-		left = append(left, calls...)
+// cancelQueued returns when all of the PE's nonblocking collectives have ended.
+func cancelQueued(pe *PE) {
+	pe.queued.mu.Lock()
+	for _, calls := range pe.queued.byTeam {
+		for _, q := range calls {
+			q.cancel(errRequestCancelled)
+		}
 	}
-	l.mu.Unlock()
-	for _, q := range left {
-		q.cancel(errRequestCancelled)
-	}
-	for _, q := range left {
-		<-q.ended
-	}
+	pe.queued.mu.Unlock()
+	pe.workspace.AwaitQueues()
 }
 
 func (q *queuedCall) Await(_ diag.Call, limit time.Duration) (bool, error) {

@@ -28,9 +28,13 @@ func (g *Group) Enqueue(work func()) {
 	q.work = append(q.work, work)
 	if q.drained == nil {
 		q.drained = make(chan struct{})
-		go g.serveQueue(g.busy.Swap(1) == 0)
+		owned := g.busy.Swap(1) == 0
+		g.queues.Go(func() { g.serveQueue(owned) })
 	}
 }
+
+// AwaitQueues returns when no group has work left, and no queue touches the control area any more.
+func (w *Workspace) AwaitQueues() { w.queues.Wait() }
 
 func (g *Group) serveQueue(owned bool) {
 	for !owned && g.Revoked() == nil { // another thread is in a blocking call

@@ -35,6 +35,7 @@ type Workspace struct {
 	hosts         []int
 	settings      config.Core
 	sharedGlobals bool
+	queues        sync.WaitGroup // their goroutines
 
 	mu                 sync.Mutex
 	used               uint64 // units ever taken, by slots, scratch and windows
