@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from typing import Protocol
 
-from goshmem import _constants, _interrupt, _request
+from goshmem import _constants, _interrupt, _multiprocessing, _request
 from goshmem._errors import ArgumentError
 from goshmem._library import call, call_for_result, in_forked_child, lib, refuse_forked_child
 from goshmem._prototypes import UNIQUE_ID_SIZE
@@ -61,6 +61,7 @@ def join_unique_id(unique_id: bytes, rank: int, size: int) -> None:
     if len(unique_id) != UNIQUE_ID_SIZE:
         raise ArgumentError(f"init: the unique id has {len(unique_id)} bytes. Pass what get_unique_id() made")
     call(lib.shmemx_init_flags, unique_id, rank, size, _constants.THREAD_MULTIPLE, _FLAGS)
+    _multiprocessing.on_success(_release_all)
 
 
 def join_store(store: Store, rank: int, size: int) -> None:
@@ -105,6 +106,11 @@ def release() -> None:
                 hook()
         finally:
             _finalize()
+
+
+def _release_all() -> None:
+    while running():
+        release()
 
 
 def _finalize() -> None:
