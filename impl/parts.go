@@ -40,6 +40,7 @@ func (m monitored) Exits() diag.Exits {
 	return m.pe.members.Exits()
 }
 
+func (m monitored) Loss() error                              { return m.pe.members.Loss() }
 func (m monitored) Holds(rank int, lock memory.Address) bool { return m.pe.locks.Holds(rank, lock) }
 func (m monitored) Shareable(text string) string             { return m.pe.Addresses.Shareable(text) }
 func (m monitored) Entered() map[uint64]uint64               { return m.pe.workspace.Entered() }

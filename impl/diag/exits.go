@@ -1,6 +1,7 @@
 package diag
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -43,8 +44,23 @@ func (m *Monitor) exitVerdict(entry *Entry, wait Wait, elapsed time.Duration) ve
 	if !confirmed {
 		return verdict{}
 	}
-	return verdict{err: PEFailed.Errorf("%s %s exited or finalized, so this wait can never end. Every PE must make its calls before it leaves",
-		PEs(needed), plural(needed, "has", "have"))}
+	return verdict{err: exitError(needed)}
+}
+
+func exitError(pes []int) error {
+	return PEFailed.Errorf("%s %s exited or finalized, so this wait can never end. Every PE must make its calls before it leaves",
+		PEs(pes), plural(pes, "has", "have"))
+}
+
+// rootCause names the PE that has gone, where a quicker member has already revoked the group for it.
+func (m *Monitor) rootCause(entry *Entry, err error) error {
+	if CodeOf(err) != PEFailed {
+		return err
+	}
+	if entry.neededExits != nil {
+		return exitError(entry.neededExits)
+	}
+	return cmp.Or(m.job.Loss(), err)
 }
 
 // neededExits returns the PEs that have exited and without which a wait cannot end, or nil.

@@ -28,6 +28,8 @@ type Job interface {
 	Entered() map[uint64]uint64
 	// Exits returns the other PEs whose programs have ended, in a job that goes on without them.
 	Exits() Exits
+	// Loss returns the death that is about to fail all waits of such a job, or nil.
+	Loss() error
 	// Threaded reports whether other threads may call the library while one waits.
 	Threaded() bool
 	// Revoked hears of a group that has been revoked outside its own calls.
@@ -110,6 +112,7 @@ func (m *Monitor) Observe(entry *Entry, wait Wait, elapsed time.Duration) error 
 	case (wait.Blocker != NoPE || wait.Revocable != nil) && elapsed >= max(entry.nextInquiry, firstInquiry):
 		entry.nextInquiry = elapsed + min(elapsed, lastInquiry)
 		v = m.inquire(wait)
+		v.err = m.rootCause(entry, v.err)
 	}
 	if v.err == nil {
 		return nil

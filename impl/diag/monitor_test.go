@@ -30,6 +30,8 @@ func (stoppedPeer) Failed(Call, error)           {}
 func (stoppedPeer) Threaded() bool               { return false }
 func (stoppedPeer) Entered() map[uint64]uint64   { return nil }
 
+func (*stoppedPeer) Exits() Exits { return nil }
+
 func TestAStoppedPEDoesNotDefeatTheTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		job := stoppedPeer{area: make([]byte, StatusSize), resumed: make(chan struct{})}

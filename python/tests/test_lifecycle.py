@@ -12,7 +12,7 @@ import pytest
 import ranks
 
 from goshmem import PEFailedError, _constants, _job
-from goshmem._library import call, lib
+from goshmem._library import call, call_for_result, lib
 
 fork = multiprocessing.get_context("fork")
 
@@ -47,7 +47,7 @@ def compare_interpreter():
     assert "shmem-globals" not in read_mappings()
     with fork.Pool(2) as pool:
         assert pool.map(abs, [-1, -2, -3]) == [1, 2, 3]
-    call(lib.shmem_team_sync, _constants.TEAM_WORLD)
+    call_for_result(lib.shmem_barrier_all)
     _job.release()
 
 
@@ -88,10 +88,10 @@ def end_first_rank(rank, ids, ending):
         ending()
         return
     with pytest.raises(PEFailedError, match="PE 0 has exited" if ending is succeed else "PE 0 has died"):
-        call(lib.shmem_team_sync, _constants.TEAM_WORLD)
+        call_for_result(lib.shmem_barrier_all)
     if ending is succeed:
         time.sleep(0.3 * (rank - 1))  # a death would have failed the other's wait by then
-        call(lib.shmem_team_sync, rest)
+        call_for_result(lib.shmem_team_destroy, rest)
 
 
 def succeed():

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"goshmem/tests/harness"
+	"goshmem/tests/harness/netns"
 )
 
 var (
@@ -57,6 +58,16 @@ func TestLifecycle(t *testing.T) {
 			assert.Equal(t, c.statuses+"\n", result.Stdout)
 		})
 	}
+
+	start("two hosts", func(t *testing.T) {
+		hosts := netns.New(t, 2)
+		env := []string{"HOST=" + hosts[0].Addresses[0], "SECOND_HOST=" + hosts[1].NetworkNamespace()}
+		for arguments, statuses := range map[string]string{"death 0 kill": "137 0 0 0", "death 3 kill": "0 0 0 137", "early_exit 0": "0 0 0 0"} {
+			words := hosts[0].Command(append([]string{program}, strings.Fields(arguments)...)...)
+			result := harness.Command{Args: words, Env: env}.Run(t)
+			assert.Equal(t, harness.Result{Stdout: statuses + "\n"}, result, arguments)
+		}
+	})
 
 	start("a death ends a job without the flag", func(t *testing.T) {
 		result := run(t, "without_the_flag 2 kill", mapped)

@@ -97,6 +97,9 @@ func (h *Host) Command(words ...string) []string {
 	return append([]string{"nsenter", "--target", strconv.Itoa(h.holder), "--net", "--uts", "--"}, words...)
 }
 
+// NetworkNamespace returns the path by which a process can enter the host's network.
+func (h *Host) NetworkNamespace() string { return fmt.Sprintf("/proc/%d/ns/net", h.holder) }
+
 // Unplug drops the host's packets on some networks. No host is told.
 func (h *Host) Unplug(t testing.TB, networks ...int) {
 	t.Helper()

@@ -1,5 +1,7 @@
 /* Starts a job as PyTorch's launchers do: a parent that never calls the library forks the PEs, which meet by unique ids. */
 #define _GNU_SOURCE
+#include <fcntl.h>
+#include <sched.h>
 #include <shmemx.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -53,6 +55,12 @@ static void join(int rank, int size) {
     EXPECT(shmem_my_pe() == rank && shmem_n_pes() == size);
 }
 
+/* SECOND_HOST, if set, is the network namespace of the upper half of the processes. */
+static void enter_host(void) {
+    const char *path = getenv("SECOND_HOST");
+    if (path && me >= PES / 2) EXPECT(!setns(open(path, O_RDONLY), CLONE_NEWNET));
+}
+
 /* Prints each process's status, which is 128 plus the signal if one ended it. */
 static int run_processes(void (*body)(void)) {
     shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -61,6 +69,7 @@ static int run_processes(void (*body)(void)) {
     for (me = 0; me < PES; me++) {
         if ((processes[me] = fork())) continue;
         alarm(60);
+        enter_host();
         shmemx_set_error_mode(SHMEMX_ERRORS_RETURN);
         body();
         exit(0);
