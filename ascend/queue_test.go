@@ -168,6 +168,10 @@ func TestReduceStaysOnTheDevice(t *testing.T) {
 			}
 			assert.False(p, reducer.CanReduce(memory.Sum, memory.Uint32))
 			assert.False(p, reducer.CanReduce(memory.Product, memory.Int32))
+			assert.False(p, reducer.CanReduce(memory.Average, memory.Float32))
+			for element := memory.Bool; element < memory.Elements; element++ {
+				assert.False(p, reducer.CanReduce(memory.Sum, element), element)
+			}
 			assert.ErrorIs(p, reducer.Reduce(0, 0, 8, []int{0}, memory.Sum, memory.Int64), device.ErrNotSupported)
 		})
 	})

@@ -9,12 +9,14 @@ import (
 
 // load copies part of the source into a payload.
 func (g *Group) load(payload []byte, offset uint64) error {
-	return g.router.Copy(memory.Pointer(payload), unsafe.Add(g.call.Source.Pointer, offset), uint64(len(payload)))
+	source := unsafe.Add(g.call.Source.Pointer, offset)
+	return g.router.CopyWithHost(source, memory.Pointer(payload), source, uint64(len(payload)))
 }
 
 // store copies a result into part of dest.
 func (g *Group) store(offset uint64, result unsafe.Pointer, n uint64) error {
-	return g.router.Copy(unsafe.Add(g.call.Dest.Pointer, offset), result, n)
+	dest := unsafe.Add(g.call.Dest.Pointer, offset)
+	return g.router.CopyWithHost(dest, dest, result, n)
 }
 
 func (g *Group) broadcastInline() error {

@@ -203,6 +203,16 @@ func (r *Router) CopyRows(to unsafe.Pointer, toPitch uint64, from unsafe.Pointer
 	return DeviceError(r.copyRows(to, toPitch, from, fromPitch, rows, rowBytes))
 }
 
+// CopyWithHost is Copy between the library's own host memory and a local buffer, which is one of the two ends. It asks
+// the accelerator about that one alone.
+func (r *Router) CopyWithHost(local, to, from unsafe.Pointer, n uint64) error {
+	if r.OnDevice(local) {
+		return r.Copy(to, from, n)
+	}
+	copy(memory.Bytes(to, n), memory.Bytes(from, n))
+	return nil
+}
+
 // copyMapped is CopyRows between a local buffer, which is one of the two ends, and a mapping that the CPU reaches.
 func (r *Router) copyMapped(local, to unsafe.Pointer, toPitch uint64, from unsafe.Pointer, fromPitch uint64, shape memory.Shape) error {
 	if r.OnDevice(local) {

@@ -14,7 +14,7 @@ ROUTINE_FILES := main elements queries memory transfers transfer_calls atomics w
 	collectives collective_calls threads driver
 STARTUP_FILES := $(addprefix $(GPU_PROGRAMS)/startup/,main.cu second_file.cu)
 GPU_EXAMPLES := $(patsubst examples/%.cu,%,$(wildcard examples/*.cu))
-GPU_BUILT := $(addprefix $(GPU_OBJECTS)/,routines startup startup-rdc mistakes bench $(GPU_EXAMPLES)) \
+GPU_BUILT := $(addprefix $(GPU_OBJECTS)/,routines startup startup-rdc mistakes devices bench $(GPU_EXAMPLES)) \
 	$(if $(EMULATE_GPU),,$(GPU_OBJECTS)/module.ptx)
 
 .PHONY: gpu-check
@@ -46,6 +46,10 @@ $(GPU_OBJECTS)/module.ptx: $(GPU_PROGRAMS)/module.cu $(GPU_HEADERS) | all
 $(GPU_OBJECTS)/startup $(GPU_OBJECTS)/startup-rdc: $(STARTUP_FILES) $(GPU_PROGRAMS)/startup/host_only.c $(GPU_HEADERS) | all
 	@mkdir -p $(@D)
 	$(GPU_LINK) -rdc=$(if $(filter %-rdc,$@),true,false) $(filter %.cu %.c,$^) -o $@
+
+$(GPU_OBJECTS)/devices: tests/devices/programs/cuda.cu $(wildcard tests/devices/programs/*.h) $(GPU_HEADERS) | all
+	@mkdir -p $(@D)
+	$(GPU_LINK) $< -o $@
 
 # NVSHMEM needs -rdc, so both builds of the benchmark have it.
 $(GPU_OBJECTS)/bench: GPU_LINK += -rdc=true

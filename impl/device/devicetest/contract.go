@@ -40,6 +40,7 @@ func Contract[Location any](t *testing.T, launch Launch[Location]) {
 		{"bad transfers", 1, badTransfers},
 		{"reductions", 3, reductions},
 		{"copies on a stream", 2, copiesOnStream},
+		{"marks", 1, marks},
 		{"work in stream order", 1, workInStreamOrder},
 		{"work holds only its stream", 1, workHoldsOnlyItsStream},
 		{"work on many streams", 1, workOnManyStreams},

@@ -2,6 +2,7 @@ package devicetest
 
 import (
 	"context"
+	"runtime"
 	"sync/atomic"
 	"unsafe"
 
@@ -62,6 +63,37 @@ func copiesOnStream(f *fixture) {
 	f.barrier()
 	assert.Equal(f, Pattern(f.previous(), n), f.load(f.at(offset), n))
 	assert.Equal(f, Pattern(f.rank, n), f.load(back, n))
+}
+
+// marks leaves some unanswered for the engine's closing to release.
+func marks(f *fixture) {
+	const n, abandoned = 64, 200
+	f.openFixed()
+	stream := f.newStream(&f.release)
+	source := f.onDevice(n)
+	f.store(source, Pattern(1, n))
+	mark := func() func() (bool, error) {
+		reached, err := f.heap.Mark(stream)
+		f.must(err)
+		return reached
+	}
+	require.True(f, f.enqueued(f.heap.PutOnStream(stream, 0, 0, source, n)))
+	reached := mark()
+	for !f.enqueued(reached()) {
+		runtime.Gosched()
+	}
+	assert.Equal(f, Pattern(1, n), f.load(f.at(0), n))
+	assert.True(f, f.enqueued(reached()), "the test can be repeated")
+
+	before := f.live()
+	for range abandoned {
+		reached = mark()
+		f.synchronise(stream)
+	}
+	assert.Less(f, f.live()-before, abandoned/4, "events of abandoned marks")
+	f.must(f.release.Run())
+	_, err := reached()
+	assert.ErrorIs(f, err, device.ErrInvalid)
 }
 
 // workInStreamOrder has the default stream set a byte, the host count it up, and the stream copy it away.

@@ -174,6 +174,22 @@ static void try_addresses(void) {
     free(private);
 }
 
+/* What needs no accelerator. tests/devices has the rest. */
+static void try_without_a_device(void) {
+    int kind, index;
+    CHECK_EQUAL(shmemx_device_query(&kind, &index), 0);
+    CHECK_EQUAL(kind, SHMEMX_DEVICE_NONE);
+    CHECK_EQUAL(shmemx_device_synchronize(SHMEMX_NO_STREAM), 0);
+    CHECK(shmemx_device_malloc(0) == NULL);
+    shmemx_device_free(NULL);
+    shmemx_set_error_mode(SHMEMX_ERRORS_RETURN);
+    CHECK_EQUAL(shmemx_device_select(SHMEMX_DEVICE_NONE, 0), SHMEMX_ERR_ARGUMENT);
+    CHECK_EQUAL(shmemx_get_error(NULL, 0), SHMEMX_ERR_ARGUMENT);
+    CHECK(shmemx_device_calloc(1, 8) == NULL);
+    CHECK_EQUAL(shmemx_get_error(NULL, 0), SHMEMX_ERR_ARGUMENT);
+    shmemx_set_error_mode(SHMEMX_ERRORS_FATAL);
+}
+
 int main(int argc, char **argv) {
     suite_begin(argc, argv);
     try_blocks_side_by_side();
@@ -185,5 +201,6 @@ int main(int argc, char **argv) {
     try_resizing();
     try_too_much();
     try_addresses();
+    try_without_a_device();
     return suite_end();
 }

@@ -23,7 +23,8 @@
   routines: [shmemx_device_malloc, shmemx_device_calloc, shmemx_device_free]
   description: |
     All PEs call these together, with the same arguments, as they call `shmem_malloc`, `shmem_calloc` and `shmem_free`. Each must
-    have selected a device, all of one kind. The heap opens at the first allocation, grows as needed, and closes when the PE finalizes.
+    have selected a device, all of one kind. The heap opens at the first allocation, and closes when the PE finalizes. On a GPU it grows
+    as needed. On an NPU, and where a GPU's cannot grow, it has `SHMEM_DEVICE_HEAP_SIZE`.
 
     A block is aligned to 512 bytes. The CPU cannot load from it or store to it, and every routine of the library can. `shmem_ptr`
     gives the address at which this PE's device reaches a peer's block, or NULL.
