@@ -29,8 +29,7 @@ func (stoppedPeer) Shareable(text string) string { return text }
 func (stoppedPeer) Failed(Call, error)           {}
 func (stoppedPeer) Threaded() bool               { return false }
 func (stoppedPeer) Entered() map[uint64]uint64   { return nil }
-
-func (*stoppedPeer) Exits() Exits { return nil }
+func (stoppedPeer) Exits() Exits                 { return nil }
 
 func TestAStoppedPEDoesNotDefeatTheTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
