@@ -32,7 +32,7 @@ class _Spec(ctypes.Structure):
 # PickleBuffer's C function passes a request on to the object in its second field, so a type with that function and such a
 # field exports a buffer. __buffer__ needs Python 3.12, and leaves torch.frombuffer with no reference to the memory.
 _forward_request = _cpython.function("PyType_GetSlot", c_void_p, py_object, c_int)(PickleBuffer, _PY_BF_GETBUFFER)
-_spec = _Spec(b"goshmem.Forwarder", 0, 0, _PY_TPFLAGS_BASETYPE, (_Slot * 2)((_PY_BF_GETBUFFER, _forward_request)))
+_spec = _Spec(b"goshmem.Forwarder", 0, 0, _PY_TPFLAGS_BASETYPE, (_Slot * 2)(_Slot(_PY_BF_GETBUFFER, _forward_request)))
 _cpython.keep_forever(_spec)  # the type points to its name
 
 if TYPE_CHECKING:

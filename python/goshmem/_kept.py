@@ -11,7 +11,7 @@ class KeptMappings:
     """Owns ranges of addresses that shmemx_keep_mapped has kept, and unmaps them when it goes."""
 
     def __init__(self, ranges: list[tuple[int, int]]) -> None:
-        weakref.finalize(self, _unmap, sorted(ranges)).atexit = False
+        weakref.finalize(self, _unmap, sorted(ranges)).atexit = False  # type: ignore[misc]
 
 
 def _unmap(ranges: list[tuple[int, int]]) -> None:

@@ -2,4 +2,13 @@
 
 import pytest
 
-pytest.register_assert_rewrite("ranks")
+pytest.register_assert_rewrite("ranks", "shared_job")
+
+
+@pytest.fixture(scope="session", params=["mapped", "tcp"])
+def job(request):
+    from shared_job import Job
+
+    job = Job(request.param)
+    yield job
+    job.close()
