@@ -94,7 +94,9 @@ def main() -> None:
     for _ in range(STEPS):
         tokens = torch.randn(TOKENS, HIDDEN)
         gates = route(tokens, router)
-        torch.testing.assert_close(layer.forward(tokens, gates), dense_reference(tokens, gates, weights))
+        error = (layer.forward(tokens, gates) - dense_reference(tokens, gates, weights)).abs().max()
+        if not error < 1e-5:
+            raise SystemExit(f"PE {me}: a result differs from the dense reference by {error}")
 
     goshmem.barrier_all()
     if me == 0:

@@ -89,11 +89,12 @@ def refuse_forked_child(routine: str) -> None:
 
 def take_error() -> Error | None:
     """Returns this thread's first error since it last asked."""
-    buffer = _message.buffer
-    code = lib.shmemx_get_error(buffer, _MESSAGE_SIZE)
-    if not code:
-        return None
-    return BY_CODE[code](buffer.value.decode(errors="replace").rstrip())
+    code = lib.shmemx_get_error(_message.buffer, _MESSAGE_SIZE)
+    return _taken(code) if code else None
+
+
+def _taken(code: int) -> Error:
+    return BY_CODE[code](_message.buffer.value.decode(errors="replace").rstrip())
 
 
 def last_error() -> Error:
@@ -115,10 +116,10 @@ def call_for_result(routine: Routine, *arguments: object) -> Any:
     """Calls a routine whose result, if it has one, does not tell whether it has failed."""
     try:
         result = routine(*arguments)
-        error = take_error()
+        code = lib.shmemx_get_error(_message.buffer, _MESSAGE_SIZE)
     except KeyboardInterrupt:
         take_error()
         raise
-    if error:
-        raise error
+    if code:
+        raise _taken(code)
     return result

@@ -1,5 +1,6 @@
 """Operations that go on while the program does."""
 
+import copy
 import ctypes
 import threading
 import time
@@ -8,7 +9,7 @@ from typing import NamedTuple
 
 from goshmem import _constants, _cpython, _interrupt
 from goshmem._errors import CancelledError, Error, TimedOutError
-from goshmem._library import Routine, call, call_for_result, lib, refuse_forked_child, take_error
+from goshmem._library import Routine, call, call_for_result, lib, refuse_forked_child
 from goshmem._prototypes import CStatus
 
 _NO_LIMIT = -1.0
@@ -63,7 +64,7 @@ class Request:
         if not self.done(timeout):
             raise TimedOutError(f"Request.wait: the operation has not ended after {timeout} s. Wait again, or cancel it")
         if self._error:
-            raise self._error
+            raise copy.copy(self._error)  # whose traceback would tie the callers' arrays to this request
         return self._status
 
     def error(self) -> Error | None:
@@ -78,16 +79,8 @@ class Request:
                 call_for_result(lib.shmemx_request_cancel, self._handle)
 
     def _await(self, seconds: float) -> bool:
-        if self._handle:
-            try:
-                if not lib.shmemx_request_test(self._handle, seconds):
-                    error = take_error()
-                    if error:
-                        raise error
-                    return False
-            except KeyboardInterrupt:
-                take_error()
-                raise
+        if self._handle and not call_for_result(lib.shmemx_request_test, self._handle, seconds):
+            return False
         with self._handle_lock:
             if not self._ended:
                 self._collect()

@@ -217,7 +217,7 @@ def test_forked_children_read_but_do_not_call(two):
 
 
 def press_ctrl_c_until(done):
-    """Presses again if the wait had not begun, which the KeyboardInterrupt in progress does not show."""
+    """A press in the instant between Python and the library cancels nothing, so it is repeated."""
     while not done.wait(0.03):
         os.kill(os.getpid(), signal.SIGINT)
         done.wait(5)
