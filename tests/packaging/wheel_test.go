@@ -44,7 +44,7 @@ func TestWheel(t *testing.T) {
 	assert.Contains(t, run(t, bare, environment.path("bin/shmem-info"), "--version"), version.Release)
 	ignored := run(t, nil, shmemrun, "-np", "1", "grep", "SigIgn", "/proc/self/status")
 	assert.Equal(t, run(t, nil, harness.Built(t, "bin/shmemrun"), "-np", "1", "grep", "SigIgn", "/proc/self/status"), ignored)
-	assert.Equal(t, "3 PEs, sum 3\n", run(t, bare, shmemrun, "-np", "3", "python", "testdata/ring.py"))
+	assert.Equal(t, "3 PEs, sum 3\n", run(t, bare, shmemrun, "-np", "3", "python", "testdata/sum.py"))
 
 	program := filepath.Join(folder, "ring")
 	run(t, nil, environment.path("bin/shmemcc"), "testdata/ring.c", "-o", program)
