@@ -85,7 +85,7 @@ func (a *Accelerator) AttachOnFirstUse(id memory.Segment, open device.Opener) {
 func (a *Accelerator) Detach(call diag.Call) error {
 	pe := a.pe
 	if a.Heap(memory.Device) == nil {
-		return a.closeHeaps(memory.DeviceHost, memory.Device)
+		return a.closeVendorsHeaps()
 	}
 	err := lastRound(pe, &collective.Call{Call: call, Kind: collective.Detach})
 	if diag.LeavesTeamWorking(err) {
@@ -94,32 +94,34 @@ func (a *Accelerator) Detach(call diag.Call) error {
 	if err != nil {
 		pe.members.LimitWaits(pe.options.Settings.Timeout)
 	}
-	return cmp.Or(err, a.closeHeaps(memory.DeviceHost, memory.Device))
+	return cmp.Or(err, a.closeVendorsHeaps())
 }
 
-func (a *Accelerator) close() error {
-	return errors.Join(a.closeHeaps(memory.Selected, memory.DeviceHost, memory.Device), a.deselect())
-}
+func (a *Accelerator) close() error { return errors.Join(a.closeVendorsHeaps(), a.deselect()) }
 
-func (a *Accelerator) closeHeaps(ids ...memory.Segment) (err error) {
-	if slices.ContainsFunc(ids, func(id memory.Segment) bool { return a.Heap(id) != nil }) {
+func (a *Accelerator) closeVendorsHeaps() (err error) {
+	if a.Heap(memory.Device) != nil {
 		err = releaseContexts(a.pe)
 	}
-	for _, id := range ids {
-		err = errors.Join(err, a.closeHeap(id))
-	}
-	return err
+	return errors.Join(err, a.closeHeap(memory.DeviceHost), a.closeHeap(memory.Device))
 }
 
 func (a *Accelerator) closeHeap(id memory.Segment) error {
+	if opened := a.detachHeap(id); opened != nil {
+		return opened.Close()
+	}
+	return nil
+}
+
+// detachHeap takes a heap out of use, and returns it or nil.
+func (a *Accelerator) detachHeap(id memory.Segment) device.Heap {
 	a.pe.Heap.Remove(id)
 	opened := a.Heap(id)
-	if opened == nil {
-		return nil
+	if opened != nil {
+		a.pe.router.Detach(id)
+		a.pe.options.Listener.DirectPathChanged()
 	}
-	a.pe.router.Detach(id)
-	a.pe.options.Listener.DirectPathChanged()
-	return opened.Close()
+	return opened
 }
 
 // Heap returns the heap in a segment, or nil.

@@ -2,7 +2,9 @@ package impl
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"goshmem/impl/agree"
@@ -73,14 +75,24 @@ func (a *Accelerator) openSelectedHeap(peers device.Peers) (device.Heap, error) 
 	return selection.OpenHeap(peers)
 }
 
-// deselect closes the selected device, whose heap must be closed already.
+// deselect closes the selected device and its heap. If any PE keeps that mapped, both stay until the process exits,
+// since a view of a peer's part needs the owner's memory.
 func (a *Accelerator) deselect() error {
 	selection := a.selection.Swap(nil)
 	if selection == nil {
 		return nil
 	}
-	a.pe.router.Select(nil)
-	return selection.Close()
+	defer a.pe.router.Select(nil)
+	if a.Heap(memory.Selected) == nil {
+		return selection.Close()
+	}
+	err := releaseContexts(a.pe)
+	kept, _ := agree.Values(a.pe.members, a.kept.Load(), nil) // if that fails, so does closing the heap
+	if a.kept.Load() || slices.Contains(kept, true) {
+		a.detachHeap(memory.Selected)
+		return err
+	}
+	return errors.Join(err, a.closeHeap(memory.Selected), selection.Close())
 }
 
 // Reached marks the present end of a stream, and returns a test of whether the stream has got there. Call it on the
