@@ -98,7 +98,7 @@
 
 - name: shmemx_reduce_scatter
   summary: combine the members' arrays, and give each member one block of the result
-  routines: [shmemx_*_reduce_scatter]
+  routines: ["shmemx_[^t]*_reduce_scatter"]
   description: |
     `source` has a block of `nelems` elements for each member. Member i receives the combination of everybody's block i, element
     by element. The operations are those of `shmem_reduce`(3). To work in place, pass as `dest` either `source` or the caller's
@@ -120,7 +120,7 @@
 - name: shmemx_float16_reduce
   also: [shmemx_bfloat16_reduce]
   summary: combine the members' arrays of 16-bit floating-point numbers
-  routines: [shmemx_*_reduce]
+  routines: [shmemx_sum_reduce, shmemx_min_reduce, shmemx_max_reduce]
   description: |
     These are `shmem_reduce`(3) for IEEE binary16 and bfloat16. A sum is accumulated in `float` and rounded once, to nearest with
     ties to even. `dest` and `source` may be the same array.
