@@ -11,12 +11,14 @@ import (
 // This file is the end of a PE in a job that reports failures. There an exit with status 0 and Finalize are the same to the
 // other PEs, which go on among themselves.
 
-// depart completes this PE's operations and tells the others that it will start no more. It waits for them only if they
-// need its process.
+// depart cancels this PE's requests, completes its other operations, and tells the others that it will start no more. It
+// waits for them only if they need its process.
 func depart(pe *PE) error {
+	cancelQueued(pe)
+	pe.messages.Close()
 	err := cmp.Or(pe.members.Err(), pe.members.Loss())
 	if err == nil {
-		err = cmp.Or(quietAll(pe), pe.workspace.Release())
+		err = cmp.Or(quietAll(pe), pe.workspace.Release(), pe.messages.Release())
 	}
 	if err == nil {
 		pe.members.AnnounceExit(pe.monitor.ShowExit())
@@ -49,7 +51,7 @@ func exitInGoodOrder(pe *PE) {
 // standBy takes this PE's part in the agreement by which the others close each heap. It leaves its own to the process's
 // exit, since the vendor's runtime may have ended already.
 func (a *Accelerator) standBy() {
-	for _, id := range []memory.Segment{memory.DeviceHost, memory.Device} {
+	for _, id := range []memory.Segment{memory.DeviceHost, memory.Device, memory.Selected} {
 		if a.Heap(id) != nil {
 			_ = agree.Outcome(a.pe.members, nil)
 		}
