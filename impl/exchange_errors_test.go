@@ -117,7 +117,9 @@ func TestUnfinishedExchangesRevokeTheirTeam(t *testing.T) {
 	ways := map[string]func(*PE, *Team) error{
 		"time-out": func(pe *PE, team *Team) error {
 			team.Group().SetTimeout(20 * time.Millisecond)
-			return expectError(pe, resultOf(start(team)), diag.Timeout, "longer than the team's time-out of 0.02 seconds")
+			request := start(team)
+			team.Group().SetTimeout(time.Hour)
+			return expectError(pe, resultOf(request), diag.Timeout, "longer than the team's time-out of 0.02 seconds")
 		},
 		"a later request is cancelled": func(pe *PE, team *Team) error {
 			first, second := start(team), start(team)

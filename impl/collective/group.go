@@ -275,6 +275,9 @@ func (g *Group) describe(member int) diag.Wait {
 		Set: g.call.Set, Last: g.call.Kind == Detach || g.call.Kind == Finalize,
 	}
 	wait := diag.Wait{Call: g.call.Call, Blocker: diag.NoPE, Revocable: round, Limit: g.Timeout()}
+	if g.call.queued {
+		wait.Limit = g.queue.timeout
+	}
 	if g.leaving { // a member that has left keeps no record of the group, and would pass for one that has not come
 		wait.Text = "leaving " + g.name
 		return wait

@@ -13,6 +13,7 @@ import (
 // left, so that a blocking call comes after them.
 type queue struct {
 	pending atomic.Int64
+	timeout time.Duration // of the call in progress: the group's, when that was made
 
 	mu      sync.Mutex
 	work    []func()
@@ -25,7 +26,11 @@ func (g *Group) Enqueue(work func()) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.pending.Add(1)
-	q.work = append(q.work, work)
+	timeout := g.Timeout()
+	q.work = append(q.work, func() {
+		q.timeout = timeout
+		work()
+	})
 	if q.drained == nil {
 		q.drained = make(chan struct{})
 		owned := g.busy.Swap(1) == 0
