@@ -110,6 +110,10 @@ class Array(_buffer.Exporter):
         array = self._numpy()
         return array.astype(dtype or array.dtype, copy=bool(copy))
 
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        return _device.cuda_array_interface(self._layout)
+
     def __dlpack_device__(self) -> Device:
         return self._layout.device
 

@@ -3,11 +3,14 @@
 import ctypes
 import re
 import sys
-from typing import Any, Final
+from typing import TYPE_CHECKING, Any, Final
 
 from goshmem import _constants, _job
 from goshmem._errors import ArgumentError
 from goshmem._library import call, call_for_result, lib
+
+if TYPE_CHECKING:
+    from goshmem._layout import Layout
 
 # DLPack's type of device, and an index.
 Device = tuple[int, int]
@@ -21,6 +24,8 @@ _TYPES = {"cuda": CUDA, "npu": NPU}
 _NAMES = {CUDA: "cuda", NPU: "npu", _CUDA_MANAGED: "cuda"}
 _KINDS = {"cuda": _constants.DEVICE_CUDA, "npu": _constants.DEVICE_ASCEND}
 _DEFAULT_STREAM = 0
+# NumPy's letter for each of DLPack's codes.
+_TYPE_KINDS: dict[int | None, str] = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}
 # NCHW, NHWC, ND and NCDHW. In any other, the bytes of a tensor of torch_npu are not where its strides say.
 _PLAIN_NPU_FORMATS = (0, 1, 2, 30)
 
@@ -90,10 +95,6 @@ def allocate(device: Device, nbytes: int, zeroed: bool) -> int:
     return int(call_for_result(lib.shmemx_device_malloc, nbytes))
 
 
-def free(address: int) -> None:
-    call_for_result(lib.shmemx_device_free, address)
-
-
 def stream_handle(stream: Any) -> int:
     """Reads an integer, or a stream of PyTorch, torch_npu, CuPy or cuda.core."""
     if hasattr(stream, "__cuda_stream__"):
@@ -141,13 +142,16 @@ def synchronize(owner: object, device: Device, stream: object = None) -> None:
         call(lib.shmemx_device_synchronize, handle)
 
 
-def cuda_array_interface(address: int, shape: tuple[int, ...], strides: tuple[int, ...] | None, typestr: str) -> dict[str, Any]:
+def cuda_array_interface(layout: "Layout") -> dict[str, Any]:
     """Describes an array on a GPU. It names no stream, since an operation that has ended has left no work on any."""
+    kind = _TYPE_KINDS.get(layout.dtype.dlpack_code)
+    if layout.device[0] != CUDA or kind is None or layout.dtype.format is None:
+        raise AttributeError("__cuda_array_interface__ is for arrays on a GPU whose dtype NumPy has. Use DLPack")
     return {
         "version": 3,
-        "data": (0 if 0 in shape else address, False),
-        "shape": shape,
-        "strides": strides,
-        "typestr": typestr,
+        "data": (layout.address if layout.size else 0, False),
+        "shape": layout.shape,
+        "strides": None if layout.contiguous else layout.strides,
+        "typestr": f"<{kind}{layout.dtype.itemsize}",
         "stream": None,
     }

@@ -46,7 +46,6 @@ _ROUTINES: dict[str, Prototype] = {
     "shmemx_device_synchronize": (c_int, POINTER),
     "shmemx_device_calloc": (ADDRESS, c_size_t, c_size_t),
     "shmemx_device_malloc": (ADDRESS, c_size_t),
-    "shmemx_device_free": (None, POINTER),
     "shmem_team_my_pe": (c_int, POINTER),
     "shmem_team_n_pes": (c_int, POINTER),
     "shmem_team_translate_pe": (c_int, POINTER, c_int, POINTER),
