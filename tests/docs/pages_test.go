@@ -58,18 +58,22 @@ func TestRelativeLinksLeadSomewhere(t *testing.T) {
 }
 
 // The page writes a family of routines with the placeholders TYPENAME and OP.
-func TestExtensionsPageMatchesTheHeader(t *testing.T) {
-	routine := regexp.MustCompile(`(?m)^(?:int|void) (shmemx_\w+)\(`)
+func TestExtensionPagesMatchTheHeader(t *testing.T) {
+	routine := regexp.MustCompile(`(?m)^(?:int |void \*?)(shmemx_\w+)\(`)
 	placeholders := strings.NewReplacer("TYPENAME", "[a-z0-9]+", "OP", "[a-z]+")
 	var described []string
 	header := harness.Read(t, harness.Root(), "include/shmemx.h")
-	for _, match := range routine.FindAllStringSubmatch(harness.Read(t, harness.Root(), "docs/extensions.md"), -1) {
+	var text strings.Builder
+	for _, page := range []string{"extensions", "collectives", "messages", "devices"} {
+		text.WriteString(harness.Read(t, harness.Root(), "docs/"+page+".md"))
+	}
+	for _, match := range routine.FindAllStringSubmatch(text.String(), -1) {
 		described = append(described, placeholders.Replace(match[1]))
 		assert.True(t, regexp.MustCompile(` `+placeholders.Replace(match[1])+`\(`).MatchString(header), "shmemx.h lacks %s", match[1])
 	}
 	require.NotEmpty(t, described)
-	known := regexp.MustCompile("^(" + strings.Join(described, "|") + ")$")
+	known := regexp.MustCompile("^(" + strings.Join(described, "|") + ")(_nb)?$")
 	for _, match := range routine.FindAllStringSubmatch(header, -1) {
-		assert.True(t, known.MatchString(strings.Replace(match[1], "_ctx_", "_", 1)), "docs/extensions.md lacks %s", match[1])
+		assert.True(t, known.MatchString(strings.Replace(match[1], "_ctx_", "_", 1)), "the pages on extensions lack %s", match[1])
 	}
 }
