@@ -1,163 +1,20 @@
 """OpenSHMEM for Python: symmetric arrays, one-sided transfers, collectives and messages."""
 
-from goshmem._array import Array
-from goshmem._atomics import (
-    atomic_add,
-    atomic_and,
-    atomic_compare_swap,
-    atomic_fetch,
-    atomic_fetch_add,
-    atomic_fetch_and,
-    atomic_fetch_or,
-    atomic_fetch_xor,
-    atomic_or,
-    atomic_set,
-    atomic_swap,
-    atomic_xor,
-)
-from goshmem._collectives import (
-    alltoall,
-    alltoall_nb,
-    alltoallv,
-    alltoallv_nb,
-    barrier,
-    barrier_all,
-    broadcast,
-    broadcast_nb,
-    collect,
-    collect_nb,
-    fcollect,
-    fcollect_nb,
-    gather,
-    gather_nb,
-    reduce,
-    reduce_nb,
-    reducescatter,
-    reducescatter_nb,
-    scatter,
-    scatter_nb,
-    sync,
-    sync_all,
-    sync_nb,
-)
-from goshmem._constants import ANY_SOURCE, ANY_TAG
-from goshmem._errors import ArgumentError, CancelledError, Error, MismatchError, PEFailedError, ResourceError, TimedOutError
-from goshmem._memory import empty, free, get_peer_array, get_peer_tensor, heap_usage, peer_is_mapped, reclaim, tensor, zeros
-from goshmem._messages import recv, recv_nb, send, send_nb
-from goshmem._request import Request, Status
-from goshmem._setup import finalize, get_unique_id, global_exit, init, is_initialized, my_pe, n_pes
-from goshmem._signals import SignalOp, put_signal, signal_fetch, signal_op, signal_wait
-from goshmem._teams import (
-    TEAM_SHARED,
-    TEAM_WORLD,
-    Team,
-    Teams,
-    team_create,
-    team_destroy,
-    team_my_pe,
-    team_n_pes,
-    team_set_timeout,
-    team_split_2d,
-    team_split_strided,
-    team_translate_pe,
-)
-from goshmem._transfers import fence, get, get_nbi, put, put_nbi, quiet
-from goshmem._waits import ComparisonType, test_all, test_any, wait_until, wait_until_any
+import importlib
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "ANY_SOURCE",
-    "ANY_TAG",
-    "TEAM_SHARED",
-    "TEAM_WORLD",
-    "ArgumentError",
-    "Array",
-    "CancelledError",
-    "ComparisonType",
-    "Error",
-    "MismatchError",
-    "PEFailedError",
-    "Request",
-    "ResourceError",
-    "SignalOp",
-    "Status",
-    "Team",
-    "Teams",
-    "TimedOutError",
-    "alltoall",
-    "alltoall_nb",
-    "alltoallv",
-    "alltoallv_nb",
-    "atomic_add",
-    "atomic_and",
-    "atomic_compare_swap",
-    "atomic_fetch",
-    "atomic_fetch_add",
-    "atomic_fetch_and",
-    "atomic_fetch_or",
-    "atomic_fetch_xor",
-    "atomic_or",
-    "atomic_set",
-    "atomic_swap",
-    "atomic_xor",
-    "barrier",
-    "barrier_all",
-    "broadcast",
-    "broadcast_nb",
-    "collect",
-    "collect_nb",
-    "empty",
-    "fcollect",
-    "fcollect_nb",
-    "fence",
-    "finalize",
-    "free",
-    "gather",
-    "gather_nb",
-    "get",
-    "get_nbi",
-    "get_peer_array",
-    "get_peer_tensor",
-    "get_unique_id",
-    "global_exit",
-    "heap_usage",
-    "init",
-    "is_initialized",
-    "my_pe",
-    "n_pes",
-    "peer_is_mapped",
-    "put",
-    "put_nbi",
-    "put_signal",
-    "quiet",
-    "reclaim",
-    "recv",
-    "recv_nb",
-    "reduce",
-    "reduce_nb",
-    "reducescatter",
-    "reducescatter_nb",
-    "scatter",
-    "scatter_nb",
-    "send",
-    "send_nb",
-    "signal_fetch",
-    "signal_op",
-    "signal_wait",
-    "sync",
-    "sync_all",
-    "sync_nb",
-    "team_create",
-    "team_destroy",
-    "team_my_pe",
-    "team_n_pes",
-    "team_set_timeout",
-    "team_split_2d",
-    "team_split_strided",
-    "team_translate_pe",
-    "tensor",
-    "test_all",
-    "test_any",
-    "wait_until",
-    "wait_until_any",
-    "zeros",
-]
+if TYPE_CHECKING:
+    from goshmem._api import *  # noqa: F403
+else:
+    # Every `import torch` imports this package for its backend, so the interface is loaded at its first use.
+
+    def __getattr__(name: str) -> object:
+        if name == "__all__" or not name.startswith("_"):
+            api = importlib.import_module("goshmem._api")
+            globals().update({public: getattr(api, public) for public in ("__all__", *api.__all__)})
+        if name not in globals():
+            raise AttributeError(f"module 'goshmem' has no attribute {name!r}")
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return list(importlib.import_module("goshmem._api").__all__)

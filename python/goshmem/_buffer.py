@@ -62,8 +62,15 @@ class ArrayWithNoBufferFormat:
     pass
 
 
-# A memoryview that is made from an address has no field for the memory's owner.
-_owners: dict[int, tuple[weakref.ref[memoryview], object]] = {}
+class _Ownership(weakref.ref[memoryview]):
+    """Holds the memory's owner while a memoryview lives, since one that is made from an address has no field for that."""
+
+    __slots__ = ("owner",)
+    __hash__ = object.__hash__  # a writable memoryview has none
+    owner: object
+
+
+_owners: set[_Ownership] = set()
 _cpython.keep_forever(_owners)
 
 
@@ -74,9 +81,9 @@ def _export(layout: Layout) -> object:
         return ArrayWithNoBufferFormat()
     buffer = describe(layout.address, layout.shape, layout.byte_strides(), layout.dtype.itemsize, layout.dtype.format)
     view: memoryview = _memoryview_of(buffer)
-    key = id(view)
-    forget = _owners.pop
-    _owners[key] = (weakref.ref(view, lambda _: forget(key)), layout.owner)
+    ownership = _Ownership(view, _owners.discard)  # a callback in Python would swallow a KeyboardInterrupt
+    ownership.owner = layout.owner
+    _owners.add(ownership)
     return view
 
 

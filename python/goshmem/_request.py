@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from goshmem import _constants, _cpython, _interrupt
-from goshmem._errors import CancelledError, Error, TimedOutError
-from goshmem._library import Routine, call, call_for_result, lib, refuse_forked_child
+from goshmem._errors import BY_CODE, CancelledError, Error, TimedOutError
+from goshmem._library import Routine, call, call_for_result, lib, refuse_forked_child, take_error
 from goshmem._prototypes import CStatus
 
 _NO_LIMIT = -1.0
@@ -28,16 +28,18 @@ class Request:
     """A non-blocking operation. Any threads may use it. Its buffers live until it ends, even if it is dropped."""
 
     __module__ = "goshmem"
-    __slots__ = ("_ended", "_error", "_finish", "_handle", "_handle_lock", "_keep", "_status", "_wait_lock")
+    __slots__ = ("_c_status", "_codes", "_ended", "_error", "_finish", "_handle", "_handle_lock", "_keep", "_status", "_wait_lock")
 
     def __init__(self, keep: object, finish: Callable[[Status], None] | None) -> None:
         self._handle = ctypes.c_void_p()
+        self._c_status = CStatus()
+        self._codes: list[int] = []  # what shmemx_request_wait has returned
         self._keep = keep
         self._finish = finish
         self._ended = False
         self._error: Error | None = None
         self._status = Status(0, 0, 0)
-        self._wait_lock = threading.Lock()  # of the one thread that waits in the library
+        self._wait_lock = threading.RLock()  # of the one thread that waits in the library
         self._handle_lock = threading.Lock()  # keeps cancel() from a handle that is being freed
 
     def done(self, timeout: float | None = 0.0) -> bool:
@@ -52,12 +54,15 @@ class Request:
                 return self._await(_NO_LIMIT)
         timeout = min(max(0.0, timeout), threading.TIMEOUT_MAX)
         deadline = time.monotonic() + timeout
-        if not self._wait_lock.acquire(timeout=timeout):
-            return self._ended
         try:
+            if not self._wait_lock.acquire(timeout=timeout):
+                return self._ended
             return self._await(max(0.0, deadline - time.monotonic()))
         finally:
-            self._wait_lock.release()
+            try:  # noqa: SIM105, since KeyboardInterrupt may come at any call
+                self._wait_lock.release()
+            except RuntimeError:  # this thread has not got it
+                pass
 
     def wait(self, timeout: float | None = None) -> Status:
         """Waits for the end, and raises the operation's error. After a time-out or Ctrl-C the operation goes on."""
@@ -88,16 +93,14 @@ class Request:
 
     def _collect(self) -> None:
         """Takes the result of an operation that has ended."""
-        if self._handle:
-            status = CStatus()
-            self._error = _RESULT_LOST  # stays if KeyboardInterrupt comes before the result is stored
-            try:
-                call(lib.shmemx_request_wait, ctypes.byref(self._handle), ctypes.byref(status))
-            except Error as error:
-                self._error = error.with_traceback(None)
-            else:
-                self._status = Status(status.source, status.tag, status.count)
-                self._error = None
+        try:
+            if self._handle:
+                # One step for the interpreter, so that no KeyboardInterrupt comes between the call and storing its result.
+                self._codes.extend(map(lib.shmemx_request_wait, [ctypes.byref(self._handle)], [ctypes.byref(self._c_status)]))
+        finally:
+            if any(self._codes) and not self._error:
+                self._error = take_error() or BY_CODE[self._codes[0]]("the operation has failed, and Ctrl-C has lost its message")
+        self._status = Status(self._c_status.source, self._c_status.tag, self._c_status.count)
         if self._finish and not self._error:
             self._finish(self._status)
         self._end()
@@ -115,8 +118,6 @@ class Request:
         self._finish = None
         _pending.discard(self)
 
-
-_RESULT_LOST = CancelledError("Request.wait: interrupted while it took the operation's result")
 
 _pending: set[Request] = set()
 _next_sweep = _FIRST_SWEEP

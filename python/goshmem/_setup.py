@@ -37,16 +37,13 @@ def init(
     """
     global _inits
     way = choose_way(initializer_method, uid, rank, nranks, mpi_comm)
+    wanted = _device.parse("cpu" if device is None else device)
+    if _job.running():
+        _check_place(way.place)
     with _lock:
         _job.acquire(way.join)
         _inits += 1
-    try:
-        _check_place(way.place)
-        if device is not None:
-            _device.select(_device.parse(device))
-    except BaseException:
-        finalize()
-        raise
+    _device.select(wanted)
 
 
 def finalize() -> None:

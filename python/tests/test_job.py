@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -216,16 +217,16 @@ def test_forked_children_read_but_do_not_call(two):
     two.run(fork_children)
 
 
-def press_ctrl_c_until(done):
+def press_ctrl_c_until(done, delay):
     """A press in the instant between Python and the library cancels nothing, so it is repeated."""
-    while not done.wait(0.03):
+    while not done.wait(delay):
         os.kill(os.getpid(), signal.SIGINT)
         done.wait(5)
 
 
-def interrupt(wait):
+def interrupt(wait, delay=0.03):
     done = threading.Event()
-    presser = threading.Thread(target=press_ctrl_c_until, args=(done,))
+    presser = threading.Thread(target=press_ctrl_c_until, args=(done, delay))
     with pytest.raises(KeyboardInterrupt):
         presser.start()
         wait()
@@ -254,6 +255,33 @@ def interrupt_waits():
 
 def test_ctrl_c_interrupts_waits(two):
     two.run(interrupt_waits)
+
+
+def interrupt_anywhere():
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    goshmem.init()
+    ranks.assert_job()
+    array = goshmem.zeros((2, 2))
+    me = goshmem.my_pe()
+    requests = []
+
+    def poll():
+        while True:
+            for request in requests[-3:]:
+                torch.from_dlpack(array[:, 0])
+                request.done()
+
+    for turn in range(40):
+        requests.append(goshmem.recv_nb(bytearray(1), me, turn))
+        goshmem.send_nb(b"x", me, turn)
+        interrupt(poll, delay=0.001)
+    with ThreadPoolExecutor(1) as other_thread:
+        assert [status.tag for status in other_thread.map(goshmem.Request.wait, requests)] == list(range(40))
+    goshmem.finalize()
+
+
+def test_ctrl_c_spoils_no_request(two):
+    two.run(interrupt_anywhere)
 
 
 def wait_with_a_handler():

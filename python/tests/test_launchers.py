@@ -33,7 +33,8 @@ def run(launcher, program, status=0, **env):
 
 def test_importing_loads_and_starts_nothing():
     program = """
-import os, sys, goshmem
+import os, sys
+from goshmem import *
 print(sorted({"numpy", "torch"} & set(sys.modules)), len(os.listdir("/proc/self/task")), "libshmem" in open("/proc/self/maps").read())
 """
     assert run([], program) == (["[] 1 False"], "")
@@ -51,12 +52,12 @@ def test_a_profile_under_shmemrun(tmp_path):
 
 
 def test_a_stuck_job_reports_with_a_traceback():
-    program = RING + "goshmem.signal_wait(word, 5) if goshmem.my_pe() == 0 else goshmem.recv_nb(bytearray(1)).done(60)"
-    program = program.replace("goshmem.barrier_all()", "goshmem.sync_all()")
+    program = RING + "import time; goshmem.signal_wait(word, 5) if goshmem.my_pe() == 0 else time.sleep(60)"
     _, report = run(SHMEMRUN, program, status=1, SHMEM_TIMEOUT="1")
     assert "goshmem.TimedOutError" in report
     assert "line 8, in <module>" in report
     assert "PE 0: in shmem_signal_wait_until" in report
+    assert "PE 1: in application code" in report
 
 
 def test_an_exception_ends_the_job():

@@ -111,7 +111,7 @@ def test_mistakes_write_nothing(me):
         (np.lib.stride_tricks.as_strided(view, (2, 3), (16, 4)), ones, "runs 4 bytes past the end"),
         (torch.from_dlpack(array)[0].expand(2, 3), ones, "dst is expanded"),
         (array, torch.ones(2, 3).to_sparse(), "sparse"),
-        (array, torch.ones(2, 3, device="meta"), "the device is"),
+        (array, torch.empty(2, 3, device="meta"), "the device is"),
         (array, shrunk, "src has no memory for its elements"),
         (array[0, :2].view("complex64"), torch.ones(1, dtype=torch.complex64).conj(), "resolve_conj"),
     ]:
