@@ -15,7 +15,8 @@ import (
 // waits for them only if they need its process.
 func depart(pe *PE) error {
 	cancelQueued(pe)
-	pe.messages.Close()
+	pe.messages.Finish()
+	closeMessages(pe)
 	err := cmp.Or(pe.members.Err(), pe.members.Loss())
 	if err == nil {
 		err = cmp.Or(quietAll(pe), pe.workspace.Release(), pe.messages.Release())

@@ -65,6 +65,7 @@ func evictThreads(pe *PE, call diag.Call) error {
 // error if one waits for this PE instead.
 func (pe *PE) Linger() error {
 	cancelQueued(pe)
+	pe.messages.Finish()
 	if pe.members.ReportsFailures() {
 		exitInGoodOrder(pe)
 		return nil

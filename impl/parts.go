@@ -44,6 +44,7 @@ func (m monitored) Loss() error                              { return m.pe.membe
 func (m monitored) Holds(rank int, lock memory.Address) bool { return m.pe.locks.Holds(rank, lock) }
 func (m monitored) Shareable(text string) string             { return m.pe.Addresses.Shareable(text) }
 func (m monitored) Entered() map[uint64]uint64               { return m.pe.workspace.Entered() }
+func (m monitored) Traffic() *diag.Traffic                   { return m.pe.messages.Traffic() }
 func (m monitored) Threaded() bool                           { return m.pe.threads.concurrent() }
 func (m monitored) Revoked(group uint64, code diag.Code)     { m.pe.workspace.Revoke(group, code) }
 

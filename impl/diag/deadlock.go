@@ -10,9 +10,10 @@ type edge struct {
 	pe     int
 	serial uint64
 	// stuck means that the wait before cannot end until this one has. Without it, the two only stand in one queue.
-	stuck bool
-	holds bool   // the PE holds the lock that the one before waits for
-	group uint64 // on which the one before waits, or 0
+	stuck   bool
+	holds   bool   // the PE holds the lock that the one before waits for
+	message bool   // the one before waits for a message from or to the PE
+	group   uint64 // on which the one before waits, or 0
 }
 
 // deadlock finds out whether a wait can never end, whatever the timing. That counts as a time-out, and revokes every group
@@ -83,6 +84,10 @@ func (m *Monitor) revocationIn(cycle []edge, wait Wait) (_ verdict, revoked bool
 }
 
 func causeOf(cycle []edge) string {
+	if slices.ContainsFunc(cycle, func(e edge) bool { return e.message }) {
+		return "PEs wait for each other, and none has made the send, receive or shmemx_team_create that the other needs. Check the " +
+			"PEs, tags and lists below. A large send waits for its receive, so use shmemx_send_nb where two PEs send to each other"
+	}
 	if slices.ContainsFunc(cycle, func(e edge) bool { return e.holds }) {
 		return "a PE holds a lock and waits for a PE that needs it. Release a lock before a collective call, and take locks in " +
 			"the same order on every PE"
@@ -120,7 +125,7 @@ func (m *Monitor) abandoned(wait Wait) bool {
 
 // cycle follows the chain of PEs that block a wait, and returns it if it leads back to this PE.
 func (m *Monitor) cycle(wait Wait) (cycle []edge) {
-	for wait.Blocker >= 0 && wait.Blocker < m.size {
+	for waiter := m.rank; wait.Blocker >= 0 && wait.Blocker < m.size; {
 		pe := wait.Blocker
 		next := m.read(pe)
 		// The PEs of a cycle that leaves this one out find it themselves.
@@ -132,6 +137,11 @@ func (m *Monitor) cycle(wait Wait) (cycle []edge) {
 			e.group = wait.Round.Group
 		}
 		switch ahead := next.Waits[0].Lock; {
+		case wait.Message:
+			if !standsStill(waiter, wait.Traffic, pe, next.Waits[0].Traffic) {
+				return nil
+			}
+			e.stuck, e.message = true, true
 		case wait.Lock != nil && ahead != nil && *ahead == *wait.Lock:
 		case wait.Lock != nil:
 			if !m.job.Holds(pe, *wait.Lock) {
@@ -148,7 +158,7 @@ func (m *Monitor) cycle(wait Wait) (cycle []edge) {
 		if pe == m.rank {
 			return cycle
 		}
-		wait = next.Waits[0]
+		waiter, wait = pe, next.Waits[0]
 	}
 	return nil
 }

@@ -30,6 +30,8 @@ type Job interface {
 	Exits() Exits
 	// Loss returns the death that is about to fail all waits of such a job, or nil.
 	Loss() error
+	// Traffic returns the state of this PE's messages, or nil if one may move by itself.
+	Traffic() *Traffic
 	// Threaded reports whether other threads may call the library while one waits.
 	Threaded() bool
 	// Revoked hears of a group that has been revoked outside its own calls.
@@ -195,6 +197,9 @@ func (m *Monitor) complete(wait Wait) Wait {
 
 func (m *Monitor) show(entry *Entry, wait Wait) Wait {
 	wait = m.complete(wait)
+	if wait.Blocker != NoPE && !wait.Message && !wait.Transient {
+		wait.Traffic = m.job.Traffic()
+	}
 	m.update(func(s *status) {
 		if entry.serial == 0 {
 			m.serial++

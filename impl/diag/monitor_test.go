@@ -28,6 +28,7 @@ func (j stoppedPeer) ReadStatus(pe int, into []byte) error {
 func (stoppedPeer) Shareable(text string) string { return text }
 func (stoppedPeer) Failed(Call, error)           {}
 func (stoppedPeer) Threaded() bool               { return false }
+func (stoppedPeer) Traffic() *Traffic            { return nil }
 func (stoppedPeer) Entered() map[uint64]uint64   { return nil }
 func (stoppedPeer) Exits() Exits                 { return nil }
 

@@ -22,7 +22,10 @@ type Wait struct {
 	Text      string          `json:",omitempty"` // what is awaited or, in a round, why the PE has withdrawn from it
 	Lock      *memory.Address `json:",omitempty"` // in whose queue Blocker is next ahead
 	Round     *Round          `json:",omitempty"`
-	Transient bool            `json:"-"` // it ends whatever the other PEs' programs do, so it has no part in a deadlock
+	Transient bool            `json:"-"`          // it ends whatever the other PEs' programs do, so it has no part in a deadlock
+	Message   bool            `json:",omitempty"` // it is for a message from or to Blocker
+	// Traffic comes with such a wait, and the monitor adds it to others that may be part of a deadlock.
+	Traffic *Traffic `json:",omitempty"`
 	// Limit, unless 0, stands for SHMEM_TIMEOUT in this wait.
 	Limit time.Duration `json:"-"`
 	// Where Blocker is NoPE, AnyOf may list the PEs of which one must act. AnyPE stands for all of the job's.

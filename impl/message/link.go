@@ -22,6 +22,7 @@ type link struct {
 	out     unsafe.Pointer // nil unless it is mapped
 	greeted bool
 	written uint64
+	heard   uint64 // how far the peer had read when the ring last seemed full
 	spent   uint64 // credit
 	replies fifo.Queue[frame]
 
@@ -153,8 +154,12 @@ func (l *link) sent(err error) bool {
 
 // reserve returns where to build a frame with n bytes of data, or nil if the ring has no room for it.
 func (l *link) reserve(n uint64) *frame {
+	end := l.written + extent(n)
+	if end-l.heard > l.layout.ringSize {
+		l.heard = l.here(readAt).Load()
+	}
 	switch {
-	case l.failure != nil || l.written+extent(n)-l.here(readAt).Load() > l.layout.ringSize:
+	case l.failure != nil || end-l.heard > l.layout.ringSize:
 		return nil
 	case l.mapped():
 		return (*frame)(unsafe.Add(l.out, l.written&(l.layout.ringSize-1)))

@@ -135,24 +135,32 @@ func (r *Request) decode(content any) error {
 	return json.Unmarshal(memory.Bytes(r.Buffer, r.size), content)
 }
 
-// describe is the wait for some members, by their numbers in the team.
-func (m *Meeting) describe(missing []int) diag.Wait {
+// awaiting words the wait for some members, by their numbers in the team.
+func (m *Meeting) awaiting(missing []int) string {
 	t := m.Team
 	pes := make([]int, len(missing))
 	for i, member := range missing {
 		pes[i] = t.members[member]
 	}
-	return diag.Wait{
-		Call: m.Call, Blocker: diag.NoPE, Limit: t.group.Timeout(),
-		Text: fmt.Sprintf("waiting for %s to make a team of the members %s %s", diag.PEs(pes), listOf(m.Members), t.topic(m.Tag)),
+	return fmt.Sprintf("waiting for %s to make a team of the members %s %s", diag.PEs(pes), listOf(m.Members), t.topic(m.Tag))
+}
+
+// describe is that wait. It may be over if something has come meanwhile.
+func (m *Meeting) describe(missing []int, over func() bool) diag.Wait {
+	t := m.Team
+	t.service.lock()
+	defer t.service.unlock()
+	if len(missing) == 0 {
+		return diag.Wait{Call: m.Call, Blocker: diag.NoPE, Transient: true, Text: "answering the members of a new team"}
 	}
+	return t.waitFor(missing[0], diag.Wait{Call: m.Call, Text: m.awaiting(missing)}, over)
 }
 
 // apply is the part of a member that does not lead.
 func (m *Meeting) apply(leader int, mine application) ([][]byte, error) {
 	answered := m.receive(leader, answerTags|int(mine.Attempt))
 	applied := m.send(leader, applicationTags|m.Tag, mine)
-	if err := m.Team.service.drive(answered.ended.Load, func() diag.Wait { return m.describe([]int{leader}) }); err != nil {
+	if err := m.Team.service.drive(answered.Ended, func() diag.Wait { return m.describe([]int{leader}, answered.Ended) }); err != nil {
 		answered.stop(err)
 	}
 	var outcome answer
@@ -185,7 +193,7 @@ func (m *Meeting) lead(mine application) ([][]byte, error) {
 	l := leader{Meeting: m, applications: map[int]application{m.Team.rank: mine}, receives: map[int]*Request{}}
 	l.listenTo(m.Members)
 	l.review()
-	err := m.Team.service.drive(l.decided, func() diag.Wait { return m.describe(l.missing) })
+	err := m.Team.service.drive(l.decided, func() diag.Wait { return m.describe(l.missing, l.hasNews) })
 	for _, r := range l.receives {
 		r.Cancel()
 	}
@@ -194,7 +202,7 @@ func (m *Meeting) lead(mine application) ([][]byte, error) {
 		err = l.mismatch
 		outcome = answer{Code: diag.Mismatch, Error: err.Error()}
 	} else if err = cmp.Or(err, l.err); err != nil {
-		outcome = answer{Code: diag.CodeOf(err), Error: fmt.Sprintf("no team was made: PE %d has given up %s", m.Rank(), m.describe(l.missing).Text)}
+		outcome = answer{Code: diag.CodeOf(err), Error: fmt.Sprintf("no team was made: PE %d has given up %s", m.Rank(), m.awaiting(l.missing))}
 	} else {
 		for _, member := range m.Members {
 			outcome.Values = append(outcome.Values, l.applications[member].Value)
@@ -221,7 +229,7 @@ func (l *leader) listenTo(members []int) {
 func (l *leader) decided() bool {
 	changed := false
 	for member, r := range l.receives {
-		if !r.ended.Load() {
+		if !r.Ended() {
 			continue
 		}
 		var a application
@@ -240,6 +248,15 @@ func (l *leader) decided() bool {
 		return false
 	}
 	return len(l.missing) == 0 && (len(l.applications) > len(l.receives) || l.disputed.IsZero() || time.Since(l.disputed) > disputeGrace)
+}
+
+func (l *leader) hasNews() bool {
+	for _, r := range l.receives {
+		if r.Ended() {
+			return true
+		}
+	}
+	return false
 }
 
 // review works out whom to wait for: those that are in every list.

@@ -1,7 +1,6 @@
 package message
 
 import (
-	"fmt"
 	"math"
 	"sync"
 	"sync/atomic"
@@ -120,8 +119,8 @@ func (t *Team) Run(call diag.Call, o Operation) (Status, error) {
 	r := blocking.Get().(*Request)
 	*r = Request{Operation: o, call: call, team: t, size: size}
 	r.post()
-	if !r.ended.Load() {
-		if err := t.service.drive(r.ended.Load, func() diag.Wait { return r.describe(call) }); err != nil {
+	if !r.Ended() {
+		if err := t.service.drive(r.Ended, func() diag.Wait { return r.describe(call, false) }); err != nil {
 			r.stop(err)
 		}
 	}
@@ -160,13 +159,13 @@ func (r *Request) post() {
 	}
 	if !r.Receive {
 		r.postSend()
-	} else if r.postReceive(false); r.ended.Load() {
+	} else if r.postReceive(false); r.Ended() {
 		s.links[r.team.members[r.status.Source]].report()
 	}
-	if !r.ended.Load() {
+	if !r.Ended() {
 		s.step()
 	}
-	if r.unattended && !r.ended.Load() && (r.gate != nil || r.message != nil || s.remote) {
+	if r.unattended && !r.Ended() && (r.gate != nil || r.message != nil || s.remote) {
 		s.bell.ring() // no neighbour will
 	}
 }
@@ -237,14 +236,17 @@ func (r *Request) stop(err error) {
 	s := r.team.service
 	s.lock()
 	defer s.unlock()
-	if !r.ended.Load() && r.offered && r.link.failure == nil {
+	if !r.Ended() && r.offered && r.link.failure == nil {
 		r.link.drain()
 	}
-	if !r.ended.Load() {
+	if !r.Ended() {
 		r.abort(err)
 		s.bell.ring()
 	}
 }
+
+// Ended reports whether the request has, without driving it.
+func (r *Request) Ended() bool { return r.ended.Load() }
 
 // Cancel ends the request at once.
 func (r *Request) Cancel() {
@@ -255,20 +257,21 @@ func (r *Request) Cancel() {
 // ends the request with that error. One that is cancelled returns its error, and leaves the request running.
 func (r *Request) Await(call diag.Call, limit time.Duration) (bool, error) {
 	s := r.team.service
-	if r.ended.Load() {
+	if r.Ended() {
 		return true, nil
 	}
-	describe := func() diag.Wait { return r.describe(call) }
+	limited := limit < math.MaxInt64
+	describe := func() diag.Wait { return r.describe(call, limited) }
 	if limit == 0 {
-		if (*driver)(s).Progress(); !r.ended.Load() {
+		if (*driver)(s).Progress(); !r.Ended() {
 			s.router.Waiter.Miss(call, func() string { return describe().Text })
 		}
-		return r.ended.Load(), nil
+		return r.Ended(), nil
 	}
-	done := r.ended.Load
-	if limit < math.MaxInt64 {
+	done := r.Ended
+	if limited {
 		start := time.Now()
-		done = func() bool { return r.ended.Load() || time.Since(start) >= limit }
+		done = func() bool { return r.Ended() || time.Since(start) >= limit }
 	}
 	err := s.drive(done, describe)
 	if diag.CodeOf(err) == diag.Cancelled {
@@ -277,7 +280,7 @@ func (r *Request) Await(call diag.Call, limit time.Duration) (bool, error) {
 	if err != nil {
 		r.stop(err)
 	}
-	return r.ended.Load(), nil
+	return r.Ended(), nil
 }
 
 // Result returns the outcome of a request that has ended. An error's message names the call that started it.
@@ -286,22 +289,4 @@ func (r *Request) Result() (Status, error) {
 		return r.status, r.call.Attribute(r.team.service.router.Rank, r.err)
 	}
 	return r.status, nil
-}
-
-func (r *Request) describe(call diag.Call) diag.Wait {
-	t := r.team
-	t.service.lock()
-	defer t.service.unlock()
-	wait := diag.Wait{Call: call, Blocker: diag.NoPE, Limit: t.group.Timeout()}
-	switch m := r.message; {
-	case r.gate != nil:
-		wait.Text = "waiting for its stream to get to the message " + r.topic()
-	case m != nil:
-		wait.Text = fmt.Sprintf("waiting for the data of a message from %s %s", t.describe(int(m.source)), t.topic(int(m.tag)))
-	case r.Receive:
-		wait.Text = fmt.Sprintf("waiting for a message from %s %s", t.describe(r.PE), r.topic())
-	default:
-		wait.Text = fmt.Sprintf("waiting for %s to receive a message of %d bytes %s", t.describe(r.PE), r.size, r.topic())
-	}
-	return wait
 }

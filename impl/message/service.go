@@ -9,6 +9,7 @@
 package message
 
 import (
+	"context"
 	"math/bits"
 	"sync"
 	"sync/atomic"
@@ -19,7 +20,10 @@ import (
 	"goshmem/impl/route"
 	"goshmem/impl/system"
 	"goshmem/impl/transport"
+	"goshmem/impl/wait"
 )
+
+var errEnded = diag.Cancelled.Errorf("the PE has ended before this message. Wait for every request before shmem_finalize")
 
 // Options is what a Service needs from its PE.
 type Options struct {
@@ -173,6 +177,24 @@ func (s *Service) shutDown(err error) {
 	s.abortAll(err, func(*Request) bool { return true })
 }
 
+// finishLimit bounds the wait of Finish, since a peer that has given up may never take what is left.
+const finishLimit = time.Second
+
+// Finish is for a PE whose program has ended while the others go on. It cancels the program's requests, and gets the
+// library's own frames on their way.
+func (s *Service) Finish() {
+	s.lock()
+	s.abortAll(errEnded, func(r *Request) bool { return r.unattended && r.Tag <= MaxTag })
+	s.unlock()
+	ctx, cancel := context.WithTimeout(context.Background(), finishLimit)
+	defer cancel()
+	_ = wait.Poll(ctx, func() (bool, error) {
+		s.lock()
+		defer s.unlock()
+		return !s.needsGoroutine(), nil
+	})
+}
+
 // Release gives up the queues on accelerators and the channel on the network. A later message acquires them anew.
 func (s *Service) Release() error {
 	s.lock()
@@ -183,7 +205,7 @@ func (s *Service) Release() error {
 // Close cancels the requests that are left. Neither their buffers nor the job's memory are touched afterwards.
 func (s *Service) Close() {
 	s.lock()
-	s.shutDown(diag.Cancelled.Errorf("the PE has ended before this message. Wait for every request before shmem_finalize"))
+	s.shutDown(errEnded)
 	if s.reads != nil {
 		s.reads.Close()
 		s.reads = nil
