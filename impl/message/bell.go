@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// bell is a futex in a PE's control area, by which its neighbours wake its threads. It is odd while one sleeps, so ringing
-// costs a system call only then.
+// bell is a futex in a PE's control area, by which its neighbours and its transport wake its threads. It is odd while one
+// sleeps, so ringing costs a system call only then.
 type bell struct{ word atomic.Uint32 }
 
 const futexWait, futexWake = 0, 1 // FUTEX_WAIT and FUTEX_WAKE, which work across processes

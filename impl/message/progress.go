@@ -1,6 +1,7 @@
 package message
 
 import (
+	"slices"
 	"time"
 
 	"goshmem/impl/diag"
@@ -74,7 +75,7 @@ func (d *driver) Sleep(timeout time.Duration) {
 	}
 }
 
-// sleep returns early if a neighbour or another thread has done anything for this PE.
+// sleep returns early if a peer or another thread has done anything for this PE.
 func (s *Service) sleep(timeout time.Duration) {
 	armed := s.bell.arm()
 	if !s.look().moved {
@@ -96,7 +97,7 @@ const (
 	standby    = 500 * time.Microsecond // between looks while threads come anyway; a bell would only slow their peers
 	lingerFor  = 10 * time.Millisecond  // without a request, since starting anew costs the next call microseconds
 
-	// Nothing rings for a gate or the network, or when the world fails.
+	// Nothing rings for a gate or a read over the network, or when the world fails.
 	shortestPoll, longestPoll = 50 * time.Microsecond, 2 * time.Millisecond
 	longestSleep              = 50 * time.Millisecond
 )
@@ -113,7 +114,7 @@ func (s *Service) look() (f findings) {
 	f.moved = s.step()
 	f.called, s.called = s.called, false
 	f.needed = s.needsGoroutine()
-	f.silent = s.remote || s.gated.first != nil
+	f.silent = s.gated.first != nil || s.remote && slices.ContainsFunc(s.polled, func(l *link) bool { return l.remoteRead != nil })
 	return f
 }
 

@@ -165,8 +165,8 @@ func (r *Request) post() {
 	if !r.Ended() {
 		s.step()
 	}
-	if r.unattended && !r.Ended() && (r.gate != nil || r.message != nil || s.remote) {
-		s.bell.ring() // no neighbour will
+	if r.unattended && !r.Ended() && (r.gate != nil || r.message != nil) {
+		s.bell.ring() // no peer will, for what is this PE's to do
 	}
 }
 

@@ -120,6 +120,7 @@ func (s *Service) open() {
 	for pe := range s.router.Size {
 		s.remote = s.remote || s.router.Mapped(pe, s.layout.bell()) == nil
 	}
+	s.router.Watch(s.layout.start, s.layout.ringsAt, s.bell.ring)
 	s.greetings = make([]uint64, greetingWords(s.router.Size))
 	for piece := s.layout.pieces; piece > 0; piece-- {
 		s.spare = append(s.spare, piece-1)

@@ -28,6 +28,7 @@ type Router struct {
 	deviceWords sync.Mutex  // makes this PE's read-modify-write of device memory atomic
 	pinning     sync.Mutex  // guards pinned, and is held while pages are given back
 	choosing    sync.Mutex  // held while accelerator changes
+	watch       atomic.Pointer[watch]
 	replies     sync.Pool
 }
 

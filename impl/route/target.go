@@ -72,6 +72,15 @@ func (r *Router) ReadWords(into, words unsafe.Pointer, n uint64) error {
 	return DeviceError(load(&r.accelerator).Copy(into, words, n))
 }
 
+// watch is a range of the control area, and who hears of the network's atomics there.
+type watch struct {
+	start, end uint64
+	notify     func()
+}
+
+// Watch has notify called after each atomic that the network applies in one range of the control area. It must not wait.
+func (r *Router) Watch(start, end uint64, notify func()) { r.watch.Store(&watch{start, end, notify}) }
+
 // Atomic implements transport.Target. Accelerator runtimes offer the host no atomics, so the owner of a device word
 // has its device apply them or else reads it, changes it and writes it back, one operation at a time.
 func (r *Router) Atomic(at memory.Address, op memory.Atomic) (uint64, error) {
@@ -83,7 +92,11 @@ func (r *Router) Atomic(at memory.Address, op memory.Atomic) (uint64, error) {
 		return 0, err
 	}
 	if view != nil {
-		return op.Apply(memory.Pointer(view)), nil
+		old := op.Apply(memory.Pointer(view))
+		if w := r.watch.Load(); w != nil && at.Segment == memory.Control && at.Offset >= w.start && at.Offset < w.end {
+			w.notify()
+		}
+		return old, nil
 	}
 	r.deviceWords.Lock()
 	defer r.deviceWords.Unlock()

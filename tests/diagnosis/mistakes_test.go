@@ -14,6 +14,7 @@ import (
 
 const (
 	exited     = "exited without calling shmem_finalize while other PEs still wait.*\n"
+	unmatched  = "deadlock: PEs wait for each other, and none has made the send, receive or shmemx_team_create that the other needs.*\n"
 	twoThreads = "PE 2: another thread is in a collective call on SHMEM_TEAM_WORLD.* Called at @."
 )
 
@@ -97,6 +98,21 @@ var mistakes = map[string]string{
 		"  PE 0: in shmem_set_lock (@): waiting for the lock at byte 8 of work, which PE 1 holds\n" +
 		"  PE 1: in shmem_set_lock (@): waiting for the lock at &work, which PE 0 holds\n" +
 		"  PEs 2-3: *",
+
+	"large_sends_in_a_ring": "shmemx_send: PE *: " + unmatched +
+		"  PE 0: in shmemx_send (@): waiting for PE 1 to receive a message of 32768 bytes with tag 7 on SHMEM_TEAM_WORLD\n" +
+		"  PE 1: in shmemx_send *\n  PE 2: in shmemx_send *\n  PE 3: in shmemx_send *",
+	"receive_with_other_tag": "*: " + unmatched +
+		"  PE 2: in shmemx_recv (@): waiting for a message from PE 1 with tag 7 on SHMEM_TEAM_WORLD\n  PEs 0-1,3: in shmem_barrier_all *",
+	"too_many_small_sends": "*: " + unmatched +
+		"  PE 2: in shmemx_send (@): waiting for PE 1 to receive a message of 8 bytes *\n  PEs 0-1,3: in shmem_barrier_all *",
+	"message_too_long": "shmemx_recv: PE 2: the message with tag 7 on SHMEM_TEAM_WORLD does not fit its receive, and is dropped: PE 1 sent 5 of " +
+		"int64, and PE 2 expects up to 4 of int64.* Called at @.",
+	"lists_in_other_order": "shmemx_team_create: PE 2: no team was made, * differ: PE 2 passed [2 3], PE 3 passed [3 2].* Called at @.",
+	"lists_with_other_leaders": "shmemx_team_create: PE *: " + unmatched + "  PE 0: in shmem_barrier_all *\n" +
+		"  PE 1: in shmemx_team_create (@): waiting for PE 2 to make a team of the members [3 2 1] with tag 0 on SHMEM_TEAM_WORLD\n" +
+		"  PE 2: in shmemx_team_create (@): waiting for PE 3 to make a team of the members [3 2] with tag 0 on SHMEM_TEAM_WORLD\n" +
+		"  PE 3: in shmemx_team_create (@): waiting for PE 1 *",
 
 	"cancelled": "shmem_long_wait_until: PE 2: shmemx_cancel has cancelled the wait. Called at @.",
 

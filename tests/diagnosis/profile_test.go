@@ -93,6 +93,7 @@ func testTraffic(t *testing.T, program string) {
 		}
 		transfers[pe][right] += 5*4 + 300
 		transfers[right][pe] += 7 * 8
+		transfers[pe][left] += 9 * 2
 		atomics[pe][left], collectives[1][pe] = 1, 50
 	}
 	for name, job := range map[string]func(*testing.T) harness.Command{

@@ -60,6 +60,8 @@ CASE(traffic) {
     shmem_long_get((long *)out[2], (long *)in, 7, right);
     shmem_long_atomic_add(counters, 1, left);
     shmem_broadcastmem(SHMEM_TEAM_WORLD, out[3], in, 50, 1);
+    shmemx_send(SHMEM_TEAM_WORLD, in, 9, SHMEMX_TYPE_INT16, left, 0);
+    shmemx_recv(SHMEM_TEAM_WORLD, out[3], 9, SHMEMX_TYPE_INT16, right, 0, NULL);
 }
 
 CASE(no_finalize) {

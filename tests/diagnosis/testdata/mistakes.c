@@ -145,6 +145,32 @@ CASE(teams_in_a_ring) {
     if (me < 3) shmem_team_sync(pairs[me]);
 }
 
+CASE(large_sends_in_a_ring) { shmemx_send(WORLD, in, 4096, SHMEMX_TYPE_INT64, right, 7); }
+
+CASE(receive_with_other_tag) {
+    if (me == 1) shmemx_send(WORLD, in, 1, SHMEMX_TYPE_INT64, 2, 6);
+    if (me == 2) shmemx_recv(WORLD, out, 1, SHMEMX_TYPE_INT64, 1, 7, NULL);
+}
+
+CASE(too_many_small_sends) {
+    while (me == 2) shmemx_send(WORLD, in, 1, SHMEMX_TYPE_INT64, 1, 7);
+}
+
+CASE(message_too_long) {
+    if (me == 1) shmemx_send(WORLD, in, 5, SHMEMX_TYPE_INT64, 2, 7);
+    if (me == 2) shmemx_recv(WORLD, out, 4, SHMEMX_TYPE_INT64, SHMEMX_ANY_SOURCE, SHMEMX_ANY_TAG, NULL);
+}
+
+CASE(lists_in_other_order) {
+    shmem_team_t team;
+    if (me >= 2) shmemx_team_create(WORLD, (int[]){me, 5 - me}, 2, 0, &team);
+}
+
+CASE(lists_with_other_leaders) {
+    shmem_team_t team;
+    if (me >= 1) shmemx_team_create(WORLD, (int[]){3, 2, 1}, me == 2 ? 2 : 3, 0, &team);
+}
+
 CASE(lock_into_barrier) {
     if (me == 2) shmem_set_lock(&lock);
     shmem_barrier_all();
