@@ -63,5 +63,12 @@ void vendor::close_own_heap(void *block) {
     SUCCEEDS(aclshmem_finalize());
 }
 
+bool vendor::is_emulated() { return true; }
+
+void vendor::fail(Calls calls) {
+    const char *names[] = {"", "aclrtMemcpy", "aclrtQueryEventStatus"};
+    SUCCEEDS(aclemuSet("ACLEMU_FAIL", names[calls]));
+}
+
 uint64_t vendor::live_objects() { return aclemuCount("live") + aclemuCount("live.init"); }
 uint64_t vendor::pointer_queries() { return aclemuCount("aclrtPointerGetAttributes"); }

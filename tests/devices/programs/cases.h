@@ -1,6 +1,7 @@
 /* Runs all cases in two jobs, one after the other. The argument is the number of PEs. */
 #pragma once
 
+#include "failures.h"
 #include "memory.h"
 #include "operations.h"
 #include "streams.h"
@@ -31,6 +32,7 @@ int main(int argc, char **argv) {
 
     initialise();
     the_vendors_heap_may_come_first();
+    if (vendor::is_emulated()) a_failing_device_ends_the_operation();
     shmem_finalize();
     CHECK(vendor::live_objects() == own_objects);
     CHECK(vendor::current_device() == device);

@@ -4,7 +4,10 @@
 
 #if __has_include(<gpuemu.h>)
 #include <gpuemu.h>
+#define EMULATED true
 #else
+#define EMULATED false
+#define gpuemu_set(name, value) ((void)(value), 0)
 #define gpuemu_count(name) 0
 #endif
 
@@ -16,6 +19,7 @@ int vendor::kind() { return SHMEMX_DEVICE_CUDA; }
 int vendor::other_kind() { return SHMEMX_DEVICE_ASCEND; }
 
 int vendor::begin() {
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 1); /* so that a gate holds back no other stream */
     int count;
     SUCCEEDS(cudaGetDeviceCount(&count));
     int index = (me + 1) % count;
@@ -73,6 +77,13 @@ void *vendor::open_own_heap(size_t bytes) {
 void vendor::close_own_heap(void *block) {
     nvshmem_free(block);
     nvshmem_finalize();
+}
+
+bool vendor::is_emulated() { return EMULATED; }
+
+void vendor::fail(Calls calls) {
+    const char *names[] = {"", "cuMemcpyAsync", "cuEventQuery"};
+    SUCCEEDS(gpuemu_set("GPUEMU_FAIL", names[calls]));
 }
 
 /* The runtime loads the program's own module late, and keeps it. */

@@ -51,7 +51,10 @@ static void while_capturing(shmemx_stream_t on, const std::function<void()> &wor
 /* The heap of the vendor's own SHMEM interface. */
 static void *open_own_heap(size_t bytes);
 static void close_own_heap(void *block);
-/* Both are 0 on hardware. */
+enum Calls { NO_CALLS, COPIES, QUERIES };
+static bool is_emulated();
+/* The rest do nothing on hardware, and give 0. */
+static void fail(Calls calls);
 static uint64_t live_objects();
 static uint64_t pointer_queries();
 } // namespace vendor
