@@ -142,3 +142,4 @@ def _start(plan: Call, requests: list[_request.Request]) -> None:
     for routine, parameters in plan.routines:
         nonblocking = getattr(lib, f"{routine}_nb")
         requests.append(_request.start(nonblocking, plan.team.handle, *parameters, keep=plan.buffers, stream=stream))
+        plan.team.last_request = requests[-1]

@@ -67,6 +67,14 @@ _OPERATIONS = {
     "shmemx_recv": "recv",
 }
 
+_DTYPES = {
+    "float": "float32",
+    "double": "float64",
+    "float16 complex": "complex32",
+    "float complex": "complex64",
+    "double complex": "complex128",
+}
+
 _LISTED_TENSORS = 8
 
 # The global rank of each PE that has shared a group with this one.
@@ -75,11 +83,13 @@ rank_of_pe: dict[int, int] = {}
 
 def translate(error: goshmem.Error, context: str) -> BackendError:
     """Returns the exception to raise for an error of the library or of this package."""
-    text = re.sub(r"^shmem\w+: ", "", str(error))
+    text = re.sub(r"^shmem\w+: (PE \d+: )?", "", str(error))
     text = re.sub(rf"called {REFUSAL}(_nb)?\b( ?\([^)]*\))?", "had its arguments refused", text)
     text = re.sub(r"\b(shmemx_\w+?)(_nb)?\b", lambda routine: _OPERATIONS.get(routine[1], routine[0]), text)
     text = re.sub(r"\bPE(s?) (\d+(?:[-,]\d+)*)", _name_ranks, text)
     text = re.sub(r"\b(Every|every|this|Each|each|other) PE", r"\1 rank", text)
+    text = re.sub(r"\b(the|The) team\b", r"\1 group", text)
+    text = re.sub(r"\b(float16|float|double)( complex)?\b(?![-\[])", lambda name: _DTYPES.get(name[0], name[0]), text)
     text = re.sub(r" Called at \S+$", "", text)  # a place in ctypes
     kind = next((ours for theirs, ours in _CLASSES.items() if isinstance(error, theirs)), BackendError)
     return kind(f"{context}: {text}")
@@ -115,6 +125,6 @@ def describe(argument: object) -> str:
         if len(argument) > _LISTED_TENSORS:
             items.append("...")
         return f"[{', '.join(items)}]"
-    if isinstance(argument, ReduceOp):
+    if type(argument) is ReduceOp:  # isinstance would take a RedOpType too
         return describe(argument.op)  # type: ignore[attr-defined]
     return str(getattr(argument, "name", argument))

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch._C._distributed_c10d import Store
 from torch.autograd import profiler
 
+from goshmem import Error
 from goshmem._library import last_error, lib, take_error
 from goshmem.torch import _callers, _collectives, _membership, _messages
 from goshmem.torch._call import fail, run
@@ -58,7 +59,9 @@ class ProcessGroup(_Base):  # type: ignore[misc]
                 address = tensor.data_ptr()
                 try:
                     if lib.shmemx_team_allreduce(team.handle, address, address, tensor.numel(), kind, operation):
-                        raise fail(team, last_error(), "all_reduce", (tensors, opts.reduceOp))
+                        raise last_error()
+                except Error as error:
+                    raise fail(team, error, "all_reduce", (tensors, opts.reduceOp)) from None
                 except KeyboardInterrupt:
                     take_error()
                     raise
@@ -71,7 +74,9 @@ class ProcessGroup(_Base):  # type: ignore[misc]
         if blocking and team.handle and not team.copying and not profiler._is_profiler_enabled and opts.timeout <= _NO_TIMEOUT:
             try:
                 if lib.shmemx_team_sync(team.handle):
-                    raise fail(team, last_error(), "barrier", ())
+                    raise last_error()
+            except Error as error:
+                raise fail(team, error, "barrier", ()) from None
             except KeyboardInterrupt:
                 take_error()
                 raise
@@ -184,6 +189,8 @@ class ProcessGroup(_Base):  # type: ignore[misc]
         _membership.leave(self._team)
 
     def abort(self) -> None:
+        if self._team.last_request:
+            self._team.last_request.cancel()
         _membership.leave(self._team)
 
     def _get_backend(self, device: torch.device) -> "ProcessGroup":

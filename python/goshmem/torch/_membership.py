@@ -12,7 +12,7 @@ from pathlib import Path
 import torch.distributed as dist
 from torch._C._distributed_c10d import _DistributedBackendOptions
 
-from goshmem import ArgumentError, Error, MismatchError, PEFailedError, _constants, _job, _request
+from goshmem import ArgumentError, Error, PEFailedError, _constants, _job, _request
 from goshmem._library import call, lib, refuse_forked_child
 from goshmem.torch import _errors, _meeting
 from goshmem.torch._team import Team, seconds_of
@@ -24,6 +24,8 @@ _job_name = _FOREIGN_JOB
 _default_team: Team | None = None
 # Another backend's default group, under which a subgroup has started the job, and that subgroup's time-out.
 _host: tuple[weakref.ref[dist.ProcessGroup], float] | None = None
+# The last collective of each destroyed group, if that was still under way.
+_unfinished: list[_request.Request] = []
 
 
 def join(options: _DistributedBackendOptions, backends: dict[str, str]) -> Team:
@@ -130,28 +132,17 @@ def _create_team(parent: int, members: list[int], name: str) -> int:
 
 
 def leave(team: Team) -> None:
-    """Destroys a group's team. Only the default group's waits for the other ranks."""
+    """Destroys a group's team. That waits for other ranks only if it ends the job."""
     global _default_team
     handle = team.close()
     if handle == _constants.TEAM_INVALID or not _job.running():
         return
-    try:
-        with contextlib.suppress(Error):  # the team then goes with the job
-            if team is _default_team:
-                _default_team = None
-                _await_destruction(handle)
-            else:
-                _request.start(lib.shmemx_team_destroy_nb, handle, stream=None)
-    finally:
-        _release_job(team.seconds)
-
-
-def _await_destruction(handle: int) -> None:
-    """Gives each collective that the other ranks still call a mismatch, until they too destroy the group."""
-    while True:
-        with contextlib.suppress(MismatchError):
-            _request.start(lib.shmemx_team_destroy_nb, handle, stream=None).wait()
-            return
+    if team is _default_team:
+        _default_team = None
+    _unfinished[:] = [request for request in (*_unfinished, team.last_request) if request and not request.done()]
+    with contextlib.suppress(Error):  # the team then goes with the job
+        _request.start(lib.shmemx_team_destroy_nb, handle, stream=None)
+    _release_job(team.seconds)
 
 
 def _end_job_of_former_host() -> None:
@@ -181,10 +172,17 @@ def _release_job(seconds: float) -> None:
         _job.before_end.remove(limit_wait)
 
 
+def _finish_collectives() -> None:
+    """The job's end would cancel them, and other ranks may be waiting for their results."""
+    while _unfinished:
+        _unfinished.pop().done(None)
+
+
 def _forget_job() -> None:
     global _job_name
     _job_name = _FOREIGN_JOB
     _errors.rank_of_pe.clear()
 
 
+_job.before_end.append(_finish_collectives)
 _job.after_end.append(_forget_job)

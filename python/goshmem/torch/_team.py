@@ -25,6 +25,8 @@ class Team:
         self.name = name
         self.seconds = 0.0
         self.completer = Completer()
+        # Collectives end in the order of their calls, so this one stands for all that are under way.
+        self.last_request: _request.Request | None = None
         # The collectives whose results have yet to be copied into the program's tensors.
         self.copying: set[weakref.ref[Work]] = set()
         # The operations begun since _start_coalescing, if that is in force.
@@ -62,7 +64,7 @@ class Team:
         routine = f"{_errors.REFUSAL}_nb"
         with contextlib.suppress(Error):  # then the team is out of use anyway
             for _ in range(collectives):
-                _request.start(getattr(lib, routine), self.handle, None, None, 0, _constants.TYPE_UINT8)
+                self.last_request = _request.start(getattr(lib, routine), self.handle, None, None, 0, _constants.TYPE_UINT8)
 
     def close(self) -> int:
         """Refuses all later operations, and returns the handle for its destruction."""

@@ -97,7 +97,7 @@ def arithmetic(tensor: Tensor, op: Reduction) -> tuple[int, int, float | Tensor 
     kind = hash(op)
     if kind in OPS:
         return TYPES[tensor.dtype], OPS[kind], None
-    if kind != _PREMUL_SUM or not isinstance(op, ReduceOp):
+    if kind != _PREMUL_SUM or type(op) is not ReduceOp:
         raise ArgumentError("the operation is no ReduceOp, or a PREMUL_SUM without its factor")
     if not (tensor.is_floating_point() or tensor.is_complex()):
         raise ArgumentError(f"PREMUL_SUM needs a floating-point tensor, not {tensor.dtype}")
