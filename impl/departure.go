@@ -49,11 +49,11 @@ func exitInGoodOrder(pe *PE) {
 	pe.members.Leave()
 }
 
-// standBy takes this PE's part in the agreement by which the others close each heap. It leaves its own to the process's
+// standBy takes this PE's part in the agreements of the others' Accelerator.close. It leaves its own heaps to the process's
 // exit, since the vendor's runtime may have ended already.
 func (a *Accelerator) standBy() {
 	for _, id := range []memory.Segment{memory.DeviceHost, memory.Device, memory.Selected} {
-		if a.Heap(id) != nil {
+		if a.Heap(id) != nil && (id != memory.Selected || !a.anyPEKeeps()) {
 			_ = agree.Outcome(a.pe.members, nil)
 		}
 	}

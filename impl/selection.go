@@ -87,12 +87,17 @@ func (a *Accelerator) deselect() error {
 		return selection.Close()
 	}
 	err := releaseContexts(a.pe)
-	kept, _ := agree.Values(a.pe.members, a.kept.Load(), nil) // if that fails, so does closing the heap
-	if a.kept.Load() || slices.Contains(kept, true) {
+	if a.anyPEKeeps() {
 		a.detachHeap(memory.Selected)
 		return err
 	}
 	return errors.Join(err, a.closeHeap(memory.Selected), selection.Close())
+}
+
+// anyPEKeeps reports whether the selected device's heap is to outlive the job. All PEs ask together.
+func (a *Accelerator) anyPEKeeps() bool {
+	kept, _ := agree.Values(a.pe.members, a.kept.Load(), nil) // if that fails, so does closing the heap
+	return a.kept.Load() || slices.Contains(kept, true)
 }
 
 // Reached marks the present end of a stream, and returns a test of whether the stream has got there. Call it on the

@@ -25,6 +25,7 @@ func TestLifecycle(t *testing.T) {
 	run := func(t *testing.T, arguments string, env []string) harness.Result {
 		return harness.Command{Args: append([]string{program}, strings.Fields(arguments)...), Env: env}.Run(t).RequireSuccess(t)
 	}
+	emulatedGPU := []string{"HOST=localhost", "LD_LIBRARY_PATH=" + harness.Built(t, "lib/goshmem/gpu-emulator/lib")}
 	// The cases mostly sleep, so more run at once than t.Parallel would allow.
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -47,6 +48,9 @@ func TestLifecycle(t *testing.T) {
 		{"all_wait_for_exited 3", mapped, "0 0 0 0"},
 		{"exit_at_once 0", mapped, "0 0 0 0"},
 		{"exit_at_once 2", tcp, "0 0 0 0"},
+		{"exit_with_device_heap 1", emulatedGPU, "0 0 0 0"},
+		{"messages 0", mapped, "0 0 0 0"},
+		{"messages 0", tcp, "0 0 0 0"},
 		{"cycles", mapped, "0 0 0 0"},
 		{"cycles", tcp, "0 0 0 0"},
 		{"mistakes", mapped, "0 0 0 0"},

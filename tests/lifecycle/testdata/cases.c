@@ -116,6 +116,38 @@ static void exit_at_once(void) {
     EXPECT(!take_error());
 }
 
+/* The PE that finalizes closes the heap together with those that only exit. */
+static void exit_with_device_heap(void) {
+    join(me, PES);
+    EXPECT(!shmemx_device_select(SHMEMX_DEVICE_CUDA, 0));
+    EXPECT(shmemx_device_malloc(4096));
+    if (me == leaver) shmem_finalize();
+    EXPECT(!take_error());
+}
+
+/* Messages arrive although their sender has exited, and further ones fail. */
+static void messages(void) {
+    join(me, PES);
+    static char large[1 << 20];
+    int value = me;
+    if (me == leaver) {
+        for (int pe = 1; pe < PES; pe++) EXPECT(!shmemx_send(SHMEM_TEAM_WORLD, &value, 1, SHMEMX_TYPE_INT32, pe, 0));
+        return;
+    }
+    EXPECT(shmemx_recv(SHMEM_TEAM_WORLD, &value, 1, SHMEMX_TYPE_INT32, leaver, 1, NULL));
+    expect_failure_naming(leaver);
+    EXPECT(!shmemx_recv(SHMEM_TEAM_WORLD, &value, 1, SHMEMX_TYPE_INT32, leaver, 0, NULL) && value == leaver);
+    EXPECT(shmemx_send(SHMEM_TEAM_WORLD, large, sizeof large, SHMEMX_TYPE_UINT8, leaver, 0));
+    expect_failure_naming(leaver);
+    if (me != 1) {
+        EXPECT(!shmemx_send(SHMEM_TEAM_WORLD, large, sizeof large, SHMEMX_TYPE_UINT8, 1, 2));
+        return;
+    }
+    for (int pe = 2; pe < PES; pe++) EXPECT(!shmemx_recv(SHMEM_TEAM_WORLD, large, sizeof large, SHMEMX_TYPE_UINT8, pe, 2, NULL));
+    EXPECT(shmemx_recv(SHMEM_TEAM_WORLD, &value, 1, SHMEMX_TYPE_INT32, SHMEMX_ANY_SOURCE, 0, NULL));
+    EXPECT(take_error() == SHMEMX_ERR_PE_FAILED && strstr(message, "PEs 0,2-3 have exited"));
+}
+
 static int count_entries(const char *path) {
     DIR *folder = opendir(path);
     int count = 0;
@@ -220,7 +252,8 @@ int main(int argc, char **argv) {
         const char *name;
         void (*body)(void);
     } cases[] = {NAMED(death),  NAMED(early_exit), NAMED(death_after_first_exit), NAMED(all_wait_for_exited), NAMED(exit_at_once),
-                 NAMED(cycles), NAMED(mistakes),   NAMED(without_the_flag),       NAMED(signals)};
+                 NAMED(cycles), NAMED(mistakes),   NAMED(without_the_flag),       NAMED(signals),             NAMED(messages),
+                 NAMED(exit_with_device_heap)};
     leaver = argc > 2 ? atoi(argv[2]) : 0;
     way = argc > 3 ? argv[3] : "";
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
