@@ -12,7 +12,7 @@ import (
 
 // lossGrace is how long waits go on after the news of a lost PE. It may have died just after its last collective, which
 // slower PEs have yet to finish.
-const lossGrace = 200 * time.Millisecond
+const lossGrace = 100 * time.Millisecond
 
 // departures is what a world knows of the PEs that have gone. It is a bootstrap.DepartureListener.
 type departures struct {
