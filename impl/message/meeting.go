@@ -1,11 +1,9 @@
 package message
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
-	"time"
 
 	"goshmem/impl/diag"
 	"goshmem/impl/memory"
@@ -111,9 +109,13 @@ func (m *Meeting) end() {
 	delete(m.Team.meetings, m.Tag)
 }
 
-// send starts a message that nobody has to wait for.
-func (m *Meeting) send(member, tag int, content any) *Request {
+func encode(content any) []byte {
 	text, _ := json.Marshal(content) // it holds only numbers, bytes and text
+	return text
+}
+
+// send starts a message that nobody has to wait for.
+func (m *Meeting) send(member, tag int, text []byte) *Request {
 	r := &Request{
 		Operation: Operation{Element: memory.Uint8, Buffer: memory.Pointer(text), PE: member, Tag: tag},
 		call:      m.Call, team: m.Team, size: uint64(len(text)), unattended: true,
@@ -159,134 +161,22 @@ func (m *Meeting) describe(missing []int, over func() bool) diag.Wait {
 // apply is the part of a member that does not lead.
 func (m *Meeting) apply(leader int, mine application) ([][]byte, error) {
 	answered := m.receive(leader, answerTags|int(mine.Attempt))
-	applied := m.send(leader, applicationTags|m.Tag, mine)
-	if err := m.Team.service.drive(answered.Ended, func() diag.Wait { return m.describe([]int{leader}, answered.Ended) }); err != nil {
+	applied := m.send(leader, applicationTags|m.Tag, encode(mine))
+	over := func() bool { return answered.Ended() || applied.Ended() && applied.err != nil }
+	if err := m.Team.service.drive(over, func() diag.Wait { return m.describe([]int{leader}, over) }); err != nil {
 		answered.stop(err)
+	} else if !answered.Ended() {
+		answered.stop(applied.err)
 	}
 	var outcome answer
 	if err := answered.decode(&outcome); err != nil {
 		m.Unanswered = true
 		applied.stop(err)
-		m.send(leader, applicationTags|m.Tag, application{})
+		m.send(leader, applicationTags|m.Tag, encode(application{}))
 		return nil, err
 	}
 	if outcome.Code != 0 {
 		return nil, outcome.Code.Errorf("%s", outcome.Error)
 	}
 	return outcome.Values, nil
-}
-
-// disputeGrace is how long a leader that has seen different lists waits for PEs that are in only some of them.
-const disputeGrace = time.Second
-
-// leader is the state of the member that leads. Its maps are by member.
-type leader struct {
-	*Meeting
-	applications  map[int]application
-	receives      map[int]*Request
-	missing       []int     // without which it cannot decide
-	disputed      time.Time // when it first saw different lists
-	mismatch, err error
-}
-
-func (m *Meeting) lead(mine application) ([][]byte, error) {
-	l := leader{Meeting: m, applications: map[int]application{m.Team.rank: mine}, receives: map[int]*Request{}}
-	l.listenTo(m.Members)
-	l.review()
-	err := m.Team.service.drive(l.decided, func() diag.Wait { return m.describe(l.missing, l.hasNews) })
-	for _, r := range l.receives {
-		r.Cancel()
-	}
-	var outcome answer
-	if l.mismatch != nil {
-		err = l.mismatch
-		outcome = answer{Code: diag.Mismatch, Error: err.Error()}
-	} else if err = cmp.Or(err, l.err); err != nil {
-		outcome = answer{Code: diag.CodeOf(err), Error: fmt.Sprintf("no team was made: PE %d has given up %s", m.Rank(), m.awaiting(l.missing))}
-	} else {
-		for _, member := range m.Members {
-			outcome.Values = append(outcome.Values, l.applications[member].Value)
-		}
-	}
-	for member, a := range l.applications {
-		if member != m.Team.rank {
-			m.send(member, answerTags|int(a.Attempt), outcome)
-		}
-	}
-	return outcome.Values, err
-}
-
-func (l *leader) listenTo(members []int) {
-	for _, member := range members {
-		if member != l.Team.rank && l.receives[member] == nil {
-			l.receives[member] = l.receive(member, applicationTags|l.Tag)
-		}
-	}
-}
-
-// decided takes the applications that have come, and reports whether the leader can answer. It goes on listening to a
-// member that has applied, since that may give up and apply again.
-func (l *leader) decided() bool {
-	changed := false
-	for member, r := range l.receives {
-		if !r.Ended() {
-			continue
-		}
-		var a application
-		if l.err = r.decode(&a); l.err != nil {
-			return true
-		}
-		delete(l.applications, member)
-		if a.Members != nil {
-			l.applications[member] = a
-		}
-		l.receives[member] = l.receive(member, applicationTags|l.Tag)
-		changed = true
-	}
-	if changed {
-		l.review()
-		return false
-	}
-	return len(l.missing) == 0 && (len(l.applications) > len(l.receives) || l.disputed.IsZero() || time.Since(l.disputed) > disputeGrace)
-}
-
-func (l *leader) hasNews() bool {
-	for _, r := range l.receives {
-		if r.Ended() {
-			return true
-		}
-	}
-	return false
-}
-
-// review works out whom to wait for: those that are in every list.
-func (l *leader) review() {
-	l.missing = slices.DeleteFunc(slices.Clone(l.Members), func(member int) bool { return l.applications[member].Members != nil })
-	differ := false
-	for _, a := range l.applications {
-		if !slices.Equal(a.Members, l.Members) {
-			differ = true
-			l.listenTo(a.Members)
-			l.missing = slices.DeleteFunc(l.missing, func(member int) bool { return !slices.Contains(a.Members, member) })
-		}
-	}
-	if !differ {
-		return
-	}
-	l.mismatch = l.explainLists()
-	if l.disputed.IsZero() {
-		l.disputed = time.Now()
-		l.Team.service.failed(l.Call, l.mismatch)
-	}
-}
-
-func (l *leader) explainLists() error {
-	var lists diag.Tally
-	for member, pe := range l.Team.members {
-		if a, applied := l.applications[member]; applied {
-			lists.Add(pe, listOf(a.Members))
-		}
-	}
-	return diag.Mismatch.Errorf("no team was made, since the lists of members %s differ: %s. All members must pass the same list, in the "+
-		"same order", l.Team.topic(l.Tag), lists.Join(" passed ", ", "))
 }

@@ -26,6 +26,7 @@ func (l *link) grantPieces() (moved bool) {
 	if l.mapped() {
 		window = mappedWindow
 	}
+	window = min(window, int(l.layout.pieces)/2) // a peer that is stopped must not hold all of a small pool
 	for l.granting.first != nil && l.granted.Len() < window && len(s.spare) > 0 {
 		m, piece := l.granting.front(), s.spare[len(s.spare)-1]
 		n := min(m.size-m.asked, pieceSize)

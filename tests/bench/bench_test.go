@@ -25,12 +25,12 @@ func briefly(t *testing.T, compilerFlags string, arguments ...string) (tables, f
 }
 
 func TestEveryRowGivesRightAnswers(t *testing.T) {
-	tables, folder, err := briefly(t, "", "--no-peer", "--modes", "host", "--parts", "table,training,threads,idle")
+	tables, folder, err := briefly(t, "", "--no-peer", "--modes", "host", "--parts", "table,training,messages,threads,idle")
 	require.NoError(t, err)
 	for _, r := range tableRows(options{}) {
 		assert.Regexp(t, "(?m)^\\| `"+r.String()+"` \\| [0-9.]+ [nµm]?s \\|$", tables)
 	}
-	for file, wanted := range map[string]string{"table": "barrier", "training": "alltoallv_4m", "threads": "`fetch_add` | 4", "idle": "20ms"} {
+	for file, wanted := range map[string]string{"table": "barrier", "training": "alltoallv_4m", "messages": "send_nb_4m", "threads": "`fetch_add` | 4", "idle": "20ms"} {
 		saved, err := os.ReadFile(filepath.Join(folder, file+"-host.md"))
 		require.NoError(t, err)
 		assert.Contains(t, string(saved), wanted)

@@ -85,6 +85,7 @@ var parts = []part{
 		name: "training", program: "training", table: timeTable, peerFlags: []string{"-DWITH_MPI"},
 		rows: func(options) []row { return []row{{"reduce_scatter", 4 * mib}, {"alltoallv", 4 * mib}} },
 	},
+	{name: "messages", program: "messages", rows: messageRows, table: timeTable, oursAlone: true, everyMode: true},
 	{
 		name: "threads", program: "threads", table: threadTable, oursAlone: true, launch: []string{"--bind-to", "none"},
 		rows: func(options) []row {
@@ -110,6 +111,12 @@ func tableRows(options) []row {
 		{"ping_pong", 0}, {"random_add", 0}, {"lock_unlock", 0}, {"barrier", 0},
 		{"sum_float", 4}, {"sum_float", 64 * kib}, {"sum_float", 4 * mib}, {"broadcast_sync", 8}, {"broadcast_sync", mib},
 		{"fcollect", 8}, {"fcollect", 256 * kib}, {"alltoall", 8}, {"alltoall", 256 * kib}, {"malloc_free", 4 * kib},
+	}
+}
+
+func messageRows(options) []row {
+	return []row{
+		{"send", 4}, {"send_nb", 4}, {"send", 16 * kib}, {"send", 64 * kib}, {"send", 4 * mib}, {"send_nb", 4 * mib}, {"send_symmetric", 4 * mib},
 	}
 }
 
