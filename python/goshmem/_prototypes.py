@@ -38,7 +38,6 @@ _ROUTINES: dict[str, Prototype] = {
     "shmem_calloc": (ADDRESS, c_size_t, c_size_t),
     "shmem_free": (None, POINTER),
     "shmem_ptr": (ADDRESS, POINTER, c_int),
-    "shmem_addr_accessible": (c_int, POINTER, c_int),
     "shmemx_keep_mapped": (ADDRESS, POINTER, c_size_t, c_int),
     "shmemx_query_heap": (None, POINTER, POINTER),
     "shmemx_device_select": (c_int, c_int, c_int),

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -290,8 +291,13 @@ def wait_with_a_handler():
     word = goshmem.zeros(1, "int64")
     handled = []
     previous = signal.signal(signal.SIGINT, lambda *_: handled.append(True))
-    threading.Timer(0.02, os.kill, (os.getpid(), signal.SIGINT)).start()
-    ender = threading.Timer(0.1, goshmem.atomic_set, (word, 1, goshmem.my_pe()))
+
+    def press_and_then_signal():
+        os.kill(os.getpid(), signal.SIGINT)
+        time.sleep(0.05)  # in which a cancellation would end the wait
+        goshmem.atomic_set(word, 1, goshmem.my_pe())
+
+    ender = threading.Timer(0.02, press_and_then_signal)
     ender.start()
     assert goshmem.signal_wait(word, 1) == 1
     ender.join()
