@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.autograd import profiler
 
 from goshmem import ArgumentError, Error, _constants, _device, _request
+from goshmem._interrupt import arm
 from goshmem._library import call, lib
 from goshmem.torch import _errors, _tensors
 from goshmem.torch._team import Team
@@ -117,6 +118,7 @@ def _run(team: Team, waits: bool, operation: Callable[..., None], arguments: tup
         # Of several routines all must be called even if one fails, as they are on a rank that does not wait.
         if waits and plan.device is None and len(plan.routines) == 1:
             routine, parameters = plan.routines[0]
+            arm()
             call(getattr(lib, routine), team.handle, *parameters)
         else:
             _start(plan, requests)

@@ -11,6 +11,7 @@ from torch._C._distributed_c10d import Store
 from torch.autograd import profiler
 
 from goshmem import Error
+from goshmem._interrupt import arm
 from goshmem._library import last_error, lib, take_error
 from goshmem.torch import _callers, _collectives, _membership, _messages
 from goshmem.torch._call import fail, run
@@ -28,6 +29,7 @@ Tensors = Sequence[Tensor]
 Timeout = timedelta | None
 
 _NO_TIMEOUT = timedelta(0)
+_SHORTEST_SECONDS = 0.001
 
 
 class ProcessGroup(_Base):  # type: ignore[misc]
@@ -58,6 +60,7 @@ class ProcessGroup(_Base):  # type: ignore[misc]
             if kind is not None and operation is not None and tensor.is_cpu and is_flat(tensor) and opts.timeout <= _NO_TIMEOUT:
                 address = tensor.data_ptr()
                 try:
+                    arm()
                     if lib.shmemx_team_allreduce(team.handle, address, address, tensor.numel(), kind, operation):
                         raise last_error()
                 except Error as error:
@@ -73,6 +76,7 @@ class ProcessGroup(_Base):  # type: ignore[misc]
         blocking = waits(opts)
         if blocking and team.handle and not team.copying and not profiler._is_profiler_enabled and opts.timeout <= _NO_TIMEOUT:
             try:
+                arm()
                 if lib.shmemx_team_sync(team.handle):
                     raise last_error()
             except Error as error:
@@ -85,7 +89,8 @@ class ProcessGroup(_Base):  # type: ignore[misc]
 
     def monitored_barrier(self, timeout: Timeout = None, wait_all_ranks: bool = False) -> None:
         """Every barrier that times out names all the ranks that have not come."""
-        run(self._team, True, seconds_of(timeout), _collectives.barrier)
+        seconds = 0.0 if timeout is None else max(seconds_of(timeout), _SHORTEST_SECONDS)
+        run(self._team, True, seconds, _collectives.barrier)
 
     def allreduce_coalesced(self, tensors: Tensors, opts: Any = None) -> Any:
         return run(self._team, waits(opts), _seconds(opts), _collectives.all_reduce_coalesced, tensors, _op(opts))

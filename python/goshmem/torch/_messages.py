@@ -8,6 +8,7 @@ from typing import Any
 from torch import Tensor
 
 from goshmem import ArgumentError, Error, MismatchError, _constants, _request
+from goshmem._interrupt import arm
 from goshmem._library import call, lib
 from goshmem._prototypes import CStatus
 from goshmem.torch import _errors
@@ -28,6 +29,7 @@ def send(team: Team, waits: bool, tensors: Sequence[Tensor], rank: int, tag: int
         kind, width = element_type(source)
         arguments = (team.handle, source.data_ptr(), source.numel() * width, kind, rank, tag)
         if waits and plan.device is None:
+            arm()
             call(lib.shmemx_send, *arguments)
             return FINISHED
         request = _request.start(lib.shmemx_send_nb, *arguments, keep=source, stream=plan.stream())
@@ -48,6 +50,7 @@ def recv(team: Team, waits: bool, tensors: Sequence[Tensor], rank: int | None, t
         arguments = (team.handle, dest.data_ptr(), count, kind, _constants.ANY_SOURCE if rank is None else rank, tag)
         if waits and plan.device is None:
             status = CStatus()
+            arm()
             call(lib.shmemx_recv, *arguments, ctypes.byref(status))
             if status.count != count:
                 raise _too_short(team, status.source, status.count // width, dest)

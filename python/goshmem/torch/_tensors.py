@@ -85,9 +85,11 @@ def overlap(first: Tensor, second: Tensor) -> bool:
 def element_type(tensor: Tensor) -> tuple[int, int]:
     """Returns the type as which a tensor is moved, and how many of those make one of its elements."""
     known = TYPES.get(tensor.dtype)
-    if known is None:
-        return _constants.TYPE_UINT8, tensor.element_size()
-    return known, 1
+    if known is not None:
+        return known, 1
+    if tensor.is_quantized:
+        raise ArgumentError("a quantized tensor's scale is not among its elements. Pass its int_repr(), or dequantize it")
+    return _constants.TYPE_UINT8, tensor.element_size()
 
 
 def arithmetic(tensor: Tensor, op: Reduction) -> tuple[int, int, float | Tensor | None]:

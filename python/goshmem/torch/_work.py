@@ -5,6 +5,7 @@ import ctypes
 import queue
 import threading
 import time
+import traceback
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any
@@ -178,9 +179,14 @@ class Work(dist.Work):
         with self._lock:
             promise = self._promise
             self._promise = None
-        if promise is not None:
-            error = self.exception()
+        if promise is None:
+            return
+        error = self.exception()
+        try:
             promise.set_result(self.outputs if error is None else str(error))
+        except RuntimeError as failure:  # for device tensors it records events
+            if not promise.done():
+                promise.set_result(f"{self._describe()}: {failure}")
 
 
 class Batch(Work):
@@ -285,6 +291,8 @@ def _complete(work: Work) -> None:
         if not _exiting:
             work.settle()
             work._fulfil()
+    except Exception:  # the group's later futures need this thread
+        traceback.print_exc()
     finally:
         _in_pytorch.discard(thread)
 

@@ -237,6 +237,7 @@ def interrupt():
     group = dist.new_group()
     if rank == 0:
         future = dist.barrier(async_op=True).get_future()
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # as Jupyter does for each cell
         with pytest.raises(KeyboardInterrupt):
             threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
             dist.barrier(group)

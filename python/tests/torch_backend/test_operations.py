@@ -96,6 +96,8 @@ def dtypes_without_arithmetic(rank):
     assert torch.equal(tensor, own(5, dtype=torch.int16, rank=2))
     with raises(goshmem.ArgumentError, "bits16 has no arithmetic"):
         dist.all_reduce(tensor.view(torch.bits16))
+    with raises(goshmem.ArgumentError, "quantized"):
+        dist.broadcast(torch.empty(2, dtype=torch.qint8), 0)
 
 
 @case
