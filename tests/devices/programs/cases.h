@@ -32,7 +32,10 @@ int main(int argc, char **argv) {
 
     initialise();
     the_vendors_heap_may_come_first();
-    if (vendor::is_emulated()) a_failing_device_ends_the_operation();
+    if (vendor::is_emulated()) {
+        a_failing_device_ends_a_collective();
+        if (pes > 1) a_failed_send_can_be_repeated();
+    }
     shmem_finalize();
     CHECK(vendor::live_objects() == own_objects);
     CHECK(vendor::current_device() == device);

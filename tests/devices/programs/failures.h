@@ -1,4 +1,4 @@
-/* A device that fails on one PE, which only an emulator can arrange. No other PE may be left waiting. */
+/* A device that fails on one PE, which only an emulator can arrange. */
 #pragma once
 
 #include "operations.h"
@@ -16,7 +16,21 @@ template <typename Operation> static void with_failing(vendor::Calls calls, Oper
     shmem_barrier_all();
 }
 
-static void a_failing_device_ends_the_operation() {
+static void a_failed_send_can_be_repeated() {
+    const size_t count = 100000;
+    Buffer values(PRIVATE, pattern(me, count));
+    if (me == 0) {
+        vendor::fail(vendor::COPIES);
+        CHECK(shmemx_send(WORLD, values.data, count, INT32, 1, 0) && failed_with(SHMEMX_ERR_SYSTEM, "device memory"));
+        vendor::fail(vendor::NO_CALLS);
+        SUCCEEDS(shmemx_send(WORLD, values.data, count, INT32, 1, 0));
+    } else if (me == 1) {
+        SUCCEEDS(shmemx_recv(WORLD, values.data, count, INT32, 0, 0, nullptr));
+        CHECK(values.read() == pattern(0, count));
+    }
+}
+
+static void a_failing_device_ends_a_collective() {
     for (size_t count : {2, 100000}) {
         Buffer values(PRIVATE, count);
         with_failing(vendor::COPIES, [&](shmem_team_t team) {
