@@ -10,7 +10,8 @@
 
     With the second flag, every wait fails with `SHMEMX_ERR_PE_FAILED` within a second of a PE's death or of its exit with a status other than 0.
     `shmem_finalize` then releases the caller alone, and a new id can start another job.
-    A PE that exits with status 0, or calls `shmem_finalize`, fails only the waits that need it. It serves its memory until all have done the same.
+    A PE that exits with status 0, or calls `shmem_finalize`, fails only the waits that need it. It waits for the others only in a job with a
+    network, symmetric device memory or a profile, or whose PEs are hidden from each other in `/proc`, so `shmem_finalize` is no barrier.
 
     `shmemx_get_uniqueid_for_host` is `shmemx_get_uniqueid` for a caller that knows by which name the others reach its host.
     For `localhost` or a loopback address the id opens no network port, and is good on this host only. `SHMEM_UID_SESSION_ID` and
