@@ -30,11 +30,12 @@ class Transformer(nn.Module):
         self.head = nn.Linear(WIDTH, VOCABULARY)
 
     def forward(self, tokens: Tensor) -> Tensor:
+        """Returns a row of logits for the successor of each token."""
         mask = nn.Transformer.generate_square_subsequent_mask(LENGTH)
         hidden = self.tokens(tokens) + self.positions(torch.arange(LENGTH))
         for block in self.blocks:
             hidden = block(hidden, mask, is_causal=True)
-        logits: Tensor = self.head(hidden)
+        logits: Tensor = self.head(hidden.flatten(0, 1))
         return logits
 
 
@@ -63,7 +64,7 @@ def train(parallelism: str, steps: int) -> list[float]:
     losses = []
     for _ in range(steps):
         tokens = sequences(generator)
-        loss = nn.functional.cross_entropy(model(tokens[:, :-1]).flatten(0, 1), tokens[:, 1:].flatten())
+        loss = nn.functional.cross_entropy(model(tokens[:, :-1]), tokens[:, 1:].flatten())
         optimizer.zero_grad()
         torch.autograd.backward(loss)
         optimizer.step()

@@ -102,11 +102,17 @@ def run(team: Team, waits: bool, seconds: float, operation: Callable[..., None],
         raise _errors.translate(error, team.describe(operation.__name__, arguments)) from None
 
 
-def fail(team: Team, error: Error, operation: str, arguments: tuple[object, ...]) -> Error:
-    """Returns the exception for a routine that the group has called by itself, as run() would raise it."""
-    if isinstance(error, ArgumentError):
-        team.refuse(1)
-    return _errors.translate(error, team.describe(operation, arguments))
+def call_blocking(routine: str, *parameters: object) -> bool:
+    """Returns False if the routine has refused the call, so that its non-blocking form should be tried.
+
+    That form takes its turn behind another thread's collective, and refuses a real mistake again.
+    """
+    try:
+        arm()
+        call(getattr(lib, routine), *parameters)
+    except ArgumentError:
+        return False
+    return True
 
 
 def _run(team: Team, waits: bool, operation: Callable[..., None], arguments: tuple[object, ...]) -> Any:
@@ -115,12 +121,7 @@ def _run(team: Team, waits: bool, operation: Callable[..., None], arguments: tup
     requests: list[_request.Request] = []
     try:
         operation(plan, *arguments)
-        # Of several routines all must be called even if one fails, as they are on a rank that does not wait.
-        if waits and plan.device is None and len(plan.routines) == 1:
-            routine, parameters = plan.routines[0]
-            arm()
-            call(getattr(lib, routine), team.handle, *parameters)
-        else:
+        if not (waits and _perform(plan)):
             _start(plan, requests)
     except Exception as error:
         if isinstance(error, ArgumentError) or not isinstance(error, Error):
@@ -137,6 +138,14 @@ def _run(team: Team, waits: bool, operation: Callable[..., None], arguments: tup
         team.copying.add(weakref.ref(work, team.copying.discard))
         work.complete_unattended()
     return team.batched(work)
+
+
+def _perform(plan: Call) -> bool:
+    # Of several routines all must be called even if one fails, as they are on a rank that does not wait.
+    if plan.device is not None or len(plan.routines) != 1:
+        return False
+    routine, parameters = plan.routines[0]
+    return call_blocking(routine, plan.team.handle, *parameters)
 
 
 def _start(plan: Call, requests: list[_request.Request]) -> None:

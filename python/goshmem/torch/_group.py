@@ -11,11 +11,10 @@ from torch._C._distributed_c10d import Store
 from torch.autograd import profiler
 
 from goshmem import Error
-from goshmem._interrupt import arm
-from goshmem._library import last_error, lib, take_error
 from goshmem.torch import _callers, _collectives, _membership, _messages
-from goshmem.torch._call import fail, run
+from goshmem.torch._call import call_blocking, run
 from goshmem.torch._callers import waits_for_collective as waits
+from goshmem.torch._errors import translate
 from goshmem.torch._team import Team, seconds_of
 from goshmem.torch._tensors import OPS, TYPES, Reduction, is_flat
 from goshmem.torch._work import FINISHED, Batch
@@ -60,15 +59,10 @@ class ProcessGroup(_Base):  # type: ignore[misc]
             if kind is not None and operation is not None and tensor.is_cpu and is_flat(tensor) and opts.timeout <= _NO_TIMEOUT:
                 address = tensor.data_ptr()
                 try:
-                    arm()
-                    if lib.shmemx_team_allreduce(team.handle, address, address, tensor.numel(), kind, operation):
-                        raise last_error()
+                    if call_blocking("shmemx_team_allreduce", team.handle, address, address, tensor.numel(), kind, operation):
+                        return FINISHED
                 except Error as error:
-                    raise fail(team, error, "all_reduce", (tensors, opts.reduceOp)) from None
-                except KeyboardInterrupt:
-                    take_error()
-                    raise
-                return FINISHED
+                    raise translate(error, team.describe("all_reduce", (tensors, opts.reduceOp))) from None
         return run(team, blocking, _seconds(opts, timeout), _collectives.all_reduce, _listed(tensors), _op(opts, op))
 
     def barrier(self, opts: Any = None, timeout: Timeout = None) -> Any:
@@ -76,15 +70,10 @@ class ProcessGroup(_Base):  # type: ignore[misc]
         blocking = waits(opts)
         if blocking and team.handle and not team.copying and not profiler._is_profiler_enabled and opts.timeout <= _NO_TIMEOUT:
             try:
-                arm()
-                if lib.shmemx_team_sync(team.handle):
-                    raise last_error()
+                if call_blocking("shmemx_team_sync", team.handle):
+                    return FINISHED
             except Error as error:
-                raise fail(team, error, "barrier", ()) from None
-            except KeyboardInterrupt:
-                take_error()
-                raise
-            return FINISHED
+                raise translate(error, team.describe("barrier", ())) from None
         return run(team, blocking, _seconds(opts, timeout), _collectives.barrier)
 
     def monitored_barrier(self, timeout: Timeout = None, wait_all_ranks: bool = False) -> None:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from goshmem import ArgumentError, MismatchError, _constants, _library
+from goshmem import ArgumentError, MismatchError, _constants, _request
 from goshmem._library import lib
 from goshmem.torch import _errors
 from goshmem.torch._call import Call
@@ -37,7 +37,7 @@ def _exchange_counts(call: Call, own: Tensor) -> list[int]:
     mine = c_array([own._nnz(), own.sparse_dim(), *own.shape])
     width = len(mine)
     everyones = c_array([0] * (width * team.size))
-    _library.call(lib.shmemx_team_allgather, team.handle, everyones, mine, width, _constants.TYPE_UINT64)
+    _request.start(lib.shmemx_team_allgather_nb, team.handle, everyones, mine, width, _constants.TYPE_UINT64, keep=(everyones, mine)).wait()
     rows = [everyones[start : start + width] for start in range(0, len(everyones), width)]
     forms: dict[str, list[int]] = {}
     for rank, (_, sparse_dims, *shape) in zip(team.global_ranks, rows, strict=True):

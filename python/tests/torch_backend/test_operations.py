@@ -320,20 +320,20 @@ def ended_works_release_their_tensors(rank):
 
 
 @case
-def threads_on_groups_of_their_own(rank):
+def threads(rank):
     def reduce_often(group):
         for _ in range(50):
             assert_works(group)
         finished.append(group)
 
     finished = []
-    groups = [dist.new_group() for _ in range(2)]
+    groups = [dist.new_group(), *[dist.new_group()] * 2]  # two threads share one, with calls that match in any order
     threads = [threading.Thread(target=reduce_often, args=(group,)) for group in groups]
     for thread in threads:
         thread.start()
     for thread in threads:
         thread.join()
-    assert len(finished) == 2
+    assert len(finished) == 3
 
 
 @case
