@@ -110,11 +110,13 @@ def time_out():
         groups[-1].set_timeout(SHORT)
     rank = dist.get_rank()
     if rank == 0:
+        dist.recv(torch.ones(1), 1)
         # The report of a stuck job says what each rank does.
         with raises(goshmem.TimedOutError, "all_reduce(", "0.3", "ranks 1-2 have not arrived", "rank 1: in recv"):
             calls[0](groups[0])
         dist.send(torch.ones(1), 1)
     elif rank == 1:
+        dist.send(torch.ones(1), 0)
         dist.recv(torch.ones(1), 0)
     else:
         for call, group in zip(calls[1:], groups[1:], strict=True):
