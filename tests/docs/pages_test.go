@@ -69,7 +69,7 @@ func TestExtensionPagesMatchTheHeader(t *testing.T) {
 	}
 	for _, match := range routine.FindAllStringSubmatch(text.String(), -1) {
 		described = append(described, placeholders.Replace(match[1]))
-		assert.True(t, regexp.MustCompile(` `+placeholders.Replace(match[1])+`\(`).MatchString(header), "shmemx.h lacks %s", match[1])
+		assert.True(t, regexp.MustCompile(`[ *]`+placeholders.Replace(match[1])+`\(`).MatchString(header), "shmemx.h lacks %s", match[1])
 	}
 	require.NotEmpty(t, described)
 	known := regexp.MustCompile("^(" + strings.Join(described, "|") + ")(_nb)?$")

@@ -78,9 +78,11 @@ func nearestPowerOfTwo(value float32) uint8 {
 func TestFloat8sAccumulateInFloatAndRoundOnce(t *testing.T) {
 	random := rand.New(rand.NewPCG(seeded.Seed(), 4))
 	allPairs := make([][]uint8, 2)
-	for i := range 1 << 16 {
-		allPairs[0] = append(allPairs[0], uint8(i))
-		allPairs[1] = append(allPairs[1], uint8(i>>8))
+	for a := range 256 {
+		for b := range a + 1 {
+			allPairs[0] = append(allPairs[0], uint8(a))
+			allPairs[1] = append(allPairs[1], uint8(b))
+		}
 	}
 	check := func(r memory.Reduction, terms [][]uint8) {
 		for _, f := range float8s {
