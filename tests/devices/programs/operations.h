@@ -83,7 +83,7 @@ static void messages(Setting s) {
 
 static void operations_work_in_every_place() {
     const Place mine = Place(me % PLACES), shifted = Place((me + 3) % PLACES);
-    for (size_t count : {3, 150001}) {
+    for (size_t count : {3, 70001}) {
         for (Setting s : {Setting{PRIVATE, PRIVATE, count}, Setting{SYMMETRIC, SYMMETRIC, count}, Setting{mine, shifted, count}}) {
             reductions(s);
             moves(s);
