@@ -9,7 +9,10 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/stretchr/testify/assert"
+
 	"goshmem/impl/collective"
+	"goshmem/impl/config"
 	"goshmem/impl/diag"
 	"goshmem/impl/memory"
 )
@@ -121,6 +124,14 @@ func TestUnfinishedExchangesRevokeTheirTeam(t *testing.T) {
 			team.Group().SetTimeout(time.Hour)
 			return expectError(pe, resultOf(request), diag.Timeout, "longer than the team's time-out of 0.02 seconds")
 		},
+		"time-out behind a request": func(pe *PE, team *Team) error {
+			request := start(team)
+			defer request.Cancel()
+			team.Group().SetTimeout(20 * time.Millisecond)
+			err := expectError(pe, checkSum(team), diag.Timeout, "earlier non-blocking calls")
+			team.Group().SetTimeout(0)
+			return err
+		},
 		"a later request is cancelled": func(pe *PE, team *Team) error {
 			first, second := start(team), start(team)
 			second.Cancel()
@@ -162,5 +173,41 @@ func TestAnEarlyDestroyIsExplainedToTheMembersThatGoOn(t *testing.T) {
 			return cmp.Or(err, expectError(pe, resultOf(request), diag.Mismatch, "PE 0 called destroy"))
 		}
 		return cmp.Or(expectError(pe, checkSum(team), diag.Mismatch, "PE 0 called destroy"), expectError(pe, checkSum(team), diag.Mismatch, "out of step"))
+	})
+}
+
+func TestAQueuedMismatchLeavesAllocationsSymmetric(t *testing.T) {
+	offsets := make([]memory.Address, 2)
+	runJob(t, []int{0, 0}, func(s *config.Settings) { s.Check = true }, func(pe *PE) error {
+		freed := symmetricBytes(pe, 4096)
+		symmetricBytes(pe, 4096)
+		err := pe.Free(testCall, memory.Pointer(freed))
+		if pe.Rank() == 1 {
+			time.Sleep(20 * time.Millisecond)
+		}
+		request, _ := pe.world.StartExchange(sumOf(make([]int32, 1+pe.Rank())), NoStream)
+		if pe.Rank() == 1 {
+			_ = resultOf(request)
+		}
+		offsets[pe.Rank()], _ = pe.Addresses.Locate(memory.Pointer(symmetricBytes(pe, 4096)))
+		return cmp.Or(err, expectError(pe, resultOf(request), diag.Mismatch, "counts differ"))
+	})
+	assert.Equal(t, offsets[0], offsets[1])
+}
+
+// A window that is not given back would leave the control area growing.
+func TestCallsThatNobodyJoinsGiveTheirWindowBack(t *testing.T) {
+	runJob(t, []int{0, 0}, nil, func(pe *PE) error {
+		teams := []*Team{duplicate(pe), duplicate(pe), duplicate(pe)}
+		err := checkSum(pe.world)
+		before := pe.router.InUse(memory.Control)
+		for _, team := range teams[:3*pe.Rank()] {
+			request, _ := team.StartExchange(sumOf(make([]int32, 50000)), NoStream)
+			_, _ = request.Await(testCall, 2*time.Millisecond)
+			request.Cancel()
+			err = cmp.Or(err, expectError(pe, resultOf(request), diag.Cancelled, "cancelled"))
+		}
+		assert.Equal(t, before, pe.router.InUse(memory.Control))
+		return err
 	})
 }

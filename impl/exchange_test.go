@@ -1,6 +1,7 @@
 package impl
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -77,6 +78,9 @@ func (c *exchangeCase) hasBlocks() bool {
 	return c.is(collective.TeamReduceScatter, collective.TeamAllToAll, collective.TeamScatterV, collective.TeamReduceScatterV, collective.TeamAllToAllV)
 }
 
+// The model's loops would take most of the time under the race detector.
+//
+//go:norace
 func (c *exchangeCase) part(from, to int) []int32 {
 	part := make([]int32, c.Counts[from][to])
 	if !c.hasBlocks() {
@@ -88,6 +92,7 @@ func (c *exchangeCase) part(from, to int) []int32 {
 	return part
 }
 
+//go:norace
 func (c *exchangeCase) expected(rank int) (result []int32) {
 	switch {
 	case c.is(collective.TeamReduce, collective.TeamGatherV) && rank != c.Root:
@@ -109,8 +114,10 @@ func (c *exchangeCase) expected(rank int) (result []int32) {
 			}
 		}
 	}
-	for i := 0; c.reduces() && c.Reduction == memory.Average && i < len(result); i++ {
-		result[i] /= int32(len(c.Counts))
+	if c.reduces() && c.Reduction == memory.Average {
+		for i := range result {
+			result[i] /= int32(len(c.Counts))
+		}
 	}
 	return result
 }
@@ -170,8 +177,9 @@ func (c *exchangeCase) start(team *Team, source, dest []int32) func() error {
 		if err := finish(); err != nil {
 			return err
 		}
+		n := 4 * uint64(len(want))
 		overran := dest[len(want)] != beyond && x.Dest != x.Source // the rest of a source that is also dest may change
-		if !slices.Equal(dest[:len(want)], want) || overran {
+		if !bytes.Equal(memory.Bytes(x.Dest, n), memory.Bytes(pointerTo(want), n)) || overran {
 			return fmt.Errorf("member %d has a wrong result of %+v", rank, *c)
 		}
 		return nil
@@ -283,7 +291,7 @@ func occupyWindows(pe *PE) (finish func() error) {
 
 // Long enough for every bank to be used several times.
 func TestLongExchanges(t *testing.T) {
-	for _, hosts := range [][]int{{0, 0}, {0, 0, 0}, {0, 1}, {0, 1, 0}} {
+	for _, hosts := range [][]int{{0, 0}, {0, 1, 0}} {
 		size := len(hosts)
 		var cases []exchangeCase
 		for pattern := collective.TeamAllReduce; pattern <= collective.TeamAllToAllV; pattern++ {

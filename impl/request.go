@@ -33,7 +33,7 @@ type Status = message.Status
 // listedRequest is a request that the program has a handle of.
 type listedRequest struct {
 	Request
-	cancelled, taken atomic.Bool
+	taken atomic.Bool
 }
 
 // AddRequest gives a handle to the request that start makes. That does not run if there are no handles left.
@@ -95,7 +95,7 @@ func (pe *PE) FinishRequest(call diag.Call, handle Handle) (status Status, freed
 	}
 	pe.requests.remove(handle)
 	status, err = listed.Result()
-	if listed.cancelled.Load() && diag.CodeOf(err) == diag.Cancelled { // the program has asked for that
+	if diag.CodeOf(err) == diag.Cancelled { // the program has asked for that, perhaps through another request
 		err = &diag.Refusal{Cause: err, Reporter: diag.NoPE}
 	}
 	return status, true, err
@@ -105,7 +105,6 @@ func (pe *PE) FinishRequest(call diag.Call, handle Handle) (status Status, freed
 func (pe *PE) CancelRequest(handle Handle) error {
 	listed, err := pe.request(handle)
 	if err == nil {
-		listed.cancelled.Store(true)
 		listed.Cancel()
 	}
 	return err

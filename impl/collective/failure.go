@@ -18,7 +18,7 @@ func (g *Group) begin(call *Call) error {
 			return err
 		}
 	case g.queue.pending.Load() > 0 || g.busy.Swap(1) != 0:
-		if err := g.awaitQueue(call.Call); err != nil {
+		if err := g.takeTurn(call.Call); err != nil {
 			return err
 		}
 	}

@@ -276,7 +276,7 @@ func (g *Group) describe(member int) diag.Wait {
 	}
 	wait := diag.Wait{Call: g.call.Call, Blocker: diag.NoPE, Revocable: round, Limit: g.Timeout()}
 	if g.call.queued {
-		wait.Limit = g.queue.timeout
+		wait.Limit = time.Duration(g.queue.timeout.Load())
 	}
 	if g.leaving { // a member that has left keeps no record of the group, and would pass for one that has not come
 		wait.Text = "leaving " + g.name

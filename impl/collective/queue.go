@@ -13,7 +13,7 @@ import (
 // left, so that a blocking call comes after them.
 type queue struct {
 	pending atomic.Int64
-	timeout time.Duration // of the call in progress: the group's, when that was made
+	timeout atomic.Int64 // the time.Duration of the call in progress: the group's, when that was made
 
 	mu      sync.Mutex
 	work    []func()
@@ -28,7 +28,7 @@ func (g *Group) Enqueue(work func()) {
 	q.pending.Add(1)
 	timeout := g.Timeout()
 	q.work = append(q.work, func() {
-		q.timeout = timeout
+		q.timeout.Store(int64(timeout))
 		work()
 	})
 	if q.drained == nil {
@@ -70,26 +70,47 @@ func (g *Group) nextQueued() func() {
 	return nil
 }
 
-// awaitQueue makes the group busy for a blocking call that has found it so.
-func (g *Group) awaitQueue(call diag.Call) error {
+// takeTurn makes the group busy for a blocking call that has found it so.
+func (g *Group) takeTurn(call diag.Call) error {
 	q := &g.queue
 	for {
-		q.mu.Lock()
-		drained := q.drained
-		owned := drained == nil && g.busy.Swap(1) == 0
-		q.mu.Unlock()
-		switch {
-		case owned:
-			return nil
-		case drained == nil:
-			return g.explainBusy()
-		}
-		interrupted := func(time.Duration) error { return g.router.Waiter.Thread.Interrupted() }
-		if err := wait.ForChannel(drained, interrupted); err != nil {
-			g.Enqueue(func() { _ = g.RevokeQueued(call, err) }) // which returns err
+		if err := g.AwaitQueue(call); err != nil {
 			return err
 		}
+		q.mu.Lock()
+		empty := q.drained == nil
+		owned := empty && g.busy.Swap(1) == 0
+		q.mu.Unlock()
+		if owned {
+			return nil
+		} else if empty {
+			return g.explainBusy()
+		}
 	}
+}
+
+// AwaitQueue waits for the nonblocking calls before a blocking one. If that fails, the group is revoked in that call's turn.
+func (g *Group) AwaitQueue(call diag.Call) error {
+	g.queue.mu.Lock()
+	drained := g.queue.drained
+	g.queue.mu.Unlock()
+	if drained == nil {
+		return nil
+	}
+	limit := g.Timeout()
+	err := wait.ForChannel(drained, func(elapsed time.Duration) error {
+		// An earlier call whose own limit is no longer fails first, with a report.
+		earlier := time.Duration(g.queue.timeout.Load())
+		if limit > 0 && elapsed > limit && (earlier == 0 || earlier > limit) {
+			return diag.Timeout.Errorf("the earlier non-blocking calls on %s have not ended within its time-out of %g seconds. "+
+				"Check that all members make them", g.name, limit.Seconds())
+		}
+		return g.router.Waiter.Thread.Interrupted()
+	})
+	if err != nil {
+		g.Enqueue(func() { _ = g.RevokeQueued(call, err) }) // which returns err
+	}
+	return err
 }
 
 // RevokeQueued is Revoke for work that Enqueue runs.

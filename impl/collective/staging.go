@@ -51,6 +51,7 @@ type staging struct {
 	inSlots         bool         // some member has no window, so all use the spare room of their slots
 	bankSize        uint64
 	cellSize        uint64
+	stepping        bool // the offers are known
 	onDevice        bool // some local buffer is
 	fetching        bool // nonblocking gets are under way
 	arrivals        []arrival
@@ -79,8 +80,8 @@ func (g *Group) Exchange(x *Exchange) error {
 	g.sign(inline)
 	s := g.newStaging(x)
 	symmetric, err := s.run(x)
-	// After any other error, members may still read the window and the network may still write it.
-	if err == nil || err == g.mismatch { //nolint:errorlint // a round returns that very value
+	// After a failure among the steps, the network may still write the window, and a member may complete its call from it.
+	if err == nil || err == g.mismatch || !s.stepping { //nolint:errorlint // a round returns that very value
 		g.giveBack(&g.windows, s.mine.window)
 	}
 	if !symmetric {
@@ -107,7 +108,7 @@ func (g *Group) newStaging(x *Exchange) *staging {
 		g.staging = &staging{Group: g, sends: make([]span, size), receives: make([]span, size), offers: make([]offer, size)}
 	}
 	s := g.staging
-	s.pattern, s.mine = x.Pattern, offer{window: g.take(&g.windows)}
+	s.pattern, s.mine, s.stepping = x.Pattern, offer{window: g.take(&g.windows)}, false
 	for member := range size {
 		s.sends[member], s.receives[member] = x.sent(g.rank, member, size), x.received(g.rank, member, size)
 		s.mine.longest = max(s.mine.longest, s.sends[member].n)
@@ -140,6 +141,7 @@ func (s *staging) run(x *Exchange) (symmetric bool, err error) {
 	if s.allSymmetric() {
 		return true, nil
 	}
+	s.stepping = true
 	s.sizeCells(slices.ContainsFunc(s.offers, func(o offer) bool { return o.window == unknownSlot }))
 	if aggregates && !s.inSlots {
 		return false, s.throughAggregators(x)

@@ -45,6 +45,10 @@ func (h *Heap) Allocate(call diag.Call, request Request) (unsafe.Pointer, error)
 			return nil, err
 		}
 	}
+	// A mismatch of an earlier call changes the allocator, which must come before this reservation on every PE.
+	if err := h.World.AwaitQueue(call); err != nil {
+		return nil, err
+	}
 	r := h.reserve(request, 0)
 	if err := h.commitNewBlock(round, &r, func() error { return h.zero(request, r.block) }); err != nil {
 		return nil, err

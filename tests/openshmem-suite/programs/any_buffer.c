@@ -135,8 +135,11 @@ static void try_endings(void) {
     if (me > 0 || npes == 1) return;
     CHECK(shmemx_request_test(request, -1));
     CHECK_EQUAL(shmemx_request_wait(&request, NULL), 0);
+    shmemx_request_t earlier;
+    CHECK_EQUAL(shmemx_team_sync_nb(teams[1], SHMEMX_NO_STREAM, &earlier), 0);
     CHECK_EQUAL(shmemx_team_sync_nb(teams[1], SHMEMX_NO_STREAM, &request), 0);
     shmemx_request_cancel(request);
+    CHECK_EQUAL(shmemx_request_wait(&earlier, NULL), SHMEMX_ERR_CANCELLED);
     CHECK_EQUAL(shmemx_request_wait(&request, NULL), SHMEMX_ERR_CANCELLED);
     CHECK_EQUAL(shmemx_team_destroy_nb(teams[2], &request), 0);
 }

@@ -11,7 +11,8 @@
     `shmemx_request_test` waits for a limited time, and frees nothing. Several threads may test one request.
 
     `shmemx_request_cancel` asks the operation to end soon. If it ends unfinished, its result is `SHMEMX_ERR_CANCELLED`, which ends no
-    job. Cancelling a collective revokes its team. `shmem_finalize` cancels the operations that are left.
+    job. Cancelling a collective cancels its team's earlier ones too, and revokes the team. `shmem_finalize` waits for the collectives
+    on `SHMEM_TEAM_WORLD`, and cancels the other operations that are left.
 
     All three take `SHMEMX_REQUEST_NULL` for a request that has ended well.
   arguments:
