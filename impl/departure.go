@@ -2,10 +2,13 @@ package impl
 
 import (
 	"cmp"
+	"context"
+	"time"
 
 	"goshmem/impl/agree"
 	"goshmem/impl/diag"
 	"goshmem/impl/memory"
+	"goshmem/impl/wait"
 )
 
 // This file is the end of a PE in a job that reports failures. There an exit with status 0 and Finalize are the same to the
@@ -37,6 +40,32 @@ func depart(pe *PE) error {
 // gone, can see that it has, and have no profile to write together. It is the same on all.
 func canLeaveAlone(pe *PE) bool {
 	return pe.router.Network() == nil && pe.job.SeesPeers() && pe.options.Settings.Profile == ""
+}
+
+// awaitDepartures follows depart where the PEs can leave alone, and returns when all have left. A barrier would fail at the
+// first of them that has gone without it.
+func awaitDepartures(pe *PE) error {
+	limit := pe.options.Settings.Timeout
+	start := time.Now()
+	next := 0
+	return wait.Poll(context.Background(), func() (bool, error) {
+		for next < pe.Size() && hasLeft(pe, next) {
+			next++
+		}
+		if next == pe.Size() {
+			return true, nil
+		}
+		if limit > 0 && time.Since(start) >= limit {
+			return false, diag.Timeout.Errorf("PE %d has neither finalized nor exited within SHMEM_TIMEOUT=%g seconds. See what it is doing",
+				next, limit.Seconds())
+		}
+		return false, cmp.Or(pe.members.Err(), pe.threads.cancelled())
+	})
+}
+
+func hasLeft(pe *PE, rank int) bool {
+	_, exited := pe.monitor.ReadExit(rank)
+	return exited || !pe.job.IsPresent(rank)
 }
 
 // exitInGoodOrder is Linger for such a job. No error matters to a program that has succeeded.

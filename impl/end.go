@@ -18,6 +18,29 @@ func (o core) Finalize(call diag.Call) error {
 	return lastRound(o.pe, &collective.Call{Call: call, Kind: collective.Finalize})
 }
 
+// EndOperations is Finalize, and leaves no request running. With together it comes after the world team's requests and waits
+// for the other PEs even in a job that reports failures.
+func (pe *PE) EndOperations(call diag.Call, together bool) error {
+	waits := together && pe.members.ReportsFailures()
+	var interrupted error
+	if waits {
+		interrupted = pe.world.AwaitRequests(call)
+	}
+	if interrupted != nil {
+		pe.members.Fail(interrupted) // so that the departure waits for nobody
+	}
+	err := pe.Finalize(call)
+	if diag.LeavesTeamWorking(err) {
+		return err
+	}
+	cancelQueued(pe)
+	closeMessages(pe)
+	if err == nil && waits && canLeaveAlone(pe) {
+		return awaitDepartures(pe)
+	}
+	return err
+}
+
 // lastRound completes all operations, and waits for the other PEs to do so, before something that they use is released.
 func lastRound(pe *PE, round *collective.Call) error {
 	if err := quietAll(pe); err != nil {

@@ -63,6 +63,19 @@ func (l *queuedCalls) removeFirst(t *Team) {
 	}
 }
 
+// AwaitRequests returns when the team's nonblocking collectives have ended, well or not. Its error is the wait's own.
+func (t *Team) AwaitRequests(call diag.Call) error {
+	t.pe.queued.mu.Lock()
+	calls := slices.Clone(t.pe.queued.byTeam[t])
+	t.pe.queued.mu.Unlock()
+	for _, q := range calls {
+		if _, err := q.Await(call, NoLimit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // cancelQueued returns when all of the PE's nonblocking collectives have ended.
 func cancelQueued(pe *PE) {
 	pe.queued.mu.Lock()

@@ -1951,6 +1951,7 @@ int pshmemx_get_uniqueid_for_host(shmemx_uniqueid_t *id, const char *host);
 int pshmemx_init_flags(const shmemx_uniqueid_t *id, int my_pe, int n_pes, int requested, unsigned flags);
 int pshmemx_cancel_on_signal(int signal);
 void *pshmemx_keep_mapped(const void *address, size_t size, int pe);
+int pshmemx_prepare_finalize(int together);
 void pshmemx_putmem_2d(void *dest, const void *source, size_t rows, size_t row_bytes, size_t dest_pitch, size_t source_pitch, int pe);
 void pshmemx_ctx_putmem_2d(shmem_ctx_t ctx, void *dest, const void *source, size_t rows, size_t row_bytes, size_t dest_pitch, size_t source_pitch, int pe);
 void pshmemx_putmem_2d_nbi(void *dest, const void *source, size_t rows, size_t row_bytes, size_t dest_pitch, size_t source_pitch, int pe);

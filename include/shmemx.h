@@ -128,6 +128,7 @@ int shmemx_get_uniqueid_for_host(shmemx_uniqueid_t *id, const char *host);
 int shmemx_init_flags(const shmemx_uniqueid_t *id, int my_pe, int n_pes, int requested, unsigned flags);
 int shmemx_cancel_on_signal(int signal);
 void *shmemx_keep_mapped(const void *address, size_t size, int pe);
+int shmemx_prepare_finalize(int together);
 void shmemx_putmem_2d(void *dest, const void *source, size_t rows, size_t row_bytes, size_t dest_pitch, size_t source_pitch, int pe);
 void shmemx_ctx_putmem_2d(shmem_ctx_t ctx, void *dest, const void *source, size_t rows, size_t row_bytes, size_t dest_pitch, size_t source_pitch, int pe);
 void shmemx_putmem_2d_nbi(void *dest, const void *source, size_t rows, size_t row_bytes, size_t dest_pitch, size_t source_pitch, int pe);

@@ -43,6 +43,7 @@ int go_shmemx_get_uniqueid_for_host(struct gs_site *site, void *id, void *host);
 int go_shmemx_init_flags(struct gs_site *site, void *id, int my_pe, int n_pes, int requested, unsigned flags);
 int go_shmemx_cancel_on_signal(struct gs_site *site, int signal);
 void *go_shmemx_keep_mapped(struct gs_site *site, void *address, size_t size, int pe);
+int go_shmemx_prepare_finalize(struct gs_site *site, int together);
 int go_shmemx_request_test(struct gs_site *site, uintptr_t request, double seconds);
 int go_shmemx_request_wait(struct gs_site *site, void *request, void *status);
 void go_shmemx_request_cancel(struct gs_site *site, uintptr_t request);

@@ -109,6 +109,9 @@ int (shmemx_cancel_on_signal)(int signal) __attribute__((weak, alias("pshmemx_ca
 void *pshmemx_keep_mapped(const void *address, size_t size, int pe) { struct gs_site site = GS_SITE("shmemx_keep_mapped"); gs_enter(site); void *result = go_shmemx_keep_mapped(&site, (void *)address, (size_t)size, (int)pe); gs_leave(); return result; }
 void *(shmemx_keep_mapped)(const void *address, size_t size, int pe) __attribute__((weak, alias("pshmemx_keep_mapped")));
 
+int pshmemx_prepare_finalize(int together) { struct gs_site site = GS_SITE("shmemx_prepare_finalize"); gs_enter(site); int result = go_shmemx_prepare_finalize(&site, (int)together); gs_leave(); return result; }
+int (shmemx_prepare_finalize)(int together) __attribute__((weak, alias("pshmemx_prepare_finalize")));
+
 void pshmemx_putmem_2d(void *dest, const void *source, size_t rows, size_t row_bytes, size_t dest_pitch, size_t source_pitch, int pe) { gs_put_rows(GS_SITE("shmemx_putmem_2d"), (uintptr_t)SHMEM_CTX_DEFAULT, dest, source, (ptrdiff_t)dest_pitch, (ptrdiff_t)source_pitch, row_bytes, rows, 1, pe, GS_BLOCKING); }
 void (shmemx_putmem_2d)(void *dest, const void *source, size_t rows, size_t row_bytes, size_t dest_pitch, size_t source_pitch, int pe) __attribute__((weak, alias("pshmemx_putmem_2d")));
 

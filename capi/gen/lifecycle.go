@@ -7,5 +7,6 @@ func lifecycleFamilies() []family {
 		{declaration: "int shmemx_init_flags(const shmemx_uniqueid_t *id, int my_pe, int n_pes, int requested, unsigned flags)"},
 		{declaration: "int shmemx_cancel_on_signal(int signal)"},
 		{declaration: "void *shmemx_keep_mapped(const void *address, size_t size, int pe)"},
+		{declaration: "int shmemx_prepare_finalize(int together)"},
 	}
 }

@@ -26,6 +26,7 @@ type Instance struct {
 
 	session    bootstrap.Session
 	users      int      // initialisations that no Release has matched
+	prepared   bool     // PrepareRelease has ended the PE's operations
 	extensions sync.Map // what front ends keep with it, by its type
 }
 
@@ -204,13 +205,36 @@ func (in *Instance) Release(call diag.Call, leave func() (bool, error)) error {
 	return err
 }
 
+// PrepareRelease does the part of the last Release that ends the PE's operations, after which their results can still be read.
+// While other users remain it only waits for the world team's requests, as their barrier would.
+func (in *Instance) PrepareRelease(call diag.Call, together bool) error {
+	registry.Lock()
+	defer registry.Unlock()
+	if in.users > 1 || in.prepared {
+		return in.PE.World().AwaitRequests(call)
+	}
+	err := in.closeExtensions(call)
+	if in.hasOpenExtension() {
+		return err
+	}
+	ended := in.PE.EndOperations(call, together)
+	if diag.LeavesTeamWorking(ended) {
+		return ended
+	}
+	in.prepared = true
+	return cmp.Or(err, ended)
+}
+
 // finalize ends the instance. The caller holds the registry's lock.
 func (in *Instance) finalize(call diag.Call) error {
 	err := in.closeExtensions(call)
 	if in.hasOpenExtension() {
 		return err
 	}
-	finalized := in.PE.Finalize(call)
+	var finalized error
+	if !in.prepared {
+		finalized = in.PE.Finalize(call)
+	}
 	if diag.LeavesTeamWorking(finalized) {
 		return finalized
 	}

@@ -94,6 +94,17 @@ func go_shmem_finalize(site *C.struct_gs_site) {
 	}
 }
 
+//export go_shmemx_prepare_finalize
+func go_shmemx_prepare_finalize(site *C.struct_gs_site, together C.int) C.int {
+	call := callOf(site)
+	defer instance.Contain(call)
+	in := instance.Find(instance.Default)
+	if in == nil {
+		return C.int(instance.Check(call, notInitialised()))
+	}
+	return C.int(instance.Check(call, in.PrepareRelease(call, together != 0)))
+}
+
 //export go_shmemx_get_uniqueid
 func go_shmemx_get_uniqueid(site *C.struct_gs_site, id unsafe.Pointer) C.int {
 	call := callOf(site)

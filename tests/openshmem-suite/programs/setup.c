@@ -136,10 +136,29 @@ static void try_kept_memory(void) {
     }
 }
 
+static void try_finalizing_in_two_steps(void) {
+    shmem_init();
+    int one = 1, sum = 0, unsent;
+    shmemx_request_t reduction, receive;
+    CHECK(!shmemx_team_allreduce_nb(SHMEM_TEAM_WORLD, &sum, &one, 1, SHMEMX_TYPE_INT32, SHMEMX_OP_SUM, SHMEMX_NO_STREAM, &reduction));
+    CHECK(!shmemx_recv_nb(SHMEM_TEAM_WORLD, &unsent, 1, SHMEMX_TYPE_INT32, SHMEMX_ANY_SOURCE, 0, SHMEMX_NO_STREAM, &receive));
+    int size = shmem_n_pes();
+    if (shmem_my_pe() % 2 == 0) { /* the others' shmem_finalize matches it */
+        CHECK(!shmemx_prepare_finalize(1));
+        CHECK(!shmemx_request_wait(&reduction, NULL));
+        shmemx_set_error_mode(SHMEMX_ERRORS_RETURN);
+        CHECK(shmemx_request_wait(&receive, NULL) == SHMEMX_ERR_CANCELLED && shmemx_get_error(NULL, 0) == SHMEMX_ERR_CANCELLED);
+        shmemx_set_error_mode(SHMEMX_ERRORS_FATAL);
+    }
+    shmem_finalize();
+    CHECK_EQUAL(sum, size);
+}
+
 int main(int argc, char **argv) {
     try_old_constants();
     for (long round = 100; round <= 300; round += 100) try_one_life(argc, argv, round);
     try_kept_memory();
+    try_finalizing_in_two_steps();
     check_initialized(false);
     return suite_passed();
 }

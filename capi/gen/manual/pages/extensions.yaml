@@ -69,6 +69,23 @@
     The address of that copy in this process, or NULL if it is not mapped.
   see: [shmem_ptr(3), shmem_finalize(3), munmap(2)]
 
+- name: shmemx_prepare_finalize
+  summary: end a PE's operations while their results can still be read
+  routines: [shmemx_prepare_finalize]
+  description: |
+    Does the first half of the last `shmem_finalize`, and matches that routine on other PEs. Afterwards every request has ended, by
+    itself or cancelled, and `shmemx_request_wait` gives its result. Only the request routines and `shmem_finalize` may follow.
+
+    After `SHMEMX_ERR_MISMATCH` or `SHMEMX_ERR_ARGUMENT` the job goes on. While several initialisations are unmatched, the routine
+    only waits for the requests of `SHMEM_TEAM_WORLD`.
+  arguments:
+    together: |
+      Matters only with `SHMEMX_INIT_REPORT_FAILURES`. Unless it is 0, the call waits for the requests of `SHMEM_TEAM_WORLD`, and
+      then until every other PE has finalized or exited, or one has died.
+  returns: |
+    0, or a `SHMEMX_ERR_` code.
+  see: [shmem_finalize(3), shmemx_request_wait(3), shmemx_init_flags(3)]
+
 - name: shmemx_alltoallv
   summary: exchange a different amount between every two members of a team
   routines: [shmemx_alltoallv]
