@@ -2,10 +2,9 @@
 
 import ctypes
 import math
-import weakref
 from _pickle import PickleBuffer
 from ctypes import c_char_p, c_int, c_ssize_t, c_uint, c_void_p, py_object
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from goshmem import _cpython
 from goshmem._device import HOST
@@ -29,19 +28,29 @@ class _Spec(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("basicsize", c_int), ("itemsize", c_int), ("flags", c_uint), ("slots", ctypes.POINTER(_Slot)))
 
 
-# PickleBuffer's C function passes a request on to the object in its second field, so a type with that function and such a
-# field exports a buffer. __buffer__ needs Python 3.12, and leaves torch.frombuffer with no reference to the memory.
-_forward_request = _cpython.function("PyType_GetSlot", c_void_p, py_object, c_int)(PickleBuffer, _PY_BF_GETBUFFER)
-_spec = _Spec(b"goshmem.Forwarder", 0, 0, _PY_TPFLAGS_BASETYPE, (_Slot * 2)(_Slot(_PY_BF_GETBUFFER, _forward_request)))
-_cpython.keep_forever(_spec)  # the type points to its name
+_get_slot = _cpython.function("PyType_GetSlot", c_void_p, py_object, c_int)
+_type_from_spec = _cpython.function("PyType_FromSpec", py_object, ctypes.POINTER(_Spec))
+
+
+def _type_that_exports_like(model: type, name: bytes, basicsize: int) -> Any:
+    slots = (_Slot * 2)(_Slot(_PY_BF_GETBUFFER, _get_slot(model, _PY_BF_GETBUFFER)))
+    spec = _Spec(name, basicsize, 0, _PY_TPFLAGS_BASETYPE, slots)
+    _cpython.keep_forever(spec)  # the type points to its name
+    return _type_from_spec(spec)
+
 
 if TYPE_CHECKING:
 
     class _Forwarder:
         def __buffer__(self, flags: int, /) -> memoryview: ...
 
+    class _ViewFields: ...
+
 else:
-    _Forwarder = _cpython.function("PyType_FromSpec", py_object, ctypes.POINTER(_Spec))(_spec)
+    # PickleBuffer's C function passes a request on to the object in its second field, so a type with that function and such a
+    # field exports a buffer. __buffer__ needs Python 3.12, and leaves torch.frombuffer with no reference to the memory.
+    _Forwarder = _type_that_exports_like(PickleBuffer, b"goshmem.Forwarder", 0)
+    _ViewFields = _type_that_exports_like(memoryview, b"goshmem.ViewFields", memoryview.__basicsize__)
 
 
 class Exporter(_Forwarder):
@@ -62,16 +71,19 @@ class ArrayWithNoBufferFormat:
     pass
 
 
-class _Ownership(weakref.ref[memoryview]):
-    """Holds the memory's owner while a memoryview lives, since one that is made from an address has no field for that."""
+class _Memory(_ViewFields):
+    """Exports in a memoryview's place, from a copy of its fields, and holds it and the memory's owner for the consumers.
 
-    __slots__ = ("owner",)
-    __hash__ = object.__hash__  # a writable memoryview has none
-    owner: object
+    The memoryview must have no exports of its own: before Python 3.12.7 the collector crashes on one in a cycle that has.
+    """
 
+    __slots__ = ("_owner", "_view")
 
-_owners: set[_Ownership] = set()
-_cpython.keep_forever(_owners)
+    def __init__(self, view: memoryview, owner: object) -> None:
+        self._view = view
+        self._owner = owner
+        header = object.__basicsize__
+        ctypes.memmove(id(self) + header, id(view) + header, memoryview.__basicsize__ - header)
 
 
 def _export(layout: Layout) -> object:
@@ -80,11 +92,7 @@ def _export(layout: Layout) -> object:
     if layout.dtype.format is None:
         return ArrayWithNoBufferFormat()
     buffer = describe(layout.address, layout.shape, layout.byte_strides(), layout.dtype.itemsize, layout.dtype.format)
-    view: memoryview = _memoryview_of(buffer)
-    ownership = _Ownership(view, _owners.discard)  # a callback in Python would swallow a KeyboardInterrupt
-    ownership.owner = layout.owner
-    _owners.add(ownership)
-    return view
+    return _Memory(_memoryview_of(buffer), layout.owner)
 
 
 def describe(address: int, shape: Shape, strides: Shape, itemsize: int, format: bytes) -> _cpython.Buffer:

@@ -4,12 +4,13 @@ import ctypes
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from goshmem import _constants
+from goshmem import _constants, _request
 from goshmem._arguments import integer
 from goshmem._layout import Layout
 from goshmem._library import call_for_result, lib
 from goshmem._operands import Operands
 from goshmem._operation import Operation
+from goshmem._overlap import may_overlap
 from goshmem._teams import Team, handle_of
 
 _OPS = {
@@ -25,11 +26,40 @@ _OPS = {
 
 
 class Collective(Operands):
-    __slots__ = ("handle",)
+    """The library keeps a team's collectives in order. The copies that are made here, before and after them, need waits for that."""
+
+    __slots__ = ("_read", "_written", "handle")
 
     def __init__(self, routine: str, team: Team, stream: object) -> None:
         super().__init__(routine, stream)
         self.handle = handle_of(routine, team)
+        self._read: list[Layout] = []
+        self._written: list[Layout] = []
+
+    def read(self, name: str, operand: object) -> Layout:
+        layout = self.source(name, operand)
+        self._follow_earlier(layout, written=False)
+        if layout.contiguous:
+            self._read.append(layout)
+        return self.contiguous(name, layout, written=False)
+
+    def write(self, name: str, operand: object) -> Layout:
+        layout = self.dest(name, operand)
+        self._follow_earlier(layout, written=True)
+        self._written.append(layout)
+        return self.contiguous(name, layout, written=True)
+
+    def _follow_earlier(self, layout: Layout, written: bool) -> None:
+        """Waits for the team's requests that would use an operand out of turn. Their errors stay with them."""
+        is_read_now = not written and not layout.contiguous
+        for request, earlier in _request.under_way(only_with_finish=not is_read_now):
+            if not (isinstance(earlier, Operation) and isinstance(earlier.operands, Collective) and earlier.operands.handle == self.handle):
+                continue
+            used = earlier.operands._written
+            if written and earlier.then:
+                used = used + earlier.operands._read
+            if not request.done() and any(may_overlap(layout, other) for other in used):
+                request.done(None)
 
     def members(self) -> int:
         return int(call_for_result(lib.shmem_team_n_pes, self.handle))

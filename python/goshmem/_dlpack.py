@@ -48,29 +48,70 @@ _capsule_pointer = _cpython.function("PyCapsule_GetPointer", c_void_p, py_object
 # time(2) overwrites the first word of the structure that it is given, which is all that release_deleted needs.
 _DELETER = ctypes.cast(ctypes.CDLL(None).time, c_void_p)
 
+_PLACE_BYTES = max(ctypes.sizeof(_Plain), ctypes.sizeof(_Versioned))
+_PLACES_IN_PAGE = 64
+_WORD_BYTES = 8
+
+
+class _Page:
+    """Holds the structures of many exports, so that one comparison tells that none of them has been deleted."""
+
+    __slots__ = ("address", "expected", "exports", "memory")
+
+    def __init__(self) -> None:
+        self.memory = bytearray(_PLACES_IN_PAGE * _PLACE_BYTES)
+        self.expected = self.memory.copy()
+        self.address = ctypes.addressof(ctypes.c_char.from_buffer(self.memory))
+        self.exports: set[_Export] = set()
+
 
 class _Export:
-    __slots__ = ("capsule", "first_word", "managed", "name", "original_word", "owner")
+    __slots__ = ("capsule", "managed", "name", "offset", "owner", "page")
 
     def __init__(self, managed: _Plain | _Versioned, name: bytes, owner: object) -> None:
-        self.managed = managed
+        self.managed = managed  # which holds the shape and the strides
         self.name = name
         self.owner = owner
-        self.first_word = c_uint64.from_buffer(managed)
-        self.original_word = self.first_word.value
-        self.capsule = _new_capsule(ctypes.addressof(managed), name, None)
+        self.page, self.offset = _take_place()
+        place = slice(self.offset, self.offset + ctypes.sizeof(managed))
+        self.page.memory[place] = self.page.expected[place] = bytes(managed)
+        self.capsule = _new_capsule(self.page.address + self.offset, name, None)
 
     def is_deleted(self) -> bool:
-        if self.first_word.value != self.original_word:
-            return True
-        dropped = sys.getrefcount(self.capsule) == 2  # the attribute, and the argument
-        return dropped and _capsule_is(self.capsule, self.name)  # a consumer renames it
+        word = slice(self.offset, self.offset + _WORD_BYTES)
+        return self.page.memory[word] != self.page.expected[word]
+
+    def release(self) -> None:
+        _unconsumed.discard(self)
+        try:
+            self.page.exports.remove(self)
+        except KeyError:  # another thread has done it
+            return
+        word = slice(self.offset, self.offset + _WORD_BYTES)
+        self.page.expected[word] = self.page.memory[word]
+        _vacant.append((self.page, self.offset))
 
 
 _FIRST_SWEEP = 64
 _next_sweep = _FIRST_SWEEP
-_exports: set[_Export] = set()
-_cpython.keep_forever(_exports)
+_pages: list[_Page] = []
+_vacant: list[tuple[_Page, int]] = []
+_unconsumed: set[_Export] = set()  # when they were last looked at
+_cpython.keep_forever(_pages)
+
+
+def _take_place() -> tuple[_Page, int]:
+    try:
+        return _vacant.pop()
+    except IndexError:
+        page = _Page()
+        _pages.append(page)
+        _vacant.extend([(page, place * _PLACE_BYTES) for place in range(1, _PLACES_IN_PAGE)])
+        return page, 0
+
+
+def _count_exports() -> int:
+    return len(_pages) * _PLACES_IN_PAGE - len(_vacant)
 
 
 def export(layout: Layout, versioned: bool) -> Any:
@@ -81,7 +122,7 @@ def export(layout: Layout, versioned: bool) -> Any:
         raise BufferError(f"DLPack has no {dtype.name}. Use numpy.asarray")
     if min(strides, default=0) < 0:
         raise BufferError("the array has a negative stride, on which PyTorch aborts. Use numpy.asarray, or reverse the view instead")
-    if len(_exports) >= _next_sweep:
+    if _count_exports() >= _next_sweep:
         release_deleted()
     sizes = c_int64 * len(strides)
     element = (dtype.dlpack_code, 8 * dtype.itemsize, 1)
@@ -91,15 +132,26 @@ def export(layout: Layout, versioned: bool) -> Any:
     else:
         exported = _Export(_Plain(tensor, None, _DELETER), _PLAIN_NAME, layout.owner)
     capsule = exported.capsule  # held before another thread can see the export
-    _exports.add(exported)
+    exported.page.exports.add(exported)
+    _unconsumed.add(exported)
     return capsule
 
 
 def release_deleted() -> None:
     """Lets go of the owners of the exports that are no longer used."""
     global _next_sweep
-    _exports.difference_update([exported for exported in _exports.copy() if exported.is_deleted()])
-    _next_sweep = _FIRST_SWEEP + 2 * len(_exports)
+    for exported in _unconsumed.copy():
+        dropped = sys.getrefcount(exported.capsule) == 2  # the attribute, and the argument
+        if not _capsule_is(exported.capsule, exported.name):  # a consumer renames it
+            _unconsumed.discard(exported)
+        elif dropped:
+            exported.release()
+    for page in _pages:
+        if page.memory != page.expected:
+            for exported in page.exports.copy():
+                if exported.is_deleted():
+                    exported.release()
+    _next_sweep = _FIRST_SWEEP + 2 * _count_exports()
 
 
 def layout_of(array: Any) -> Layout | None:

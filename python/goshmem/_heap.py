@@ -6,6 +6,7 @@ more in calls that are collective anyway, and free them there.
 
 import bisect
 import ctypes
+import struct
 import threading
 import weakref
 from operator import attrgetter
@@ -17,10 +18,10 @@ from goshmem._kept import KeptMappings
 from goshmem._layout import Layout
 from goshmem._library import call, call_for_result, lib
 
-# The bits of a PE's vote on a block. The last entry of a vote is about the call itself.
-_UNREACHABLE = 1
-_FREED_NOW = 2
-_IN_OTHER_CALL = 4
+# A PE's vote starts with the slot that it frees and its complement, which both survive an AND only if all give the same.
+# A bit for each slot follows, set if the PE has no view of that block.
+_VOTE_HEAD = struct.Struct("ii")
+_NO_SLOT = -1
 
 
 class Pin:
@@ -30,20 +31,31 @@ class Pin:
         self.mappings: KeptMappings | None = None
 
 
-class Block:
-    __slots__ = ("address", "device", "end", "freed", "pin")
+class _PinReference(weakref.ref[Pin]):
+    __slots__ = ("slot",)
+    slot: int
 
-    def __init__(self, address: int, nbytes: int, device: Device, pin: Pin) -> None:
+
+class Block:
+    __slots__ = ("address", "device", "end", "freed", "pin", "slot")
+
+    def __init__(self, address: int, nbytes: int, device: Device, pin: Pin, slot: int) -> None:
         self.address = address
         self.end = address + nbytes
         self.device = device
         self.freed = False
-        self.pin = weakref.ref(pin)
+        self.slot = slot
+        self.pin = _PinReference(pin, _dropped.append)  # a callback in Python would swallow a KeyboardInterrupt
+        self.pin.slot = slot
 
 
 _lock = threading.Lock()
-_blocks: list[Block] = []  # in the order of allocation, which all PEs share
-_by_address: list[Block] = []  # replaced and never changed, since readers take no lock
+_blocks: dict[int, Block] = {}  # by slot, a small number that is the same on all PEs
+_free_slots: list[int] = []
+_dropped: list[_PinReference] = []  # since the last vote
+_unviewed: set[int] = set()  # the slots of the blocks that this PE has no view of
+_index_lock = threading.RLock()  # never held during a wait, unlike _lock
+_by_address: list[Block] = []
 _address_of = attrgetter("address")
 viewed_pes: set[int] = set()  # those whose blocks this PE has made views of
 _kept_ranges: list[tuple[int, int]] = []
@@ -58,8 +70,7 @@ def allocate(routine: str, nbytes: int, device: Device, zeroed: bool) -> tuple[i
         except ResourceError as error:
             raise _with_freed_bytes(error) from None
         pin = Pin()
-        _blocks.append(Block(address, nbytes, device, pin))
-        _index()
+        _add(Block(address, nbytes, device, pin, _free_slots.pop() if _free_slots else len(_blocks)))
     return address, pin
 
 
@@ -76,9 +87,9 @@ def reclaim(routine: str) -> None:
 def block_of(routine: str, name: str, layout: Layout) -> Block:
     """Returns the block that holds all of an operand."""
     start, end = layout.bounds()
-    blocks = _by_address
-    after = bisect.bisect_right(blocks, start, key=_address_of)
-    block = blocks[after - 1] if after else None
+    with _index_lock:
+        after = bisect.bisect_right(_by_address, start, key=_address_of)
+        block = _by_address[after - 1] if after else None
     if block is None or start >= block.end:
         raise ArgumentError(
             f"{routine}: {name} is not in this job's symmetric memory. "
@@ -103,7 +114,7 @@ def _allocate(nbytes: int, device: Device, zeroed: bool) -> int:
 
 
 def _with_freed_bytes(error: ResourceError) -> ResourceError:
-    held = sum(block.end - block.address for block in _blocks if block.freed)
+    held = sum(block.end - block.address for block in _blocks.values() if block.freed)
     if not held:
         return error
     return ResourceError(f"{error} {held} bytes have been freed but still have views on some PE; del those first.")
@@ -113,24 +124,39 @@ def _reclaim(routine: str, freed: Block | None) -> None:
     if not _blocks:
         return
     _dlpack.release_deleted()
-    vote = [(_UNREACHABLE if block.pin() is None else 0) | (_FREED_NOW if block is freed else 0) for block in _blocks]
-    vote.append(_FREED_NOW if freed else _IN_OTHER_CALL)
-    agreed = _bits_that_all_set(routine, vote)
-    if not agreed[-1] or (freed and not agreed[_blocks.index(freed)] & _FREED_NOW):
+    _note_dropped()
+    slot = freed.slot if freed else _NO_SLOT
+    head = _VOTE_HEAD.pack(slot, ~slot)
+    agreed = _bits_that_all_set(routine, head + _unviewed_bits())
+    if not agreed.startswith(head):
         raise MismatchError(f"{routine}: the PEs do not all free the same array. Every PE must allocate and free in the same order")
     if freed:
         freed.freed = True
-    unreachable = [block for block, bits in zip(_blocks, agreed[:-1], strict=True) if bits & _UNREACHABLE]
-    try:
-        for block in unreachable:
-            call_for_result(lib.shmem_free, block.address)
-            _blocks.remove(block)
-    finally:
-        _index()
+    for slot in sorted(_unviewed):
+        if agreed[len(head) + slot // 8] >> slot % 8 & 1:
+            call_for_result(lib.shmem_free, _blocks[slot].address)
+            _remove(_blocks[slot])
 
 
-def _bits_that_all_set(routine: str, vote: list[int]) -> bytes:
-    bits = ctypes.create_string_buffer(bytes(vote), len(vote))
+def _note_dropped() -> None:
+    references = _dropped.copy()
+    for reference in references:
+        block = _blocks.get(reference.slot)
+        if block and block.pin is reference:  # and not an earlier job's
+            _unviewed.add(block.slot)
+    del _dropped[: len(references)]
+
+
+def _unviewed_bits() -> bytearray:
+    slots = len(_blocks) + len(_free_slots)
+    bits = bytearray((slots + 7) // 8)
+    for slot in _unviewed:
+        bits[slot // 8] |= 1 << slot % 8
+    return bits
+
+
+def _bits_that_all_set(routine: str, vote: bytes) -> bytes:
+    bits = ctypes.create_string_buffer(vote, len(vote))
     try:
         call(lib.shmemx_team_allreduce, _constants.TEAM_WORLD, bits, bits, len(vote), _constants.TYPE_UINT8, _constants.OP_AND)
     except MismatchError as error:
@@ -138,15 +164,24 @@ def _bits_that_all_set(routine: str, vote: list[int]) -> bytes:
     return bits.raw
 
 
-def _index() -> None:
-    global _by_address
-    _by_address = sorted(_blocks, key=_address_of)
+def _add(block: Block) -> None:
+    _blocks[block.slot] = block
+    with _index_lock:
+        bisect.insort(_by_address, block, key=_address_of)
+
+
+def _remove(block: Block) -> None:
+    _unviewed.remove(block.slot)
+    del _blocks[block.slot]
+    _free_slots.append(block.slot)
+    with _index_lock:
+        del _by_address[bisect.bisect_left(_by_address, block.address, key=_address_of)]
 
 
 def _keep_viewed_blocks() -> None:
     """Has the blocks that this PE still has views of stay mapped after shmem_finalize."""
     _dlpack.release_deleted()
-    viewed = [block for block in _blocks if block.pin()]
+    viewed = [block for block in _blocks.values() if block.pin()]
     for device in {block.device for block in viewed}:
         start = min(block.address for block in viewed if block.device == device)
         end = max(block.end for block in viewed if block.device == device)
@@ -158,13 +193,17 @@ def _keep_viewed_blocks() -> None:
 
 def _forget_blocks() -> None:
     mappings = KeptMappings(_kept_ranges)
-    for block in _blocks:
+    for block in _blocks.values():
         if pin := block.pin():
             pin.mappings = mappings
     _kept_ranges.clear()
     viewed_pes.clear()
     _blocks.clear()
-    _index()
+    _free_slots.clear()
+    _dropped.clear()
+    _unviewed.clear()
+    with _index_lock:
+        _by_address.clear()
 
 
 _job.before_end.append(_keep_viewed_blocks)

@@ -1,5 +1,6 @@
 """The one job of this process, which goshmem.init() and the PyTorch backend share by counting their uses."""
 
+import contextlib
 import ctypes
 import os
 import threading
@@ -7,7 +8,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from goshmem import _constants, _interrupt, _multiprocessing, _request
-from goshmem._errors import ArgumentError
+from goshmem._errors import ArgumentError, Error, MismatchError
 from goshmem._library import call, call_for_result, in_forked_child, lib, refuse_forked_child
 from goshmem._prototypes import UNIQUE_ID_SIZE
 
@@ -90,8 +91,11 @@ def acquire(join: Callable[[], None]) -> bool:
         return starts
 
 
-def release() -> None:
-    """Matches one acquire. The last is collective and ends the job; the others are local."""
+def release(together: bool = False) -> None:
+    """Matches one acquire. The last is collective and ends the job; the others are local.
+
+    Together has the last wait for the other PEs even in a job that was started by a unique id.
+    """
     global _users
     refuse_forked_child("finalize")
     with _lock:
@@ -101,16 +105,36 @@ def release() -> None:
             _users -= 1
             return
         try:
+            _interrupt.arm()
             _request.collect_ended()
             for hook in before_end:
                 hook()
         finally:
-            _finalize()
+            _end(together)
 
 
 def _release_all() -> None:
     while running():
         release()
+
+
+def _end(together: bool) -> None:
+    try:
+        call(lib.shmemx_prepare_finalize, together)
+    except (ArgumentError, MismatchError):  # which leave the job running
+        raise
+    except BaseException:
+        with contextlib.suppress(Error):  # the first error is the cause
+            _collect_and_finalize()
+        raise
+    _collect_and_finalize()
+
+
+def _collect_and_finalize() -> None:
+    try:
+        _request.end_all()
+    finally:
+        _finalize()
 
 
 def _finalize() -> None:

@@ -78,6 +78,10 @@ class Operands:
             return layout
         if layout.device != HOST:
             raise self.refusal(f"{name} is in device memory, and not contiguous. Pass a contiguous copy")
+        return self.copy(layout, written)
+
+    def copy(self, layout: Layout, written: bool) -> Layout:
+        """Is contiguous() for host memory that must be copied whatever its strides."""
         if self._stream is not None:
             self.wait_for_stream()  # which may be writing to pinned memory
         packed = _strides.pack(layout)

@@ -26,7 +26,11 @@ class Operation(NamedTuple):
 
     def start(self) -> Request:
         routine = getattr(lib, self.c_routine + "_nb")
-        return _request.start(routine, *self.arguments, keep=self, stream=self.operands.stream_to_follow(), finish=self._finish)
+        finish = self._finish if self.copies_at_end() else None
+        return _request.start(routine, *self.arguments, keep=self, stream=self.operands.stream_to_follow(), finish=finish, warns=True)
+
+    def copies_at_end(self) -> bool:
+        return bool(self.then or self.operands.to_unpack)
 
     def _finish(self, _status: object = None) -> None:
         if self.then:

@@ -30,6 +30,7 @@ _ROUTINES: dict[str, Prototype] = {
     "shmemx_get_uniqueid_for_host": (c_int, POINTER, POINTER),
     "shmemx_init_flags": (c_int, POINTER, c_int, c_int, c_int, c_uint),
     "shmem_finalize": (None,),
+    "shmemx_prepare_finalize": (c_int, c_int),
     "shmem_global_exit": (None, c_int),
     "shmem_query_initialized": (None, POINTER),
     "shmem_my_pe": (c_int,),

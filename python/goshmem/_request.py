@@ -1,15 +1,17 @@
 """Operations that go on while the program does."""
 
+import atexit
 import copy
 import ctypes
 import threading
 import time
+import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
 from goshmem import _constants, _cpython, _interrupt
 from goshmem._errors import BY_CODE, CancelledError, Error, TimedOutError
-from goshmem._library import Routine, call, call_for_result, lib, refuse_forked_child, take_error
+from goshmem._library import Routine, call, call_for_result, in_forked_child, lib, refuse_forked_child, take_error
 from goshmem._prototypes import CStatus
 
 _NO_LIMIT = -1.0
@@ -24,13 +26,37 @@ class Status(NamedTuple):
     size: int
 
 
+class _UnseenError:
+    """Warns when it goes with its request. A finalizer on every request would swallow KeyboardInterrupts."""
+
+    def __init__(self, error: Error) -> None:
+        self.text = f"goshmem: a request was dropped with its error unseen. {type(error).__name__}: {error}"
+
+    def __del__(self) -> None:
+        if self.text:
+            warnings.warn(self.text, RuntimeWarning, stacklevel=1)
+
+
 class Request:
     """A non-blocking operation. Any threads may use it. Its buffers live until it ends, even if it is dropped."""
 
     __module__ = "goshmem"
-    __slots__ = ("_c_status", "_codes", "_ended", "_error", "_finish", "_handle", "_handle_lock", "_keep", "_status", "_wait_lock")
+    __slots__ = (
+        "_c_status",
+        "_codes",
+        "_ended",
+        "_error",
+        "_finish",
+        "_handle",
+        "_handle_lock",
+        "_keep",
+        "_status",
+        "_unseen",
+        "_wait_lock",
+        "_warns",
+    )
 
-    def __init__(self, keep: object, finish: Callable[[Status], None] | None) -> None:
+    def __init__(self, keep: object, finish: Callable[[Status], None] | None, warns: bool) -> None:
         self._handle = ctypes.c_void_p()
         self._c_status = CStatus()
         self._codes: list[int] = []  # what shmemx_request_wait has returned
@@ -38,6 +64,8 @@ class Request:
         self._finish = finish
         self._ended = False
         self._error: Error | None = None
+        self._warns = warns
+        self._unseen: _UnseenError | None = None
         self._status = Status(0, 0, 0)
         self._wait_lock = threading.RLock()  # of the one thread that waits in the library
         self._handle_lock = threading.Lock()  # keeps cancel() from a handle that is being freed
@@ -69,16 +97,30 @@ class Request:
         if not self.done(timeout):
             raise TimedOutError(f"Request.wait: the operation has not ended after {timeout} s. Wait again, or cancel it")
         if self._error:
+            self._silence()
             raise copy.copy(self._error)  # whose traceback would tie the callers' arrays to this request
         return self._status
 
     def error(self) -> Error | None:
         """Returns the error of an operation that has ended."""
-        return self._error if self._ended else None
+        if not self._ended:
+            return None
+        self._silence()
+        return self._error
 
     def cancel(self) -> None:
         """Asks the operation to end with CancelledError. Its buffers are in use until it has."""
         refuse_forked_child("Request.cancel")
+        self._silence()
+        self._cancel()
+
+    def _silence(self) -> None:
+        """Notes that the program knows the result, or has given it up."""
+        self._warns = False
+        if self._unseen:
+            self._unseen.text = ""
+
+    def _cancel(self) -> None:
         with self._handle_lock:
             if self._handle:
                 call_for_result(lib.shmemx_request_cancel, self._handle)
@@ -113,13 +155,17 @@ class Request:
                 self._end()
 
     def _end(self) -> None:
+        if self._error and self._warns and not self._unseen:
+            self._unseen = _UnseenError(self._error)
         self._ended = True
         self._keep = None
         self._finish = None
+        _finishing.discard(self)
         _pending.discard(self)
 
 
 _pending: set[Request] = set()
+_finishing: set[Request] = set()  # those of them that have a finish
 _next_sweep = _FIRST_SWEEP
 _cpython.keep_forever(_pending)  # the library's threads may use the buffers while the interpreter exits
 
@@ -130,18 +176,22 @@ def start(
     keep: object = None,
     stream: int | None = _constants.NO_STREAM,
     finish: Callable[[Status], None] | None = None,
+    warns: bool = False,
 ) -> Request:
     """Calls an _nb routine with a stream, unless that is None, and a request after the arguments.
 
     Keep lives until the operation ends. Finish runs after a success, in the thread that first sees the end.
+    With warns, an error that nobody asks for becomes a warning.
     """
     if len(_pending) >= _next_sweep:
         collect_ended()
-    request = Request(keep, finish)
+    request = Request(keep, finish, warns)
     handle = ctypes.byref(request._handle)
     with request._wait_lock:  # keeps another thread's sweep away until there is a handle
         try:
             _pending.add(request)
+            if finish:
+                _finishing.add(request)
             if stream is None:
                 call(routine, *arguments, handle)
             else:
@@ -161,7 +211,26 @@ def collect_ended() -> None:
     _next_sweep = _FIRST_SWEEP + 2 * len(_pending)
 
 
+def under_way(only_with_finish: bool) -> list[tuple[Request, object]]:
+    """Returns the requests whose end nobody has seen, and what they keep."""
+    requests = _finishing if only_with_finish else _pending
+    return [(request, request._keep) for request in requests.copy()]
+
+
+def end_all() -> None:
+    """Takes the results that shmem_finalize would discard."""
+    for request in _pending.copy():
+        request._cancel()  # it has ended already, unless C code has initialised the library too
+        request.done(None)
+
+
+@atexit.register
+def _warn_at_exit() -> None:
+    if not in_forked_child():
+        collect_ended()
+
+
 def abandon_all() -> None:
-    """Ends the requests that shmem_finalize has cancelled."""
+    """Ends the requests that an interruption has kept end_all from."""
     for request in _pending.copy():
         request._abandon()

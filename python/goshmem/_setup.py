@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from goshmem import _device, _job
 from goshmem._arguments import integer
-from goshmem._errors import ArgumentError
+from goshmem._errors import ArgumentError, PEFailedError
 from goshmem._library import lib
 from goshmem._ways_to_start import choose_way
 
@@ -47,14 +47,19 @@ def init(
 
 
 def finalize() -> None:
-    """Matches one init(). The last ends the job, on all PEs together, unless the PyTorch backend still uses it."""
+    """Matches one init(). The last ends the job, unless the PyTorch backend still uses it.
+
+    That waits until the other PEs have completed their puts and have finalized or exited, or until one has died.
+    """
     global _inits
     _job.require("finalize")
     with _lock:
         if _inits == 0:
             raise ArgumentError("finalize: the job is torch.distributed's. Call destroy_process_group(), or goshmem.init() first")
         try:
-            _job.release()
+            _job.release(together=True)
+        except PEFailedError:  # the calls that needed that PE have reported it
+            pass
         except BaseException:
             if not _job.running():
                 _inits = 0

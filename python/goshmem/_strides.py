@@ -3,13 +3,18 @@
 import ctypes
 import itertools
 import operator
+import sys
 from collections.abc import Iterator
 from ctypes import c_char, c_int, c_ssize_t, c_void_p
-from typing import NamedTuple
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
 from goshmem import _buffer, _cpython
 from goshmem._device import HOST
 from goshmem._layout import Layout
+
+# From this size NumPy's copy is worth describing the arrays to it. It has loops for each element size, and CPython a call for each run.
+_NUMPY_BYTES = 4096
 
 _BUFFER = ctypes.POINTER(_cpython.Buffer)
 _to_contiguous = _cpython.function("PyBuffer_ToContiguous", c_int, c_void_p, _BUFFER, c_ssize_t, c_char)
@@ -65,12 +70,29 @@ def pack(layout: Layout) -> Layout:
     """Returns a contiguous copy of an array in host memory."""
     memory = memoryview(bytearray(layout.nbytes))
     packed = Layout(_buffer.address_of(memory), layout.shape, None, layout.dtype, HOST, memory)
-    _to_contiguous(packed.address, _as_runs(layout, packed), layout.nbytes, b"C")
+    if not _copy_by_numpy(packed, layout):
+        _to_contiguous(packed.address, _as_runs(layout, packed), layout.nbytes, b"C")
     return packed
 
 
 def unpack(layout: Layout, packed: Layout) -> None:
-    _from_contiguous(_as_runs(layout, packed), packed.address, layout.nbytes, b"C")
+    if not _copy_by_numpy(layout, packed):
+        _from_contiguous(_as_runs(layout, packed), packed.address, layout.nbytes, b"C")
+
+
+def _copy_by_numpy(dest: Layout, source: Layout) -> bool:
+    """Copies a large array if the program has imported NumPy, and tells whether it has."""
+    numpy = sys.modules.get("numpy")
+    if numpy is None or dest.nbytes < _NUMPY_BYTES:
+        return False
+    numpy.copyto(_as_numpy(numpy, dest), _as_numpy(numpy, source))
+    return True
+
+
+def _as_numpy(numpy: Any, layout: Layout) -> Any:
+    shape, strides = zip(*squeezed(layout), strict=True)
+    interface = {"version": 3, "data": (layout.address, False), "shape": shape, "strides": strides, "typestr": f"V{layout.dtype.itemsize}"}
+    return numpy.asarray(SimpleNamespace(__array_interface__=interface))
 
 
 def _with_axes(layout: Layout, axes: list[tuple[int, int]]) -> Layout:

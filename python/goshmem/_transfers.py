@@ -1,11 +1,12 @@
 """Put and get, and their ordering."""
 
-from goshmem import _cpython, _job, _strides
+from goshmem import _cpython, _heap, _job, _strides
 from goshmem._arguments import integer
 from goshmem._device import HOST
 from goshmem._layout import Layout
 from goshmem._library import Routine, call_for_result, lib
 from goshmem._operands import Operands
+from goshmem._overlap import may_overlap
 
 # The buffers of the non-blocking transfers that no quiet has completed.
 _in_flight: set[Operands] = set()
@@ -75,6 +76,10 @@ class Transfer:
         operands.wait_for_stream()
         if not (dest.contiguous and source.contiguous):
             dest, source = _in_rows(operands, dest, source, is_put)
+        if is_put:
+            source = _apart_from(operands, dest, source, self.pe, written=False)
+        else:
+            dest = _apart_from(operands, source, dest, self.pe, written=True)
         self.operands = operands
         self.dest = dest
         self.source = source
@@ -98,6 +103,21 @@ class Transfer:
             self.run(whole, by_rows)
         finally:
             _in_flight.add(self.operands)  # only now, or another thread's quiet might be taken to have completed it
+
+
+def _apart_from(operands: Operands, remote: Layout, local: Layout, pe: int, written: bool) -> Layout:
+    """Returns the local array, or a copy of it if it shares memory with a PE's copy of the remote one."""
+    if pe in _heap.viewed_pes and remote.size:
+        remote = remote.view(call_for_result(lib.shmem_ptr, remote.address, pe) or 0, remote.shape, remote.strides)
+    elif not may_overlap(remote, local) or pe != lib.shmem_my_pe():
+        return local
+    if not may_overlap(remote, local):
+        return local
+    if local.device == HOST:
+        return operands.copy(local, written)
+    if (remote.address, _strides.squeezed(remote)) != (local.address, _strides.squeezed(local)):
+        raise operands.refusal("dst and src overlap in device memory. Pass a copy of src")
+    return local
 
 
 def _in_rows(operands: Operands, dest: Layout, source: Layout, is_put: bool) -> tuple[Layout, Layout]:

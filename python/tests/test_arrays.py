@@ -219,3 +219,35 @@ def test_a_peers_array(me):
     del array
     goshmem.zeros((SIZE, 2), "int32")
     assert column.tolist() == [me + 1] * SIZE
+
+
+@on_every_pe
+def test_a_memoryview_in_a_cycle_is_collected(me):
+    cycle = [memoryview(goshmem.zeros(4))]
+    cycle.append(cycle)
+    assert not isinstance(cycle[0].obj, memoryview)  # on which older Pythons crash
+    gc.collect()
+    assert allocated() > 0 and cycle[0].tolist() == [0] * 4
+    del cycle
+    gc.collect()
+    assert allocated() == 0
+
+
+@on_every_pe
+def test_many_blocks_go_when_their_last_views_do(me):
+    shared, own = random.Random(1), random.Random(me)
+    tensors = {}
+    size = None
+    for turn in range(3):
+        for number in range(50 * turn, 50 * turn + 50):
+            tensors[number] = goshmem.tensor(16, "int32").fill_(number)
+            size = size or allocated()
+        doomed = shared.sample(sorted(tensors), 15)
+        own.shuffle(doomed)
+        for number in doomed:
+            del tensors[number]
+            goshmem.reclaim()
+        assert allocated() == size * len(tensors)
+        for number, tensor in tensors.items():
+            assert tensor.tolist() == [number] * 16 and goshmem.peer_is_mapped(tensor, me)
+        del tensor

@@ -1,9 +1,13 @@
+import contextlib
+import warnings
+
 import numpy as np
 import pytest
 from shared_job import SIZE, on_every_pe, refused
 
 import goshmem
 from goshmem import TEAM_WORLD as WORLD
+from goshmem import _request
 
 torch = pytest.importorskip("torch")
 
@@ -170,3 +174,76 @@ def test_teams(me):
         goshmem.team_split_strided(WORLD, 0, 2, 3)
     goshmem.barrier(WORLD) if me else goshmem.barrier_all()
     goshmem.sync(WORLD) if me else goshmem.sync_all()
+
+
+@on_every_pe
+def test_chained_requests_see_each_others_results(me):
+    whole, column, row = np.s_[:], np.s_[:, 0], np.s_[0]
+    for keys in [(column, column), (whole, column), (column, whole), (column, row, column)]:
+        for last_blocks in (False, True):
+            matrix, expected = np.ones((4, 2)), np.ones((4, 2))
+            requests = [goshmem.reduce_nb(WORLD, matrix[key], matrix[key]) for key in keys]
+            if last_blocks:
+                goshmem.reduce(WORLD, matrix, matrix)
+                expected *= SIZE
+            for request in reversed(requests):
+                request.wait()
+            for key in keys:
+                expected[key] *= SIZE
+            np.testing.assert_array_equal(matrix, expected)
+
+
+@on_every_pe
+def test_a_broadcasts_copy_keeps_its_turn(me):
+    for reduces_source in (False, True):
+        source, dest = np.ones(2), np.zeros(2)
+        reduced = source if reduces_source else dest
+        request = goshmem.broadcast_nb(WORLD, dest, source)
+        goshmem.reduce(WORLD, reduced, reduced)
+        request.wait()
+        assert reduced.tolist() == [SIZE] * 2
+        assert (dest if reduces_source else source).tolist() == [1] * 2
+
+
+@on_every_pe
+def test_requests_on_different_columns_do_not_wait(me):
+    matrix = np.ones((4, 3))
+    if me:
+        goshmem.recv(bytearray(1), me - 1)
+    requests = [goshmem.reduce_nb(WORLD, column, column) for column in matrix.T]
+    if me < SIZE - 1:
+        goshmem.send(b"x", me + 1)
+    for request in requests:
+        request.wait()
+    assert (matrix == SIZE).all()
+
+
+@on_every_pe
+def test_min_and_max_keep_only_the_first_members_nan(me):
+    for op in ("min", "max"):
+        numbers = np.ones(SIZE)
+        numbers[me] = np.nan
+        goshmem.reduce(WORLD, numbers, numbers, op)
+        np.testing.assert_array_equal(numbers, [np.nan, 1, 1])
+
+
+@on_every_pe
+def test_only_an_unseen_error_is_a_warning(me):
+    def drop(look):
+        numbers = np.ones(1 + me)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            look(goshmem.reduce_nb(WORLD, numbers, numbers))
+            goshmem.barrier_all()
+            _request.collect_ended()
+        return [str(warning.message) for warning in caught]
+
+    def wait(request):
+        with contextlib.suppress(goshmem.MismatchError):
+            request.wait()
+
+    for look in (id, lambda request: request.done(None)):
+        (text,) = drop(look)
+        assert "dropped with its error unseen. MismatchError" in text and "shmemx_team_allreduce_nb" in text
+    assert drop(wait) == []
+    assert drop(lambda request: request.done(None) and request.error()) == []

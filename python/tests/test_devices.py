@@ -99,6 +99,8 @@ def transfers():
     on_host = numpy.empty(100, "float32")
     goshmem.get(on_host, array[::10], other)
     assert_array_equal(on_host, pattern(me)[::10])
+    with pytest.raises(goshmem.ArgumentError, match="overlap in device memory"):
+        goshmem.put(array[1:], array[:-1], me)
     assert goshmem.peer_is_mapped(array, other)
     goshmem.barrier_all()
 

@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -13,6 +14,7 @@ import ranks
 from shared_job import refused
 
 import goshmem
+from goshmem import _job
 
 torch = pytest.importorskip("torch")
 dist = pytest.importorskip("torch.distributed")
@@ -243,14 +245,16 @@ def interrupt_waits():
     team = goshmem.team_create(goshmem.TEAM_WORLD, [0, 1])
     request = goshmem.recv_nb(bytearray(1), tag=1)
     waits = [lambda: goshmem.signal_wait(word, 1), lambda: goshmem.wait_until(word, 1), lambda: goshmem.recv(word, tag=2), request.wait]
-    if goshmem.my_pe() == 0:
-        waits.append(lambda: goshmem.sync(team))
     for wait in waits:
         signal.signal(signal.SIGINT, signal.default_int_handler)  # as asyncio and Jupyter do
         interrupt(wait)
         goshmem.fence()  # which would raise an error that the wait had left behind
+    goshmem.barrier_all()  # or the message might end the other PE's last wait
     goshmem.send(b"x", 1 - goshmem.my_pe(), 1)
     assert request.wait().size == 1
+    if goshmem.my_pe() == 0:
+        interrupt(lambda: goshmem.sync(team))
+        goshmem.fence()
     goshmem.finalize()
 
 
@@ -319,8 +323,7 @@ def lose_a_pe(uid):
         os.kill(os.getpid(), signal.SIGKILL)
     with refused("PE 1", goshmem.PEFailedError):
         goshmem.signal_wait(word, 1)
-    with pytest.raises(goshmem.PEFailedError):
-        goshmem.finalize()
+    goshmem.finalize()
     assert not goshmem.is_initialized()
     goshmem.init(uid=goshmem.get_unique_id("localhost"), rank=0, nranks=1)
     goshmem.finalize()
@@ -331,3 +334,91 @@ def test_a_dead_pe_is_an_exception():
     with ranks.Ranks(2) as started:
         uid, _ = started.run(goshmem.get_unique_id, "localhost")
         assert started.run(lose_a_pe, uid, may_die=[1])[0] == [0]
+
+
+def start(uid):
+    rank, size = ranks.rank_and_size()
+    goshmem.init(uid=uid, rank=rank, nranks=size) if uid else goshmem.init()
+    ranks.assert_job()
+    return rank
+
+
+def work_late(uid):
+    me = start(uid)
+    word = goshmem.zeros(1, "int64")
+    whole, column = np.ones(4), np.ones((4, 2))[:, 0]
+    time.sleep(0.05 * me)
+    sums = [goshmem.reduce_nb(goshmem.TEAM_WORLD, array, array) for array in (whole, column)]
+    unanswered = goshmem.recv_nb(bytearray(1))
+    numbers = np.ones(1 + me)
+    goshmem.reduce_nb(goshmem.TEAM_WORLD, numbers, numbers)
+    time.sleep(0.05 * me)
+    goshmem.put_nbi(word, np.array([7]), 1 - me)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        goshmem.finalize()
+    assert word.tolist() == [7]
+    assert [request.error() for request in sums] == [None, None]
+    assert whole.tolist() == column.tolist() == [2] * 4
+    assert isinstance(unanswered.error(), goshmem.CancelledError)
+    assert ["MismatchError" in str(warning.message) for warning in caught] == [True]
+
+
+@pytest.mark.parametrize("by_id", [False, True])
+def test_finalize_completes_puts_and_the_worlds_requests(two, by_id):
+    uid = two.run(goshmem.get_unique_id, "localhost")[0] if by_id else None
+    two.run(work_late, uid)
+
+
+def leave_in_turn(uid):
+    me = start(uid)
+    word = goshmem.zeros(1, "int64")
+    if me == 0:
+        _job.release()  # as destroy_process_group does
+        return None
+    if me == 2:
+        with refused("PE 0", goshmem.PEFailedError):
+            goshmem.recv(bytearray(1), 0)
+        time.sleep(0.1)
+        goshmem.put(word, np.array([7]), 1)
+    goshmem.finalize()
+    return word.tolist()
+
+
+@pytest.mark.parametrize("transport", ranks.TRANSPORTS)
+def test_finalize_waits_for_those_that_have_not_left(transport):
+    with ranks.Ranks(3, ranks.TRANSPORTS[transport]) as started:
+        uid = started.run(goshmem.get_unique_id, "localhost")[0]
+        assert started.run(leave_in_turn, uid) == [None, [7], [0]]
+
+
+def die_during_finalize(uid):
+    if start(uid) == 0:
+        time.sleep(0.05)
+        os.kill(os.getpid(), signal.SIGKILL)
+    goshmem.finalize()
+    return goshmem.is_initialized()
+
+
+def test_a_death_ends_the_wait_in_finalize():
+    with ranks.Ranks(2) as started:
+        uid, _ = started.run(goshmem.get_unique_id, "localhost")
+        assert started.run(die_during_finalize, uid, may_die=[0])[1] is False
+
+
+def finalize_alone(uid):
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if start(uid) == 0:
+        interrupt(goshmem.finalize)
+    return goshmem.is_initialized()
+
+
+def finalize_if_running():
+    if goshmem.is_initialized():
+        goshmem.finalize()
+
+
+def test_ctrl_c_ends_the_wait_in_finalize(two):
+    uid, _ = two.run(goshmem.get_unique_id, "localhost")
+    assert two.run(finalize_alone, uid) == [False, True]
+    two.run(finalize_if_running)

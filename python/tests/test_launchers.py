@@ -84,7 +84,9 @@ goshmem.recv_nb(bytearray(1))
 del word
 {ending}
 """
-    assert run(SHMEMRUN, program) == (["2 at exit"] * 2 + ["PE 0 of 2", "PE 1 of 2"], "")
+    lines, errors = run(SHMEMRUN, program)
+    assert lines == ["2 at exit"] * 2 + ["PE 0 of 2", "PE 1 of 2"]
+    assert errors.count("dropped with its error unseen. CancelledError") == 2 if ending else errors == ""
 
 
 def test_mpi4py():

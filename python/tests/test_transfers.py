@@ -1,15 +1,18 @@
 import array as stdlib_array
 import gc
 import random
+import sys
 import threading
 import weakref
 
 import numpy as np
 import pytest
-from shared_job import SIZE, on_every_pe, refused
+from shared_job import SIZE, is_mapped, on_every_pe, refused
 
 import goshmem
-from goshmem import ComparisonType, SignalOp
+from goshmem import ComparisonType, SignalOp, _strides
+from goshmem._describe import layout_of
+from goshmem._overlap import may_overlap
 
 torch = pytest.importorskip("torch")
 
@@ -229,3 +232,57 @@ def test_a_wait_lets_other_threads_run(me):
     timer.start()
     assert goshmem.signal_wait(signal, 1) == 1
     timer.join()
+
+
+@on_every_pe
+def test_overlapping_transfers_change_what_numpy_would(me):
+    symmetric = np.asarray(goshmem.empty((7, 7, 7), "int32"))
+    signal = goshmem.zeros(1, "uint64")
+
+    def put_signal(dst, src, pe):
+        goshmem.put_signal(dst, src, signal, 1, SignalOp.SIGNAL_SET, pe)
+
+    generator = random.Random(2)
+    pairs = [(lambda a: a[1:, :2], lambda a: a[:-1, :2]), (lambda a: a, np.transpose), (lambda a: a[1:], lambda a: a[:-1])]
+    for _ in range(10):
+        shape = [generator.choice([1, 3, 4, 7]) for _ in range(3)]
+        pairs.append((view_chooser(generator, shape), view_chooser(generator, shape)))
+    copies = [(me, symmetric)]
+    if is_mapped():
+        copies.append(((me + 1) % SIZE, np.asarray(goshmem.get_peer_array(symmetric, (me + 1) % SIZE))))
+    for pe, memory in copies:
+        for dest, source in pairs:
+            expected = cube_of(me)
+            dest(expected)[...] = source(cube_of(me))
+            for routine in (goshmem.put, goshmem.put_nbi, put_signal, goshmem.get, goshmem.get_nbi):
+                memory[...] = cube_of(me)
+                written, read = (symmetric, memory) if "put" in routine.__name__ else (memory, symmetric)
+                routine(dest(written), source(read), pe)
+                goshmem.quiet()
+                np.testing.assert_array_equal(memory, expected)
+        goshmem.barrier_all()
+
+
+def test_no_overlap_is_missed():
+    cube = cube_of(0)
+    generator = random.Random(3)
+    for _ in range(1000):
+        views = [view_chooser(generator, [generator.choice([1, 2, 3]) for _ in range(3)])(cube) for _ in range(2)]
+        assert may_overlap(*(layout_of("test", "view", view) for view in views)) or not np.shares_memory(*views)
+    assert not may_overlap(layout_of("test", "view", cube[:, :, :3]), layout_of("test", "view", cube[::-1, :, 3:]))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "complex128"])
+@pytest.mark.parametrize("has_numpy", [True, False])
+def test_packing_a_large_array(dtype, has_numpy, monkeypatch):
+    values = np.random.default_rng(1).integers(0, 256, (90, 1, 140)).astype(dtype)
+    room = np.zeros_like(values)
+    source, dest = (layout_of("test", "view", array.T[::-2]) for array in (values, room))
+    with monkeypatch.context() as patch:
+        if not has_numpy:
+            patch.delitem(sys.modules, "numpy")
+        packed = _strides.pack(source)
+        _strides.unpack(dest, packed)
+    assert bytes(packed.owner) == values.T[::-2].tobytes()
+    values[..., ::2] = 0
+    np.testing.assert_array_equal(room, values)
