@@ -297,7 +297,7 @@ func TestLongExchanges(t *testing.T) {
 		for pattern := collective.TeamAllReduce; pattern <= collective.TeamAllToAllV; pattern++ {
 			c := exchangeCase{Pattern: pattern, Root: 1, InPlace: true, Symmetric: make([]bool, size), Shift: make([]int, size), Nonblocking: make([]bool, size)}
 			count := 750_001
-			if c.is(collective.TeamAllReduce, collective.TeamBroadcast) {
+			if c.is(collective.TeamAllReduce, collective.TeamReduce, collective.TeamBroadcast) {
 				count *= 3
 			}
 			c.Counts = slices.Repeat([][]int{slices.Repeat([]int{count}, size)}, size)

@@ -2,6 +2,7 @@ package collective
 
 import (
 	"slices"
+	"unsafe"
 
 	"goshmem/impl/diag"
 	"goshmem/impl/memory"
@@ -121,7 +122,7 @@ func (s *staging) copyStep(step int) error {
 			return err
 		}
 	}
-	if err := s.awaitFetches(); err != nil {
+	if err := s.awaitTransfers(); err != nil {
 		return err
 	}
 	return s.storeArrivals()
@@ -142,4 +143,28 @@ func (s *staging) fetchPiece(step, member int, into span) error {
 		return s.context.Get(pe, at, into.pointer, memory.Contiguous(into.n), route.Blocking)
 	}
 	return s.fetchInto(into, member, at, mine)
+}
+
+// arrival is a piece that is on its way from a member to a local buffer.
+type arrival struct {
+	into span
+	from unsafe.Pointer
+}
+
+// fetchInto is fetch for a piece that storeArrivals then copies to its place.
+func (s *staging) fetchInto(into span, member int, at memory.Address, cell int) error {
+	from, err := s.fetch(member, at, into.n, cell)
+	s.arrivals = append(s.arrivals, arrival{into, from})
+	return err
+}
+
+func (s *staging) storeArrivals() error {
+	arrivals := s.arrivals
+	s.arrivals = s.arrivals[:0]
+	for _, a := range arrivals {
+		if err := s.copy(a.into.pointer, a.from, a.into.n); err != nil {
+			return err
+		}
+	}
+	return nil
 }

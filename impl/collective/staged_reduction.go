@@ -1,9 +1,13 @@
 package collective
 
-import "goshmem/impl/memory"
+import (
+	"goshmem/impl/memory"
+	"goshmem/impl/route"
+)
 
-// In a staged reduction each member folds its own part, from the cells that the others keep for it. Where others want the
-// result too, it goes into the member's own cell of the next step, so one round serves both halves of an all-reduce.
+// In a staged reduction each member folds its own part, from the cells that the others keep for it. Those that want the
+// result get it back in the same cells, and take it out a step later. So one round serves both halves of an all-reduce,
+// and a cache line changes cores twice where a cell of its own would need four moves.
 
 // prepareReduction offers the buffers if a direct algorithm could take them. Nothing is staged then until the others'
 // offers say that it cannot.
@@ -39,33 +43,31 @@ func (s *staging) reductionSteps() error {
 }
 
 func (s *staging) reductionStep(step int) error {
-	own := s.sends[s.rank].piece(step, s.cellSize)
-	if err := s.fetchOperands(step, own); err != nil {
-		return err
-	}
-	if step > 0 && s.sharesResults() {
-		if err := s.fetchResults(step); err != nil {
+	if own := s.sends[s.rank].piece(step, s.cellSize); own.n > 0 {
+		if err := s.fetchOperands(step, own); err != nil {
+			return err
+		}
+		if err := s.fold(step, own.n); err != nil {
 			return err
 		}
 	}
-	if err := s.awaitFetches(); err != nil {
-		return err
+	if step > 0 {
+		if err := s.takeResults(step - 1); err != nil {
+			return err
+		}
 	}
-	if err := s.fold(step, own.n); err != nil {
-		return err
-	}
-	return s.storeArrivals()
+	return s.awaitTransfers()
 }
 
 // fetchOperands lists in s.inputs each member's piece of this PE's part.
 func (s *staging) fetchOperands(step int, own span) error {
 	s.inputs = s.inputs[:0]
-	for member := 0; member < len(s.members) && own.n > 0; member++ {
+	for member := range s.members {
 		input := own.pointer
 		var err error
 		switch {
 		case member != s.rank:
-			input, err = s.fetch(member, s.cellOf(member, step%2, s.rank), own.n, inputBank, member)
+			input, err = s.fetch(member, s.cellOf(member, step%2, s.rank), own.n, member)
 		case s.onDevice:
 			input = s.ownCell(inputBank, member)
 			err = s.copy(input, own.pointer, own.n)
@@ -75,29 +77,50 @@ func (s *staging) fetchOperands(step int, own span) error {
 		}
 		s.inputs = append(s.inputs, input)
 	}
-	return nil
+	return s.awaitTransfers()
 }
 
-// fetchResults fetches what the others have folded in the step before.
-func (s *staging) fetchResults(step int) error {
+// recipients yields the other members that want this PE's results.
+func (s *staging) recipients(yield func(member int) bool) {
 	for member := range s.staggered {
-		into := s.receives[member].piece(step-1, s.cellSize)
-		if member == s.rank || into.n == 0 {
-			continue
-		}
-		if err := s.fetchInto(into, member, s.cellOf(member, step%2, member), member); err != nil {
-			return err
+		wants := s.pattern == TeamAllReduce || s.pattern == TeamReduce && member == s.call.Root
+		if wants && member != s.rank && !yield(member) {
+			return
 		}
 	}
-	return nil
 }
 
 func (s *staging) fold(step int, n uint64) error {
 	dest := s.receives[s.rank].piece(step, s.cellSize)
 	result := dest.pointer
-	if s.sharesResults() || s.onDevice {
-		result = s.ownCell((step+1)%2, s.rank)
+	if s.onDevice {
+		result = s.ownCell(inputBank, s.rank)
+	}
+	for member := range s.recipients {
+		result = s.inputs[member]
+		break
 	}
 	s.call.Fold(result, s.inputs, n)
+	for member := range s.recipients {
+		s.transferring = true
+		err := s.context.Put(s.members[member], s.cellOf(member, step%2, s.rank), result, memory.Contiguous(n), route.Nonblocking)
+		if err != nil {
+			return err
+		}
+	}
 	return s.copy(dest.pointer, result, dest.n)
+}
+
+// takeResults copies out what the others have folded in a step.
+func (s *staging) takeResults(step int) error {
+	for member, part := range s.receives {
+		if member == s.rank {
+			continue
+		}
+		into := part.piece(step, s.cellSize)
+		if err := s.copy(into.pointer, s.ownCell(step%2, member), into.n); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -15,11 +15,10 @@ import (
 // the cells of one bank while the others read the step before from another, so copying in, folding and copying out
 // overlap, and a piece is still in the cache when it is read.
 
-// The banks of a window. Other members read the first two in turn, and the rest take what this PE fetches.
+// The banks of a window. Other members use the first two in turn, and the third takes what this PE fetches.
 const (
 	inputBank   = 2
-	resultBank  = 3
-	windowBanks = 4
+	windowBanks = 3
 )
 
 // The sizes of a bank.
@@ -53,14 +52,8 @@ type staging struct {
 	cellSize        uint64
 	stepping        bool // the offers are known
 	onDevice        bool // some local buffer is
-	fetching        bool // nonblocking gets are under way
+	transferring    bool // nonblocking transfers are under way
 	arrivals        []arrival
-}
-
-// arrival is a piece that is on its way from a member to a local buffer.
-type arrival struct {
-	into span
-	from unsafe.Pointer
 }
 
 // Exchange performs a call that CheckExchange has accepted.
@@ -128,9 +121,10 @@ func (s *staging) run(x *Exchange) (symmetric bool, err error) {
 	if err := prepare(x); err != nil {
 		return false, err
 	}
-	// The first step is staged in the hope that the offers will confirm it, which saves a round.
+	// The first step is staged in the hope that the offers will confirm it, which saves a round. Where members write
+	// results into it, they wait for that round: a member that gives up during the offers takes its window back.
 	aggregates := s.suitsAggregators()
-	if !aggregates {
+	if !aggregates && !s.sharesResults() {
 		if err := s.stage(0); err != nil {
 			return false, err
 		}
@@ -150,7 +144,7 @@ func (s *staging) run(x *Exchange) (symmetric bool, err error) {
 	if s.pattern.reduces() {
 		s.mine.source = memory.Address{}
 	}
-	if s.inSlots || s.pattern.reduces() && someUnstaged {
+	if s.inSlots || s.sharesResults() || s.pattern.reduces() && someUnstaged {
 		if err := s.endStep(-1); err != nil {
 			return false, err
 		}
@@ -274,39 +268,21 @@ func (s *staging) copy(to, from unsafe.Pointer, n uint64) error {
 	return nil
 }
 
-// fetch returns where n bytes of a member's memory can be read after awaitFetches. If they are not mapped, that is a
+// fetch returns where n bytes of a member's memory can be read after awaitTransfers. If they are not mapped, that is a
 // cell of this PE's window. The network never writes the program's buffers, which it may free after a failure.
-func (s *staging) fetch(member int, at memory.Address, n uint64, bank, cell int) (unsafe.Pointer, error) {
+func (s *staging) fetch(member int, at memory.Address, n uint64, cell int) (unsafe.Pointer, error) {
 	if mapped := s.router.Mapped(s.members[member], at); mapped != nil {
 		return mapped, nil
 	}
-	into := s.ownCell(bank, cell)
-	s.fetching = true
+	into := s.ownCell(inputBank, cell)
+	s.transferring = true
 	return into, s.context.Get(s.members[member], at, into, memory.Contiguous(n), route.Nonblocking)
 }
 
-// fetchInto is fetch for a piece that storeArrivals then copies to its place.
-func (s *staging) fetchInto(into span, member int, at memory.Address, cell int) error {
-	from, err := s.fetch(member, at, into.n, resultBank, cell)
-	s.arrivals = append(s.arrivals, arrival{into, from})
-	return err
-}
-
-func (s *staging) awaitFetches() error {
-	if !s.fetching {
+func (s *staging) awaitTransfers() error {
+	if !s.transferring {
 		return nil
 	}
-	s.fetching = false
+	s.transferring = false
 	return s.context.Quiet(nil)
-}
-
-func (s *staging) storeArrivals() error {
-	arrivals := s.arrivals
-	s.arrivals = s.arrivals[:0]
-	for _, a := range arrivals {
-		if err := s.copy(a.into.pointer, a.from, a.into.n); err != nil {
-			return err
-		}
-	}
-	return nil
 }
