@@ -47,7 +47,7 @@ func TestTheMessageIsTheSameInBothModes(t *testing.T) {
 			continue
 		}
 		code := diag.Argument
-		if strings.Contains(message, " differ") {
+		if strings.Contains(message, " differ") || strings.Contains(message, " does not fit its receive") {
 			code = diag.Mismatch
 		}
 		place := fmt.Sprint("mistakes.c:", lastLine(t, source, name))
