@@ -1,13 +1,19 @@
 package diag
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // Disagree shows a round to which another member has come with another call or other arguments, and returns the error.
 // Its message needs the calls of all members, so the caller keeps the entry until each has settled its own.
 func (m *Monitor) Disagree(entry *Entry, wait Wait) error {
 	wait = m.show(entry, wait)
 	err := jobError(Mismatch, func() string {
-		allShown := func(statuses []status) bool { return len(absent(statuses, wait.Round)) == 0 }
+		allShown := func(statuses []status) bool {
+			mayShow := func(pe int) bool { return !statuses[pe].Exited && statuses[pe].Revoked[wait.Round.Group] == 0 }
+			return !slices.ContainsFunc(absent(statuses, wait.Round), mayShow)
+		}
 		return explainMismatch(m.surveyUntil(allShown), wait)
 	})
 	m.job.Failed(wait.Call, err)
