@@ -88,7 +88,7 @@ func (a *Accelerator) standBy() {
 	}
 }
 
-// findDepartures stands in for the coordinator's news once that has left. Only long waits need it.
+// findDepartures stands in for the coordinator's news once that has left. Only long waits, and requests that are tested for long, need it.
 func findDepartures(pe *PE) {
 	coordinator, left := pe.members.CoordinatorLeft()
 	if !left {
@@ -98,6 +98,12 @@ func findDepartures(pe *PE) {
 		pe.members.NoteLoss(diag.PEFailed.Errorf("PE %d has left the job before the others", coordinator))
 		return
 	}
+	// Programs that test requests come here far more often than waits do.
+	now := time.Now()
+	if last := pe.departuresSought.Load(); last != nil && now.Sub(*last) < diag.Refresh/2 {
+		return
+	}
+	pe.departuresSought.Store(&now)
 	var lost []int
 	for rank := range pe.Size() {
 		if _, known := pe.members.Exits()[rank]; known || rank == pe.Rank() {

@@ -146,7 +146,7 @@ func TestCancellingAWaitEndsACallButNotARequest(t *testing.T) {
 func TestALostPEEndsRequestsThatNobodyWaitsFor(t *testing.T) {
 	runJob(t, []int{0}, nil, func(pe *PE) error {
 		var lost atomic.Bool
-		service := message.NewService(message.Options{Router: pe.router, Layout: pe.job.Messages, Failure: func() error {
+		service := message.NewService(message.Options{Router: pe.router, Layout: pe.job.Messages, Exits: pe.members.Exits, Failure: func() error {
 			if lost.Load() {
 				return diag.PEFailed.Errorf("the job has lost a PE")
 			}

@@ -7,6 +7,7 @@ package impl
 import (
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"goshmem/impl/bootstrap"
 	"goshmem/impl/collective"
@@ -69,10 +70,13 @@ type PE struct {
 	Heap        *symheap.Heap
 	Accelerator *Accelerator
 
+	departuresSought atomic.Pointer[time.Time] // when findDepartures last looked
+
 	options    Options
 	members    *membership.World
 	job        *startup.Job
 	threads    threads
+	destroys   destroys
 	monitor    *diag.Monitor
 	router     *route.Router
 	service    route.Context // for locks and diagnosis

@@ -86,6 +86,7 @@ func cancelQueued(pe *PE) {
 	}
 	pe.queued.mu.Unlock()
 	pe.workspace.AwaitQueues()
+	pe.destroys.parking.Settle()
 }
 
 func (q *queuedCall) Await(_ diag.Call, limit time.Duration) (bool, error) {

@@ -73,7 +73,7 @@ func (pe *PE) compose() {
 	})
 	pe.setsBySync.Store(job.Threaded)
 	pe.messages = message.NewService(message.Options{
-		Router: pe.router, Layout: job.Messages, Failure: pe.members.Err, Failed: pe.options.Process.Failed,
+		Router: pe.router, Layout: job.Messages, Failure: pe.members.Err, Exits: monitored{pe}.Exits, Failed: pe.options.Process.Failed,
 	})
 	addPredefinedTeams(pe)
 	pe.Heap = symheap.New(symheap.Options{

@@ -2,7 +2,6 @@ package impl
 
 import (
 	"cmp"
-	"context"
 	"sync"
 
 	"goshmem/impl/agree"
@@ -126,22 +125,12 @@ func (o core) Destroy(call diag.Call, t *Team) error {
 			return err
 		}
 	}
-	return cmp.Or(err, t.forget())
-}
-
-// StartDestroy ends the team on this PE at once. The request ends when the other members have come too.
-func (t *Team) StartDestroy(call diag.Call) (Request, error) {
-	if err := t.prepareDestroy(call); err != nil {
-		return nil, err
+	if t.group.Revoked() == nil {
+		t.messages.Forget()
+	} else {
+		t.messages.Leave()
 	}
-	t.group.SetTimeout(NoLimit) // the others may come as late as they like
-	forgotten := t.forget()
-	return t.enqueue(call, func(context.Context) error {
-		if t.group.Revoked() != nil {
-			return forgotten
-		}
-		return cmp.Or(t.group.DestroyQueued(call), forgotten)
-	}), nil
+	return cmp.Or(err, t.forget())
 }
 
 func (t *Team) prepareDestroy(call diag.Call) error {
@@ -161,7 +150,6 @@ func (t *Team) forget() (err error) {
 	for context := range t.AllContexts {
 		err = cmp.Or(err, context.remove())
 	}
-	t.messages.Leave()
 	t.pe.options.Listener.TeamRemoved(t)
 	t.pe.teams.remove(t.handle)
 	return err

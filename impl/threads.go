@@ -50,10 +50,18 @@ func (t *threads) delegation() *delegation {
 func (t *threads) workOn(d *delegation, work func() error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	thread := unix.Gettid()
-	t.delegates.Store(thread, d)
-	defer t.delegates.Delete(thread)
+	t.delegates.Store(unix.Gettid(), d)
+	defer func() { t.delegates.Delete(unix.Gettid()) }()
 	return work()
+}
+
+// withoutThread is for delegated work that is about to sleep. It may go on with another thread afterwards.
+func (t *threads) withoutThread(sleep func()) {
+	d, _ := t.delegates.LoadAndDelete(unix.Gettid())
+	runtime.UnlockOSThread()
+	sleep()
+	runtime.LockOSThread()
+	t.delegates.Store(unix.Gettid(), d)
 }
 
 func (t *threads) Calling() diag.Call {

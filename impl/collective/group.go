@@ -46,6 +46,7 @@ type Group struct {
 	mismatch  error      // found in the present round, which goes on to its end
 	entry     diag.Entry // shows the call to the other members while there is a mismatch
 	leaving   bool
+	park      func(done func() bool, wait diag.Wait) error
 	inputs    []unsafe.Pointer
 	mine      *payload
 	partial   *Message // what a leader has combined so far
@@ -145,7 +146,9 @@ func (g *Group) ChildKey(child int) uint64 { return Key(g.key, *g.entered, uint6
 func (g *Group) Destroy(call diag.Call) error { return g.destroy(&Call{Call: call, Kind: Destroy}) }
 
 // DestroyQueued is Destroy for the last work that Enqueue runs. This PE makes no further call, so a mismatch revokes the group.
-func (g *Group) DestroyQueued(call diag.Call) error {
+// Park takes the waits for other members.
+func (g *Group) DestroyQueued(call diag.Call, park func(done func() bool, wait diag.Wait) error) error {
+	g.park = park
 	if err := g.destroy(&Call{Call: call, Kind: Destroy, queued: true}); err != nil {
 		return g.RevokeQueued(call, err)
 	}
@@ -266,6 +269,9 @@ func (g *Group) neighbourMessage(i, pair int) *Message {
 
 // until waits for something that a member, or diag.NoPE, has to do in the present call.
 func (g *Group) until(member int, done func() bool) error {
+	if g.park != nil {
+		return g.park(done, g.describe(member))
+	}
 	return g.router.Waiter.Until(done, func() diag.Wait { return g.describe(member) })
 }
 

@@ -44,12 +44,27 @@ func (m *Monitor) exitVerdict(entry *Entry, wait Wait, elapsed time.Duration) ve
 	if !confirmed {
 		return verdict{}
 	}
-	return verdict{err: exitError(needed)}
+	return verdict{err: ExitError(needed)}
 }
 
-func exitError(pes []int) error {
+// ExitError is the error of a wait that needs PEs which have exited.
+func ExitError(pes []int) error {
 	return PEFailed.Errorf("%s %s exited or finalized, so this wait can never end. Every PE must make its calls before it leaves",
 		PEs(pes), plural(pes, "has", "have"))
+}
+
+// ExitCheck returns a test of waits against the exits so far. Its error counts if the wait has not ended by then.
+func (m *Monitor) ExitCheck() func(Wait) error {
+	exits := m.job.Exits()
+	return func(wait Wait) error {
+		if len(exits) == 0 {
+			return nil
+		}
+		if needed := m.neededExits(wait, exits); needed != nil {
+			return ExitError(needed)
+		}
+		return nil
+	}
 }
 
 // rootCause names the PE that has gone, where a quicker member has already revoked the group for it.
@@ -58,7 +73,7 @@ func (m *Monitor) rootCause(entry *Entry, err error) error {
 		return err
 	}
 	if entry.neededExits != nil {
-		return exitError(entry.neededExits)
+		return ExitError(entry.neededExits)
 	}
 	return cmp.Or(m.job.Loss(), err)
 }

@@ -51,6 +51,7 @@ type Monitor struct {
 	statusArea []byte
 	status     status
 	serial     uint64
+	batching   bool // status has revocations that are still to be written
 
 	sampler
 

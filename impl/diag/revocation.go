@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"time"
 )
 
 // revocations holds, by group, the code of the failure that has put its members out of step.
@@ -21,13 +22,30 @@ func (m *Monitor) Revoke(call Call, group uint64, err error) {
 	m.revoke(revocations{group: CodeOf(err)})
 }
 
+// promptRevocations is how many are each shown at once. Later ones are shown in batches, since that writes all of them.
+const promptRevocations = 64
+
 func (m *Monitor) revoke(groups revocations) {
-	m.update(func(s *status) {
-		if s.Revoked == nil {
-			s.Revoked = revocations{}
-		}
-		maps.Copy(s.Revoked, groups)
-	})
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.status.Revoked == nil {
+		m.status.Revoked = revocations{}
+	}
+	maps.Copy(m.status.Revoked, groups)
+	if len(m.status.Revoked) <= promptRevocations {
+		m.status.writeTo(m.statusArea)
+	} else if !m.batching {
+		m.batching = true
+		time.AfterFunc(Refresh, m.showBatch)
+	}
+}
+
+func (m *Monitor) showBatch() {
+	m.reading.RLock()
+	defer m.reading.RUnlock()
+	if !m.closed {
+		m.update(func(*status) { m.batching = false })
+	}
 }
 
 func (m *Monitor) hasRevoked(group uint64) bool {
@@ -38,7 +56,21 @@ func (m *Monitor) hasRevoked(group uint64) bool {
 
 // revocation finds out whether a wait is on a group that another member has revoked. Where no single member blocks
 // the wait it asks a random one, and the news spreads since each that hears it shows it too.
-func (m *Monitor) revocation(wait Wait) verdict {
+func (m *Monitor) revocation(wait Wait) verdict { return revocationAmong(m.read, wait) }
+
+// RevocationCheck returns that test for many waits, which reads each PE's status once.
+func (m *Monitor) RevocationCheck() func(Wait) error {
+	statuses := map[int]status{}
+	read := func(pe int) status {
+		if _, known := statuses[pe]; !known {
+			statuses[pe] = m.read(pe)
+		}
+		return statuses[pe]
+	}
+	return func(wait Wait) error { return revocationAmong(read, wait).err }
+}
+
+func revocationAmong(read func(pe int) status, wait Wait) verdict {
 	round := wait.Revocable
 	if round == nil {
 		return verdict{}
@@ -47,7 +79,7 @@ func (m *Monitor) revocation(wait Wait) verdict {
 	if pe == NoPE {
 		pe = round.Members[rand.IntN(len(round.Members))]
 	}
-	return revokedBy(pe, m.read(pe), round)
+	return revokedBy(pe, read(pe), round)
 }
 
 func revokedBy(pe int, s status, round *Round) verdict {

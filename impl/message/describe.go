@@ -6,6 +6,12 @@ import (
 	"goshmem/impl/diag"
 )
 
+// review is what a long wait does now and then.
+func (r *Request) review(call diag.Call, limited bool) diag.Wait {
+	r.checkPeers()
+	return r.describe(call, limited)
+}
+
 // describe is the wait for a request. One with a limit of its own ends in any case, and so is no part of a deadlock.
 func (r *Request) describe(call diag.Call, limited bool) diag.Wait {
 	t := r.team
@@ -58,7 +64,7 @@ func (s *Service) traffic() *diag.Traffic {
 	if s.backlog > 0 || s.gated.first != nil {
 		return nil
 	}
-	traffic := &diag.Traffic{Listening: s.pending.first != nil, Rings: map[int]diag.Rings{}}
+	traffic := &diag.Traffic{Listening: s.listening(), Rings: map[int]diag.Rings{}}
 	for _, l := range s.polled {
 		if l.grants.Len() > 0 || l.granted.Len() > 0 || l.granting.first != nil || l.reading.first != nil {
 			return nil

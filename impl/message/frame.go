@@ -36,6 +36,10 @@ const (
 	misfit    // declines, since the receive has another element or only this size
 	abandoned // declines, since the receive has failed
 	teamGone  // declines, since the receiver has destroyed the team
+
+	// About a team.
+	question // asks for a farewell
+	farewell // its sender has destroyed the team
 )
 
 const frameSize = uint64(unsafe.Sizeof(frame{}))

@@ -28,7 +28,12 @@ func (m *Meeting) lead(mine application) ([][]byte, error) {
 	l := leader{Meeting: m, applications: map[int]application{m.Team.rank: mine}, otherLists: map[int][]int{}, receives: map[int]*Request{}}
 	l.listenTo(m.Members)
 	l.review()
-	err := m.Team.service.drive(l.decided, func() diag.Wait { return m.describe(l.missing, l.hasNews) })
+	err := m.Team.service.drive(l.decided, func() diag.Wait {
+		for _, member := range l.missing {
+			l.receives[member].checkPeers()
+		}
+		return m.describe(l.missing, l.hasNews)
+	})
 	err = cmp.Or(l.mismatch, err, l.failure)
 	outcome := l.outcome(err)
 	for member, r := range l.receives {

@@ -99,7 +99,7 @@ func (l *link) step() (moved bool) {
 // drain takes frames out of the ring. Once nothing is pending the rest stay, so that their receives need only one copy.
 func (l *link) drain() (moved bool) {
 	s := l.service
-	for end := l.arrived.Load(); l.read.now != end && (s.pending.first != nil || s.backlog > 0); moved = true {
+	for end := l.arrived.Load(); l.read.now != end && (s.listening() || s.backlog > 0); moved = true {
 		f := (*frame)(unsafe.Add(l.in, l.read.now&(l.layout.ringSize-1)))
 		l.read.now += extent(f.dataSize())
 		switch f.kind {
@@ -109,6 +109,10 @@ func (l *link) drain() (moved bool) {
 			l.takeReady(f)
 		case withdraw:
 			l.takeWithdrawal(f.id)
+		case question:
+			l.takeQuestion(f.team)
+		case farewell:
+			l.takeFarewell(f.team)
 		default:
 			l.takeAnswer(f)
 		}

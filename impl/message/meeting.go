@@ -163,7 +163,11 @@ func (m *Meeting) apply(leader int, mine application) ([][]byte, error) {
 	answered := m.receive(leader, answerTags|int(mine.Attempt))
 	applied := m.send(leader, applicationTags|m.Tag, encode(mine))
 	over := func() bool { return answered.Ended() || applied.Ended() && applied.err != nil }
-	if err := m.Team.service.drive(over, func() diag.Wait { return m.describe([]int{leader}, over) }); err != nil {
+	review := func() diag.Wait {
+		answered.checkPeers()
+		return m.describe([]int{leader}, over)
+	}
+	if err := m.Team.service.drive(over, review); err != nil {
 		answered.stop(err)
 	} else if !answered.Ended() {
 		answered.stop(applied.err)

@@ -63,6 +63,8 @@ type Request struct {
 	message   *arrival
 	touched   bool // its buffer has been written
 
+	checkDue atomic.Int64 // a time.Duration since the service's epoch, or 0
+
 	ended  atomic.Bool
 	status Status
 	err    error
@@ -120,7 +122,7 @@ func (t *Team) Run(call diag.Call, o Operation) (Status, error) {
 	*r = Request{Operation: o, call: call, team: t, size: size}
 	r.post()
 	if !r.Ended() {
-		if err := t.service.drive(r.Ended, func() diag.Wait { return r.describe(call, false) }); err != nil {
+		if err := t.service.drive(r.Ended, func() diag.Wait { return r.review(call, false) }); err != nil {
 			r.stop(err)
 		}
 	}
@@ -261,10 +263,12 @@ func (r *Request) Await(call diag.Call, limit time.Duration) (bool, error) {
 		return true, nil
 	}
 	limited := limit < math.MaxInt64
-	describe := func() diag.Wait { return r.describe(call, limited) }
+	if limited {
+		r.checkPeersIfDue()
+	}
 	if limit == 0 {
 		if (*driver)(s).Progress(); !r.Ended() {
-			s.router.Waiter.Miss(call, func() string { return describe().Text })
+			s.router.Waiter.Miss(call, func() string { return r.describe(call, limited).Text })
 		}
 		return r.Ended(), nil
 	}
@@ -273,7 +277,7 @@ func (r *Request) Await(call diag.Call, limit time.Duration) (bool, error) {
 		start := time.Now()
 		done = func() bool { return r.Ended() || time.Since(start) >= limit }
 	}
-	err := s.drive(done, describe)
+	err := s.drive(done, func() diag.Wait { return r.review(call, limited) })
 	if diag.CodeOf(err) == diag.Cancelled {
 		return false, err
 	}

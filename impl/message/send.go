@@ -78,8 +78,7 @@ func (l *link) takeAnswer(f *frame) {
 		r.abort(diag.Cancelled.Errorf("%s has given up its receive of the message %s, which is lost. Send it again",
 			r.team.describe(r.PE), r.topic()))
 	case teamGone:
-		r.abort(diag.Cancelled.Errorf("%s has destroyed the team before it received the message %s. Receive every message first",
-			r.team.describe(r.PE), r.topic()))
+		r.abort(r.unreceived())
 	}
 }
 

@@ -31,6 +31,8 @@ type Options struct {
 	Layout Layout
 	// Failure returns why the PEs can no longer count on each other, or nil.
 	Failure func() error
+	// Exits returns the PEs that have left a job that goes on. It may also find out about a Failure.
+	Exits func() diag.Exits
 	// Failed hears of an error that involves other PEs, if its call is still far from returning it.
 	Failed func(call diag.Call, err error)
 }
@@ -40,9 +42,11 @@ type Service struct {
 	router  *route.Router
 	layout  Layout
 	failure func() error
+	exits   func() diag.Exits
 	failed  func(diag.Call, error)
 	context route.Context
 	bell    *bell
+	epoch   time.Time
 	remote  bool // some PE is not mapped
 
 	contenders atomic.Int32 // threads that wait for the lock
@@ -51,9 +55,10 @@ type Service struct {
 	mu      sync.Mutex
 	broken  error // the result of every request from now on
 	teams   map[uint64]*Team
-	forming int     // teams that this PE is making
-	early   []*Team // that messages have told of meanwhile
-	serial  uint64  // of the latest request or meeting
+	leaving map[uint64]bool // the teams that this PE has destroyed, and other members may not have
+	forming int             // teams that this PE is making
+	early   []*Team         // that messages have told of meanwhile
+	serial  uint64          // of the latest request or meeting
 
 	links     map[int]*link // by PE
 	polled    []*link       // the same
@@ -76,8 +81,8 @@ type Service struct {
 // NewService makes one for a PE.
 func NewService(o Options) *Service {
 	return &Service{
-		router: o.Router, layout: o.Layout, failure: o.Failure, failed: o.Failed, context: o.Router.NewContext(),
-		bell: (*bell)(o.Router.Local(o.Layout.bell())), teams: map[uint64]*Team{},
+		router: o.Router, layout: o.Layout, failure: o.Failure, exits: o.Exits, failed: o.Failed, context: o.Router.NewContext(),
+		bell: (*bell)(o.Router.Local(o.Layout.bell())), epoch: time.Now(), teams: map[uint64]*Team{},
 	}
 }
 
@@ -108,15 +113,22 @@ func (s *Service) unlock() {
 }
 
 func (s *Service) needsGoroutine() bool {
+	return s.hasUnattendedWork() || len(s.leaving) > 0 && s.broken == nil
+}
+
+func (s *Service) hasUnattendedWork() bool {
 	return (s.unattended > 0 || s.backlog > 0) && s.broken == nil
 }
+
+// listening reports whether the PE takes frames out of its rings.
+func (s *Service) listening() bool { return s.pending.first != nil || len(s.leaving) > 0 }
 
 // word returns one of this PE's control area.
 func (s *Service) word(at memory.Address) *atomic.Uint64 { return (*atomic.Uint64)(s.router.Local(at)) }
 
 // open makes what a PE without messages does not need.
 func (s *Service) open() {
-	s.links = map[int]*link{}
+	s.links, s.leaving = map[int]*link{}, map[uint64]bool{}
 	for pe := range s.router.Size {
 		s.remote = s.remote || s.router.Mapped(pe, s.layout.bell()) == nil
 	}
@@ -192,7 +204,7 @@ func (s *Service) Finish() {
 	_ = wait.Poll(ctx, func() (bool, error) {
 		s.lock()
 		defer s.unlock()
-		return !s.needsGoroutine(), nil
+		return !s.hasUnattendedWork(), nil
 	})
 }
 

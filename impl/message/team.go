@@ -35,6 +35,9 @@ type Team struct {
 	wildcards     int    // posted receives from any source or with any tag
 	latestMatched uint64 // the highest serial of a receive that has matched a message
 	meetings      map[int]bool
+
+	asked  map[int]inquiry // by PE
+	askers []*link         // those that want this PE's farewell
 }
 
 // Join lets a team's members exchange messages. Unless the PE is starting, that is part of Form.
@@ -78,32 +81,31 @@ func (s *Service) Form() (done func()) {
 // teamOf returns the team of a message, or nil if that is gone.
 func (s *Service) teamOf(key uint64) *Team {
 	t := s.teams[key]
-	if t == nil && s.forming > 0 {
+	if t == nil && s.forming > 0 && !s.leaving[key] {
 		t = s.addTeam(key)
 		s.early = append(s.early, t)
 	}
 	return t
 }
 
-// Leave cancels this PE's requests on the team, and drops the messages that it has not received.
-func (t *Team) Leave() {
+func (t *Team) dissolve() {
 	s := t.service
-	s.lock()
-	defer s.unlock()
-	if s.pending.first != nil {
+	if t.left {
+		return
+	}
+	if s.pending.first != nil && t.group != nil {
 		err := diag.Cancelled.Errorf("%s was destroyed before this message. Wait for its requests first", t.group.Name())
 		s.abortAll(err, func(r *Request) bool { return r.team == t })
 	}
-	t.dissolve()
-}
-
-func (t *Team) dissolve() {
 	t.left = true
-	delete(t.service.teams, t.key)
+	delete(s.teams, t.key)
 	for m := range t.arrivals.all {
 		m.unlist()
 		m.link.decline(&m.frame, frame{kind: teamGone})
 		m.link.report()
+	}
+	for _, l := range t.askers {
+		l.reply(frame{kind: farewell, team: t.key})
 	}
 }
 

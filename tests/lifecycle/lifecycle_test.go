@@ -45,6 +45,8 @@ func TestLifecycle(t *testing.T) {
 		{"early_exit 0", tcp, "0 0 0 0"},
 		{"early_exit 3", tcp, "0 0 0 0"},
 		{"death_after_first_exit 0 kill", mapped, "0 0 137 0"},
+		{"only_tests 0 kill", mapped, "0 0 137 0"},
+		{"pending_destroys 3", mapped, "0 0 0 0"},
 		{"all_wait_for_exited 3", mapped, "0 0 0 0"},
 		{"exit_at_once 0", mapped, "0 0 0 0"},
 		{"exit_at_once 2", tcp, "0 0 0 0"},

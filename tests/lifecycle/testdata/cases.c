@@ -101,6 +101,44 @@ static void death_after_first_exit(void) {
     await_arrivals(2 * PES - 3);
 }
 
+static void expect_tests_to_find_failure(int source) {
+    shmemx_request_t request;
+    int value;
+    EXPECT(!shmemx_recv_nb(SHMEM_TEAM_WORLD, &value, 1, SHMEMX_TYPE_INT32, source, 0, SHMEMX_NO_STREAM, &request));
+    AWAIT(shmemx_request_test(request, 0));
+    EXPECT(shmemx_request_wait(&request, NULL));
+    expect_failure_naming(source);
+}
+
+/* A program that never waits learns of an exit, and then of a death that no coordinator tells of. */
+static void only_tests(void) {
+    join(me, PES);
+    if (me == leaver) return;
+    expect_tests_to_find_failure(leaver);
+    AWAIT(shared->ended[leaver]);
+    await_arrivals(PES - 1);
+    if (me == 2) die();
+    expect_tests_to_find_failure(2);
+    await_arrivals(2 * PES - 3);
+}
+
+/* A destroy that the leaver's exit cancels, and one that it never comes to. */
+static void pending_destroys(void) {
+    join(me, PES);
+    shmem_team_t teams[2];
+    shmemx_request_t request;
+    for (int i = 0; i < 2; i++) EXPECT(!shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, PES, NULL, 0, &teams[i]));
+    if (me == leaver) {
+        EXPECT(!shmemx_team_destroy_nb(teams[0], &request));
+        return;
+    }
+    AWAIT(shared->ended[leaver]);
+    for (int i = 0; i < 2; i++) {
+        EXPECT(!shmemx_team_destroy_nb(teams[i], &request));
+        EXPECT(shmemx_request_wait(&request, NULL) && take_error());
+    }
+}
+
 static void all_wait_for_exited(void) {
     join(me, PES);
     long *flag = shmem_calloc(1, sizeof *flag);
@@ -253,7 +291,7 @@ int main(int argc, char **argv) {
         void (*body)(void);
     } cases[] = {NAMED(death),  NAMED(early_exit), NAMED(death_after_first_exit), NAMED(all_wait_for_exited), NAMED(exit_at_once),
                  NAMED(cycles), NAMED(mistakes),   NAMED(without_the_flag),       NAMED(signals),             NAMED(messages),
-                 NAMED(exit_with_device_heap)};
+                 NAMED(exit_with_device_heap), NAMED(only_tests), NAMED(pending_destroys)};
     leaver = argc > 2 ? atoi(argv[2]) : 0;
     way = argc > 3 ? argv[3] : "";
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
