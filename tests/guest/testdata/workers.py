@@ -1,4 +1,5 @@
 """Usage: workers.py LIBRARY PES [ROUTINE]. Asks what needs no PE, calls ROUTINE if given, and forks a job's PEs."""
+
 import ctypes
 import multiprocessing
 import sys
