@@ -92,7 +92,7 @@ func (a *Accelerator) Detach(call diag.Call) error {
 		return err
 	}
 	if err != nil {
-		pe.members.LimitWaits(pe.options.Settings.Timeout)
+		pe.members.LimitWaits(endLimit(pe))
 	}
 	return cmp.Or(err, a.closeVendorsHeaps())
 }

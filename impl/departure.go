@@ -45,7 +45,7 @@ func canLeaveAlone(pe *PE) bool {
 // awaitDepartures follows depart where the PEs can leave alone, and returns when all have left. A barrier would fail at the
 // first of them that has gone without it.
 func awaitDepartures(pe *PE) error {
-	limit := pe.options.Settings.Timeout
+	limit := endLimit(pe)
 	start := time.Now()
 	next := 0
 	return wait.Poll(context.Background(), func() (bool, error) {
@@ -55,9 +55,8 @@ func awaitDepartures(pe *PE) error {
 		if next == pe.Size() {
 			return true, nil
 		}
-		if limit > 0 && time.Since(start) >= limit {
-			return false, diag.Timeout.Errorf("PE %d has neither finalized nor exited within SHMEM_TIMEOUT=%g seconds. See what it is doing",
-				next, limit.Seconds())
+		if limit.Passed(time.Since(start)) {
+			return false, diag.Timeout.Errorf("PE %d has neither finalized nor exited within %s. See what it is doing", next, limit.Name)
 		}
 		return false, cmp.Or(pe.members.Err(), pe.threads.cancelled())
 	})

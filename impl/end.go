@@ -3,19 +3,34 @@ package impl
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"goshmem/impl/collective"
 	"goshmem/impl/diag"
+	"goshmem/impl/membership"
 	"goshmem/impl/wait"
 )
 
 func (o core) Finalize(call diag.Call) error {
 	if o.pe.members.ReportsFailures() {
-		o.pe.members.LimitWaits(o.pe.options.Settings.Timeout)
+		limit := endLimit(o.pe)
+		o.pe.members.LimitWaits(limit)
+		if limit.Duration > 0 { // also for the transfers to a PE that does not answer
+			defer time.AfterFunc(limit.Duration, func() { o.pe.members.Fail(limit.Err()) }).Stop()
+		}
 		return depart(o.pe)
 	}
 	return lastRound(o.pe, &collective.Call{Call: call, Kind: collective.Finalize})
+}
+
+// endLimit bounds the waits of a PE's end, as those of any other call on the world team.
+func endLimit(pe *PE) membership.Limit {
+	if limit := pe.world.group.Timeout(); limit > 0 {
+		return membership.Limit{Duration: limit, Name: fmt.Sprintf("the team's time-out of %g seconds", limit.Seconds())}
+	}
+	limit := pe.options.Settings.Timeout
+	return membership.Limit{Duration: limit, Name: fmt.Sprintf("SHMEM_TIMEOUT=%g seconds", limit.Seconds())}
 }
 
 // EndOperations is Finalize, and leaves no request running. With together it comes after the world team's requests and waits
@@ -53,7 +68,7 @@ func lastRound(pe *PE, round *collective.Call) error {
 // Close follows Finalize and releases everything, on all PEs together or, if they do not come, alone. The session stays open.
 func (pe *PE) Close(call diag.Call) error {
 	if pe.world.group.Revoked() != nil {
-		pe.members.LimitWaits(pe.options.Settings.Timeout)
+		pe.members.LimitWaits(endLimit(pe))
 	}
 	cancelQueued(pe)
 	evicted := evictThreads(pe, call)

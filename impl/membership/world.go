@@ -15,7 +15,7 @@ type World struct {
 	session     bootstrap.Session
 	interrupted func() error
 	failure     atomic.Pointer[error]
-	limit       atomic.Int64 // of one Allgather, as a time.Duration; 0 means none
+	limit       atomic.Pointer[Limit] // of one Allgather
 	departures  departures
 }
 
@@ -52,8 +52,22 @@ func (w *World) Err() error {
 	return nil
 }
 
-// LimitWaits gives each later Allgather the time limit SHMEM_TIMEOUT, for when some PEs may never come.
-func (w *World) LimitWaits(limit time.Duration) { w.limit.Store(int64(limit)) }
+// Limit is how long a PE waits for the others.
+type Limit struct {
+	Duration time.Duration // 0 means for ever
+	Name     string        // with the value, such as "SHMEM_TIMEOUT=5 seconds"
+}
+
+// Passed reports whether a wait has lasted that long.
+func (l Limit) Passed(elapsed time.Duration) bool { return l.Duration > 0 && elapsed >= l.Duration }
+
+// Err is the error of such a wait.
+func (l Limit) Err() error {
+	return diag.Timeout.Errorf("the other PEs have not come within %s", l.Name)
+}
+
+// LimitWaits gives each later Allgather a time limit, for when some PEs may never come.
+func (w *World) LimitWaits(limit Limit) { w.limit.Store(&limit) }
 
 // Allgather returns every PE's value by rank. All PEs call it together. One that is interrupted leaves the PEs out of
 // step, so the world fails with it.
@@ -74,8 +88,8 @@ func (w *World) Allgather(value []byte) ([][]byte, error) {
 }
 
 func (w *World) interruption(elapsed time.Duration) error {
-	if limit := time.Duration(w.limit.Load()); limit > 0 && elapsed >= limit {
-		return diag.Timeout.Errorf("the other PEs have not come within SHMEM_TIMEOUT=%g seconds", limit.Seconds())
+	if limit := w.limit.Load(); limit != nil && limit.Passed(elapsed) {
+		return limit.Err()
 	}
 	if err := w.Err(); err != nil {
 		return err
