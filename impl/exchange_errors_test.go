@@ -211,3 +211,21 @@ func TestCallsThatNobodyJoinsGiveTheirWindowBack(t *testing.T) {
 		return err
 	})
 }
+
+func TestCancellingARequestEndsTheBlockingCallBeforeIt(t *testing.T) {
+	runJob(t, []int{0, 0}, nil, func(pe *PE) error {
+		team := duplicate(pe)
+		if pe.Rank() == 1 {
+			return checkSum(pe.world)
+		}
+		blocked := make(chan error)
+		go func() { blocked <- checkSum(team) }()
+		for pe.monitor.Waiting() == "" {
+			time.Sleep(time.Millisecond)
+		}
+		request, _ := team.StartExchange(sumOf(make([]int32, 1)), NoStream)
+		request.Cancel()
+		return cmp.Or(expectError(pe, <-blocked, diag.Cancelled, "another thread has cancelled"),
+			expectError(pe, resultOf(request), diag.Cancelled, "cancelled"), checkSum(pe.world))
+	})
+}

@@ -42,7 +42,7 @@ func (t *Team) enqueue(call diag.Call, work func(context.Context) error) Request
 		pe.queued.byTeam = map[*Team][]*queuedCall{}
 	}
 	pe.queued.byTeam[t] = append(pe.queued.byTeam[t], q)
-	t.group.Enqueue(func() {
+	t.group.Enqueue(ctx, func() {
 		err := pe.threads.workOn(&delegation{call: call, ctx: ctx, request: true}, contained(func() error { return work(ctx) }))
 		if err != nil {
 			q.err = call.Attribute(pe.Rank(), err)
@@ -116,7 +116,8 @@ func (q *queuedCall) hasEnded() bool {
 
 func (q *queuedCall) Result() (Status, error) { return Status{}, q.err }
 
-// Cancel cancels the team's earlier calls too. This one cannot end before them, and it revokes the team anyway.
+// Cancel cancels the team's earlier calls too, also another thread's blocking one. This one cannot end before them, and it
+// revokes the team anyway.
 func (q *queuedCall) Cancel() {
 	l := &q.team.pe.queued
 	l.mu.Lock()

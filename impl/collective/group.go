@@ -284,6 +284,9 @@ func (g *Group) describe(member int) diag.Wait {
 	if g.call.queued {
 		wait.Limit = time.Duration(g.queue.timeout.Load())
 	}
+	if g.queue.cancelled.Load() {
+		wait.Ended = diag.Cancelled.Errorf("another thread has cancelled the calls on %s", g.name)
+	}
 	if g.leaving { // a member that has left keeps no record of the group, and would pass for one that has not come
 		wait.Text = "leaving " + g.name
 		return wait

@@ -1,6 +1,7 @@
 package collective
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,6 +15,8 @@ import (
 type queue struct {
 	pending atomic.Int64
 	timeout atomic.Int64 // the time.Duration of the call in progress: the group's, when that was made
+	// cancelled is set while a cancelled call waits for another thread's blocking one, which then fails too.
+	cancelled atomic.Bool
 
 	mu      sync.Mutex
 	work    []func()
@@ -21,7 +24,8 @@ type queue struct {
 }
 
 // Enqueue returns at once, and runs work after the group's earlier calls. Work makes one queued call, or revokes the group.
-func (g *Group) Enqueue(work func()) {
+// The end of ctx cancels a blocking call that the queue waits for.
+func (g *Group) Enqueue(ctx context.Context, work func()) {
 	q := &g.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -34,18 +38,20 @@ func (g *Group) Enqueue(work func()) {
 	if q.drained == nil {
 		q.drained = make(chan struct{})
 		owned := g.busy.Swap(1) == 0
-		g.queues.Go(func() { g.serveQueue(owned) })
+		g.queues.Go(func() { g.serveQueue(ctx, owned) })
 	}
 }
 
 // AwaitQueues returns when no group has work left, and no queue touches the control area any more.
 func (w *Workspace) AwaitQueues() { w.queues.Wait() }
 
-func (g *Group) serveQueue(owned bool) {
+func (g *Group) serveQueue(ctx context.Context, owned bool) {
 	for !owned && g.Revoked() == nil { // another thread is in a blocking call
+		g.queue.cancelled.Store(ctx.Err() != nil)
 		time.Sleep(100 * time.Microsecond)
 		owned = g.busy.Swap(1) == 0
 	}
+	g.queue.cancelled.Store(false)
 	for work := g.nextQueued(); work != nil; work = g.nextQueued() {
 		work()
 		g.queue.pending.Add(-1)
@@ -108,7 +114,7 @@ func (g *Group) AwaitQueue(call diag.Call) error {
 		return g.router.Waiter.Thread.Interrupted()
 	})
 	if err != nil {
-		g.Enqueue(func() { _ = g.RevokeQueued(call, err) }) // which returns err
+		g.Enqueue(context.Background(), func() { _ = g.RevokeQueued(call, err) }) // which returns err
 	}
 	return err
 }

@@ -33,6 +33,8 @@ type Wait struct {
 	AnyPE bool  `json:"-"`
 	// Revocable is set in a collective call, even where no Round is shown.
 	Revocable *Round `json:"-"`
+	// Ended, unless nil, is the error with which the wait is to end now.
+	Ended error `json:"-"`
 
 	// The monitor fills in the rest.
 	Routine string

@@ -112,7 +112,11 @@ func (w *Waiter) until(how *backoff, arrivals Source, done func() bool, describe
 			return err
 		}
 		nextReport = elapsed + diag.Refresh
-		return w.Monitor.Observe(&entry, describe(), elapsed)
+		wait := describe()
+		if wait.Ended != nil {
+			return wait.Ended
+		}
+		return w.Monitor.Observe(&entry, wait, elapsed)
 	})
 	w.Monitor.Finish(&entry)
 	return err

@@ -11,7 +11,8 @@
     `shmemx_request_test` waits for a limited time, and frees nothing. Several threads may test one request.
 
     `shmemx_request_cancel` asks the operation to end soon. If it ends unfinished, its result is `SHMEMX_ERR_CANCELLED`, which ends no
-    job. Cancelling a collective cancels its team's earlier ones too, and revokes the team. `shmem_finalize` waits for the collectives
+    job. Cancelling a collective cancels its team's earlier ones too, also another thread's blocking one, and revokes the team.
+    `shmem_finalize` waits for the collectives
     on `SHMEM_TEAM_WORLD`, and cancels the other operations that are left.
 
     All three take `SHMEMX_REQUEST_NULL` for a request that has ended well.
@@ -29,6 +30,7 @@
   description: |
     Gives this PE's waits in the team's collectives, sends and receives a limit of their own, in place of `SHMEM_TIMEOUT`. A wait
     that outlasts it fails with `SHMEMX_ERR_TIMEOUT` and a report of what every PE is doing. No other PE takes part in this call.
+    The limit of `SHMEM_TEAM_WORLD` applies to `shmem_finalize` too.
   arguments:
     seconds: The limit of each wait. 0 means that of `SHMEM_TIMEOUT`.
   returns: |
