@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import ipaddress
 import os
 import threading
 from collections.abc import Callable
@@ -26,6 +27,8 @@ class Store(Protocol):
 
 _lock = threading.RLock()
 _users = 0
+# What the program has set for the world team. The backend puts it back after a call of its own there.
+world_timeout = 0.0
 
 # Called at the last release: before shmem_finalize, and once the job has ended.
 before_end: list[Callable[[], None]] = []
@@ -54,6 +57,16 @@ def new_unique_id(host: str | None = None) -> bytes:
     return unique_id.raw
 
 
+def name_for_other_hosts() -> str | None:
+    """Returns MASTER_ADDR, unless it is loopback, which rank 0 may use while the others have this host's real address."""
+    host = os.environ.get("MASTER_ADDR", "")
+    try:
+        is_loopback = ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        is_loopback = host.lower() == "localhost"
+    return None if is_loopback else host
+
+
 def join_launcher() -> None:
     call(lib.shmemx_init_flags, None, 0, 0, _constants.THREAD_MULTIPLE, _FLAGS)
 
@@ -69,13 +82,21 @@ def join_store(store: Store, rank: int, size: int) -> None:
     if rank != 0:
         join_unique_id(bytes.fromhex(store.get(_STORE_KEY).decode()), rank, size)
         return
-    on_one_host = size == 1 or os.environ.get("LOCAL_WORLD_SIZE") == os.environ.get("WORLD_SIZE") == str(size)
-    unique_id = new_unique_id("localhost" if on_one_host else os.environ.get("MASTER_ADDR"))
+    unique_id = new_unique_id(_host_by_variables(size))
     store.set(_STORE_KEY, unique_id.hex())
     try:
         join_unique_id(unique_id, rank, size)
     finally:
         store.delete_key(_STORE_KEY)  # the next job may meet through the same store
+
+
+def _host_by_variables(size: int) -> str | None:
+    local_size = os.environ.get("LOCAL_WORLD_SIZE")
+    if size == 1 or local_size == os.environ.get("WORLD_SIZE") == str(size):
+        return "localhost"
+    if local_size and os.environ.get("WORLD_SIZE") == str(size):
+        return name_for_other_hosts()
+    return os.environ.get("MASTER_ADDR")
 
 
 def acquire(join: Callable[[], None]) -> bool:
@@ -148,8 +169,9 @@ def _finalize() -> None:
 
 
 def _forget() -> None:
-    global _users
+    global _users, world_timeout
     _users = 0
+    world_timeout = 0.0
     _request.abandon_all()
     for hook in after_end:
         hook()

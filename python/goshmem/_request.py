@@ -26,7 +26,7 @@ class Status(NamedTuple):
     size: int
 
 
-class _UnseenError:
+class UnseenError:
     """Warns when it goes with its request. A finalizer on every request would swallow KeyboardInterrupts."""
 
     def __init__(self, error: Error) -> None:
@@ -65,7 +65,7 @@ class Request:
         self._ended = False
         self._error: Error | None = None
         self._warns = warns
-        self._unseen: _UnseenError | None = None
+        self._unseen: UnseenError | None = None
         self._status = Status(0, 0, 0)
         self._wait_lock = threading.RLock()  # of the one thread that waits in the library
         self._handle_lock = threading.Lock()  # keeps cancel() from a handle that is being freed
@@ -156,7 +156,7 @@ class Request:
 
     def _end(self) -> None:
         if self._error and self._warns and not self._unseen:
-            self._unseen = _UnseenError(self._error)
+            self._unseen = UnseenError(self._error)
         self._ended = True
         self._keep = None
         self._finish = None

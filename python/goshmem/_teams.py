@@ -113,6 +113,8 @@ def team_set_timeout(team: Team, seconds: float) -> None:
     """Limits this PE's waits in the team's collectives, sends and receives. With 0, SHMEM_TIMEOUT applies."""
     handle = handle_of("team_set_timeout", team)
     call(lib.shmemx_team_set_timeout, handle, float(seconds))
+    if handle == _constants.TEAM_WORLD:
+        _job.world_timeout = float(seconds)
 
 
 def _adopt(handle: ctypes.c_void_p, name: str) -> Team:

@@ -10,9 +10,8 @@ from torch import Tensor
 from torch.autograd import profiler
 
 from goshmem import ArgumentError, Error, _constants, _device, _request
-from goshmem._interrupt import arm
-from goshmem._library import call, lib
-from goshmem.torch import _errors, _tensors
+from goshmem._library import lib
+from goshmem.torch import _blocking, _errors, _tensors, _work
 from goshmem.torch._team import Team
 from goshmem.torch._work import FINISHED, Work
 
@@ -20,13 +19,15 @@ from goshmem.torch._work import FINISHED, Work
 class Call:
     """What an operation's function fills in. Nothing reaches the library before that has accepted all arguments."""
 
-    __slots__ = ("afterwards", "buffers", "device", "outputs", "routines", "team", "turns")
+    __slots__ = ("afterwards", "buffers", "device", "outputs", "routines", "team", "turns", "written")
 
     def __init__(self, team: Team) -> None:
         self.team = team
         self.routines: list[tuple[str, tuple[object, ...]]] = []
         self.buffers: list[Tensor] = []
         self.outputs: list[Tensor] = []
+        # The program's tensors that the library itself writes to.
+        self.written: list[Tensor] = []
         self.afterwards: list[Callable[[], None]] = []
         self.device: _device.Device | None = None
         # How many collectives the other ranks expect of this one.
@@ -40,9 +41,11 @@ class Call:
         """Returns a flat tensor with the values to send."""
         self._note_device(tensor)
         if factor is not None:
-            tensor = _tensors.scaled(tensor, factor)
+            tensor = _tensors.scaled(self.up_to_date(tensor), factor)
         elif not _tensors.is_flat(tensor):
-            tensor = _tensors.flat_copy(tensor)
+            tensor = _tensors.flat_copy(self.up_to_date(tensor))
+        elif self.team.copying:
+            self._await_stores(tensor)
         self.buffers.append(tensor)
         return tensor
 
@@ -50,8 +53,12 @@ class Call:
         """Returns a flat tensor whose contents become this one's: itself if possible, else staged or a new one."""
         self._note_device(tensor)
         self.outputs.append(tensor)
+        if self.team.copying:
+            self._await_stores(tensor)
         flat = tensor
-        if not _tensors.is_flat(tensor):
+        if _tensors.is_flat(tensor):
+            self.written.append(tensor)
+        else:
             flat = _tensors.blank_like(tensor) if staged is None else staged
             self.afterwards.append(functools.partial(_tensors.store, tensor, flat))
         self.buffers.append(flat)
@@ -62,8 +69,24 @@ class Call:
         if source.data_ptr() != in_place_at:
             for dest in dests:
                 if _tensors.overlap(source, dest):
-                    return self.source(_tensors.flat_copy(source))
+                    return self.source(_tensors.flat_copy(self.up_to_date(source)))
         return source
+
+    def up_to_date(self, tensor: Tensor) -> Tensor:
+        """Returns a tensor that is to be read now, once the group's earlier collectives have written to it.
+
+        The library keeps collectives in order, but not the copies that are made here. Errors stay with those collectives.
+        """
+        self._await_stores(tensor)
+        for request, earlier in _request.under_way(only_with_finish=False):
+            if isinstance(earlier, Call) and earlier.team is self.team and _tensors.may_share(tensor, earlier.written):
+                request.done(None)
+        return tensor
+
+    def _await_stores(self, tensor: Tensor) -> None:
+        for work in self.team.still_copying():
+            if _tensors.may_share(tensor, work.outputs):
+                work.settle()
 
     def _note_device(self, tensor: Tensor) -> None:
         if tensor.is_cpu:
@@ -102,19 +125,6 @@ def run(team: Team, waits: bool, seconds: float, operation: Callable[..., None],
         raise _errors.translate(error, team.describe(operation.__name__, arguments)) from None
 
 
-def call_blocking(routine: str, *parameters: object) -> bool:
-    """Returns False if the routine has refused the call, so that its non-blocking form should be tried.
-
-    That form takes its turn behind another thread's collective, and refuses a real mistake again.
-    """
-    try:
-        arm()
-        call(getattr(lib, routine), *parameters)
-    except ArgumentError:
-        return False
-    return True
-
-
 def _run(team: Team, waits: bool, operation: Callable[..., None], arguments: tuple[object, ...]) -> Any:
     team.check_open()
     plan = Call(team)
@@ -127,6 +137,9 @@ def _run(team: Team, waits: bool, operation: Callable[..., None], arguments: tup
         if isinstance(error, ArgumentError) or not isinstance(error, Error):
             team.refuse(plan.turns - len(requests))
         raise
+    team.operations += 1
+    if _work.dropped:
+        _work.release_dropped()
     if not requests:
         plan.finish()
         return FINISHED
@@ -134,6 +147,7 @@ def _run(team: Team, waits: bool, operation: Callable[..., None], arguments: tup
     work = Work(requests, plan.outputs, plan.finish if plan.afterwards else None, describe, team.completer)
     if waits:
         work.wait()
+        _work.release_dropped()
     elif plan.afterwards:
         team.copying.add(weakref.ref(work, team.copying.discard))
         work.complete_unattended()
@@ -145,12 +159,12 @@ def _perform(plan: Call) -> bool:
     if plan.device is not None or len(plan.routines) != 1:
         return False
     routine, parameters = plan.routines[0]
-    return call_blocking(routine, plan.team.handle, *parameters)
+    return _blocking.try_collective(plan.team, routine, *parameters)
 
 
 def _start(plan: Call, requests: list[_request.Request]) -> None:
     stream = plan.stream()
     for routine, parameters in plan.routines:
         nonblocking = getattr(lib, f"{routine}_nb")
-        requests.append(_request.start(nonblocking, plan.team.handle, *parameters, keep=plan.buffers, stream=stream))
+        requests.append(_request.start(nonblocking, plan.team.handle, *parameters, keep=plan, stream=stream))
         plan.team.last_request = requests[-1]

@@ -17,9 +17,7 @@ from goshmem.torch._tensors import Reduction, arithmetic, c_array, element_type,
 def barrier(call: Call) -> None:
     call.add("shmemx_team_sync")
     # As on Gloo, the results of all earlier collectives are in place after a barrier.
-    for reference in list(call.team.copying):
-        if (work := reference()) is not None and not work.ended:
-            call.afterwards.append(work.settle)
+    call.afterwards.extend(work.settle for work in call.team.still_copying())
 
 
 def all_reduce(call: Call, tensors: Sequence[Tensor], op: Reduction) -> None:
@@ -40,7 +38,7 @@ def all_reduce_coalesced(call: Call, tensors: Sequence[Tensor], op: Reduction) -
     call.turns = len(alike)
     for group in alike.values():
         kind, operation, factor = arithmetic(group[0], op)
-        joined = call.source(torch.cat([call.source(tensor, factor).detach().view(-1) for tensor in group]))
+        joined = call.source(torch.cat([call.source(call.up_to_date(tensor), factor).detach().view(-1) for tensor in group]))
         call.add("shmemx_team_allreduce", joined.data_ptr(), joined.data_ptr(), joined.numel(), kind, operation)
         for tensor, part in zip(group, torch.split(joined, [tensor.numel() for tensor in group]), strict=True):
             call.afterwards.append(functools.partial(store, tensor, part.view(tensor.shape)))

@@ -12,12 +12,13 @@ from torch.autograd import profiler
 
 from goshmem import Error
 from goshmem.torch import _callers, _collectives, _membership, _messages
-from goshmem.torch._call import call_blocking, run
+from goshmem.torch._blocking import try_collective
+from goshmem.torch._call import run
 from goshmem.torch._callers import waits_for_collective as waits
 from goshmem.torch._errors import translate
 from goshmem.torch._team import Team, seconds_of
 from goshmem.torch._tensors import OPS, TYPES, Reduction, is_flat
-from goshmem.torch._work import FINISHED, Batch
+from goshmem.torch._work import FINISHED, Batch, dropped
 
 if TYPE_CHECKING:
     _Base = Any  # the stubs' overloads differ from release to release
@@ -52,14 +53,15 @@ class ProcessGroup(_Base):  # type: ignore[misc]
         team = self._team
         blocking = waits(opts)
         # The commonest call, and often a tiny one, goes straight to the library.
-        if blocking and type(tensors) is list and len(tensors) == 1 and team.handle and not profiler._is_profiler_enabled:
+        if blocking and type(tensors) is list and len(tensors) == 1 and not (team.copying or dropped or profiler._is_profiler_enabled):
             tensor = tensors[0]
             kind = TYPES.get(tensor.dtype)
             operation = OPS.get(hash(opts.reduceOp))
             if kind is not None and operation is not None and tensor.is_cpu and is_flat(tensor) and opts.timeout <= _NO_TIMEOUT:
                 address = tensor.data_ptr()
                 try:
-                    if call_blocking("shmemx_team_allreduce", team.handle, address, address, tensor.numel(), kind, operation):
+                    if team.handle and try_collective(team, "shmemx_team_allreduce", address, address, tensor.numel(), kind, operation):
+                        team.operations += 1
                         return FINISHED
                 except Error as error:
                     raise translate(error, team.describe("all_reduce", (tensors, opts.reduceOp))) from None
@@ -68,9 +70,10 @@ class ProcessGroup(_Base):  # type: ignore[misc]
     def barrier(self, opts: Any = None, timeout: Timeout = None) -> Any:
         team = self._team
         blocking = waits(opts)
-        if blocking and team.handle and not team.copying and not profiler._is_profiler_enabled and opts.timeout <= _NO_TIMEOUT:
+        if blocking and not (team.copying or dropped or profiler._is_profiler_enabled) and opts.timeout <= _NO_TIMEOUT:
             try:
-                if call_blocking("shmemx_team_sync", team.handle):
+                if team.handle and try_collective(team, "shmemx_team_sync"):
+                    team.operations += 1
                     return FINISHED
             except Error as error:
                 raise translate(error, team.describe("barrier", ())) from None
@@ -183,9 +186,17 @@ class ProcessGroup(_Base):  # type: ignore[misc]
         _membership.leave(self._team)
 
     def abort(self) -> None:
-        if self._team.last_request:
-            self._team.last_request.cancel()
-        _membership.leave(self._team)
+        _membership.leave(self._team, aborts=True)
+
+    @property
+    def options(self) -> "Options":
+        return Options(self._team, self._name)
+
+    def _get_sequence_number_for_group(self) -> int:
+        return self._team.operations
+
+    def _set_sequence_number_for_group(self) -> None:
+        """The count starts at 0 on every rank, as Gloo's does."""
 
     def _get_backend(self, device: torch.device) -> "ProcessGroup":
         """The group is its own backend."""
@@ -222,6 +233,25 @@ class ProcessGroup(_Base):  # type: ignore[misc]
 
     def setGroupDesc(self, description: str) -> None:
         self._description = description
+
+
+class Options:
+    """What PyTorch's Backend.Options tell about a group."""
+
+    backend = "goshmem"
+
+    def __init__(self, team: Team, group_name: str) -> None:
+        self._team = team
+        self.group_name = group_name
+        self.global_ranks_in_group = list(team.global_ranks)
+
+    @property
+    def _timeout(self) -> timedelta:
+        return timedelta(seconds=self._team.seconds)
+
+    @_timeout.setter
+    def _timeout(self, timeout: timedelta) -> None:
+        self._team.set_timeout(seconds_of(timeout))
 
 
 def _listed(tensors: Tensors | Tensor) -> Tensors:

@@ -4,20 +4,25 @@ import contextlib
 import ctypes
 import functools
 import os
+import threading
 import warnings
 import weakref
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
 import torch.distributed as dist
 from torch._C._distributed_c10d import _DistributedBackendOptions
 
-from goshmem import ArgumentError, Error, PEFailedError, _constants, _job, _request
+from goshmem import ArgumentError, CancelledError, Error, PEFailedError, TimedOutError, _constants, _job, _request
 from goshmem._library import call, lib, refuse_forked_child
-from goshmem.torch import _errors, _meeting
+from goshmem.torch import _blocking, _errors, _meeting, _work
 from goshmem.torch._team import Team, seconds_of
 
 _FOREIGN_JOB = "goshmem.init()"
+# How long an abort that ends the job waits for the other ranks, so that those that all abort together end in good order.
+_ABORT_SECONDS = 0.5
+_CANCEL_AGAIN_SECONDS = 0.05
 
 # Tells jobs apart, since groups under another backend's default group may have started several.
 _job_name = _FOREIGN_JOB
@@ -63,7 +68,7 @@ def _refuse_mixed(backends: dict[str, str]) -> None:
 
 
 def _create_within(parent: Team, ranks: list[int], name: str, seconds: float) -> int:
-    with parent.timeout_of(seconds):
+    with parent.timeout_of(seconds), _blocking.counted():
         handle = _create_team(parent.handle, ranks, name)
     _job.acquire(lambda: None)
     return handle
@@ -75,22 +80,61 @@ def _create_through_store(options: _DistributedBackendOptions, ranks: list[int],
     note: _meeting.Note = {"job": None, "pe": rank, "network": _network()}
     if _job.running():
         note = {"job": f"{_job_name}/{lib.shmem_n_pes()}", "pe": lib.shmem_my_pe()}
-    host = os.environ.get("MASTER_ADDR") if ranks[0] == 0 else None
+    host = _job.name_for_other_hosts() if ranks[0] == 0 else None
     notes = _meeting.exchange(options.store, rank, ranks, note, seconds, functools.partial(_unique_id_for, host))
     _refuse_several_jobs(notes, ranks)
     pes = [note["pe"] for note in notes]
     _errors.rank_of_pe.update(zip(pes, ranks, strict=True))
-    if _job.acquire(lambda: _job.join_unique_id(bytes.fromhex(notes[0]["id"]), rank, len(ranks))):
+    if _job.acquire(lambda: _start_job(bytes.fromhex(notes[0]["id"]), rank, ranks, seconds)):
         _job_name = notes[0]["token"]
         if options.global_ranks_in_group:
             # Ending the job is collective and destroying a subgroup is not, so the job outlives this group.
             _job.acquire(lambda: None)
             _host = weakref.ref(dist.distributed_c10d._get_default_group()), seconds
     try:
-        return _create_team(_constants.TEAM_WORLD, pes, notes[0]["token"])
+        with _world_timeout(seconds):
+            return _create_team(_constants.TEAM_WORLD, pes, notes[0]["token"])
     except BaseException:
         _release_job(seconds)
         raise
+
+
+def _start_job(unique_id: bytes, rank: int, ranks: list[int], seconds: float) -> None:
+    """Joins the job within a time. No team exists yet to have a time-out, nor another wait for shmemx_cancel to end."""
+    ended = threading.Event()
+    expired = threading.Event()
+
+    def cancel_when_late() -> None:
+        pause = min(seconds, threading.TIMEOUT_MAX)
+        while not ended.wait(pause):
+            expired.set()
+            lib.shmemx_cancel()  # which misses a call that has yet to begin
+            pause = _CANCEL_AGAIN_SECONDS
+
+    timer = threading.Thread(target=cancel_when_late, name="goshmem timer", daemon=True)
+    timer.start()
+    try:
+        _job.join_unique_id(unique_id, rank, len(ranks))
+    except CancelledError:
+        if not expired.is_set():
+            raise
+        raise TimedOutError(
+            f"all members met in the store, but did not connect within {seconds:g} seconds. Check that they still run and "
+            f"can reach rank {ranks[0]}, whose interface SHMEM_UID_SOCK_IFNAME chooses"
+        ) from None
+    finally:
+        ended.set()
+        timer.join()
+
+
+@contextlib.contextmanager
+def _world_timeout(seconds: float) -> Iterator[None]:
+    """Limits the calls within it, and then puts back what the program has given to goshmem.team_set_timeout."""
+    call(lib.shmemx_team_set_timeout, _constants.TEAM_WORLD, seconds)
+    try:
+        yield
+    finally:
+        call(lib.shmemx_team_set_timeout, _constants.TEAM_WORLD, _job.world_timeout)
 
 
 def _network() -> str:
@@ -131,8 +175,8 @@ def _create_team(parent: int, members: list[int], name: str) -> int:
     return handle.value or _constants.TEAM_INVALID
 
 
-def leave(team: Team) -> None:
-    """Destroys a group's team. That waits for other ranks only if it ends the job."""
+def leave(team: Team, aborts: bool = False) -> None:
+    """Destroys a group's team. That waits for other ranks only if it ends the job. An abort cancels its collectives."""
     global _default_team
     handle = team.close()
     if handle == _constants.TEAM_INVALID or not _job.running():
@@ -141,8 +185,10 @@ def leave(team: Team) -> None:
         _default_team = None
     _unfinished[:] = [request for request in (*_unfinished, team.last_request) if request and not request.done()]
     with contextlib.suppress(Error):  # the team then goes with the job
-        _request.start(lib.shmemx_team_destroy_nb, handle, stream=None)
-    _release_job(team.seconds)
+        destruction = _request.start(lib.shmemx_team_destroy_nb, handle, stream=None)
+        if aborts:
+            destruction.cancel()  # and with it all earlier calls, of any thread
+    _release_job(_ABORT_SECONDS if aborts else team.seconds, aborts)
 
 
 def _end_job_of_former_host() -> None:
@@ -155,19 +201,23 @@ def _end_job_of_former_host() -> None:
         _release_job(seconds)
 
 
-def _release_job(seconds: float) -> None:
+def _release_job(seconds: float, aborts: bool = False) -> None:
     """Never raises the library's errors: PyTorch could not be initialised again after that."""
 
     def limit_wait() -> None:
         call(lib.shmemx_team_set_timeout, _constants.TEAM_WORLD, seconds)
+        if aborts:
+            for request in _unfinished:
+                request.cancel()
 
-    _job.before_end.append(limit_wait)
+    _job.before_end.insert(0, limit_wait)
     try:
         _job.release()
     except PEFailedError:
         pass
     except Error as error:
-        warnings.warn(str(_errors.translate(error, "destroy_process_group")), RuntimeWarning, stacklevel=1)
+        if not aborts:
+            warnings.warn(str(_errors.translate(error, "destroy_process_group")), RuntimeWarning, stacklevel=1)
     finally:
         _job.before_end.remove(limit_wait)
 
@@ -176,6 +226,7 @@ def _finish_collectives() -> None:
     """The job's end would cancel them, and other ranks may be waiting for their results."""
     while _unfinished:
         _unfinished.pop().done(None)
+    _blocking.await_other_threads()
 
 
 def _forget_job() -> None:
@@ -185,4 +236,5 @@ def _forget_job() -> None:
 
 
 _job.before_end.append(_finish_collectives)
+_job.after_end.append(_work.release_all_dropped)  # whose warnings need the ranks of the PEs
 _job.after_end.append(_forget_job)

@@ -8,10 +8,9 @@ from typing import Any
 from torch import Tensor
 
 from goshmem import ArgumentError, Error, MismatchError, _constants, _request
-from goshmem._interrupt import arm
-from goshmem._library import call, lib
+from goshmem._library import lib
 from goshmem._prototypes import CStatus
-from goshmem.torch import _errors
+from goshmem.torch import _blocking, _errors, _work
 from goshmem.torch._call import Call
 from goshmem.torch._team import Team
 from goshmem.torch._tensors import element_type
@@ -24,15 +23,17 @@ def send(team: Team, waits: bool, tensors: Sequence[Tensor], rank: int, tag: int
     describe = functools.partial(_describe, team, "send", tensors, rank, tag)
     try:
         _check(team, tensors, rank, tag)
+        team.operations += 1
+        if _work.dropped:
+            _work.release_dropped()
         plan = Call(team)
         source = plan.source(tensors[0])
         kind, width = element_type(source)
-        arguments = (team.handle, source.data_ptr(), source.numel() * width, kind, rank, tag)
+        arguments = (source.data_ptr(), source.numel() * width, kind, rank, tag)
         if waits and plan.device is None:
-            arm()
-            call(lib.shmemx_send, *arguments)
+            _blocking.call_on(team, "shmemx_send", *arguments)
             return FINISHED
-        request = _request.start(lib.shmemx_send_nb, *arguments, keep=source, stream=plan.stream())
+        request = _request.start(lib.shmemx_send_nb, team.handle, *arguments, keep=source, stream=plan.stream())
     except Error as error:
         raise _errors.translate(error, describe()) from None
     return team.batched(Work([request], list(tensors), None, describe, None))
@@ -43,20 +44,22 @@ def recv(team: Team, waits: bool, tensors: Sequence[Tensor], rank: int | None, t
     describe = functools.partial(_describe, team, "recv", tensors, rank, tag)
     try:
         _check(team, tensors, rank, tag)
+        team.operations += 1
+        if _work.dropped:
+            _work.release_dropped()
         plan = Call(team)
         dest = plan.dest(tensors[0])
         kind, width = element_type(dest)
         count = dest.numel() * width
-        arguments = (team.handle, dest.data_ptr(), count, kind, _constants.ANY_SOURCE if rank is None else rank, tag)
+        arguments = (dest.data_ptr(), count, kind, _constants.ANY_SOURCE if rank is None else rank, tag)
         if waits and plan.device is None:
             status = CStatus()
-            arm()
-            call(lib.shmemx_recv, *arguments, ctypes.byref(status))
+            _blocking.call_on(team, "shmemx_recv", *arguments, ctypes.byref(status))
             if status.count != count:
                 raise _too_short(team, status.source, status.count // width, dest)
             plan.finish()
             return Finished(status.source) if rank is None else FINISHED
-        request = _request.start(lib.shmemx_recv_nb, *arguments, keep=dest, stream=plan.stream())
+        request = _request.start(lib.shmemx_recv_nb, team.handle, *arguments, keep=dest, stream=plan.stream())
     except Error as error:
         raise _errors.translate(error, describe()) from None
 

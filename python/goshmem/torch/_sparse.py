@@ -14,7 +14,7 @@ def all_reduce(call: Call, tensor: Tensor, op: Reduction) -> None:
     kind, operation, factor = arithmetic(tensor, op)
     if operation != _constants.OP_SUM or factor is not None:
         raise ArgumentError("sparse tensors can only be summed. Pass ReduceOp.SUM, or a dense tensor")
-    own = tensor.detach().coalesce()
+    own = call.up_to_date(tensor).detach().coalesce()
     own_indices = call.source(own.indices().t())
     own_values = call.source(own.values())
     entries = _exchange_counts(call, own)

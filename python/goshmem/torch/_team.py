@@ -24,6 +24,7 @@ class Team:
         self.global_ranks = global_ranks
         self.name = name
         self.seconds = 0.0
+        self.operations = 0
         self.completer = Completer()
         # Collectives end in the order of their calls, so this one stands for all that are under way.
         self.last_request: _request.Request | None = None
@@ -35,6 +36,17 @@ class Team:
     def check_open(self) -> None:
         if not self.handle:
             raise ArgumentError("the group has been destroyed")
+
+    def still_copying(self) -> list[Work]:
+        """Returns the collectives in copying that have not ended, and forgets the others."""
+        works = []
+        for reference in self.copying.copy():
+            work = reference()
+            if work is None or work.ended:
+                self.copying.discard(reference)
+            else:
+                works.append(work)
+        return works
 
     def batched(self, work: Work) -> Work:
         if self.batch is not None:
@@ -53,7 +65,8 @@ class Team:
         try:
             yield
         finally:
-            self.set_timeout(usual)
+            if self.handle:  # else another thread has aborted the group
+                self.set_timeout(usual)
 
     def describe(self, operation: str, arguments: tuple[object, ...]) -> str:
         listed = ", ".join(map(_errors.describe, arguments))

@@ -8,6 +8,10 @@ from torch import Tensor
 from torch._C._distributed_c10d import ReduceOp
 
 from goshmem import ArgumentError, _constants
+from goshmem._device import HOST
+from goshmem._dtypes import BY_NAME
+from goshmem._layout import Layout
+from goshmem._overlap import may_overlap
 
 Reduction = ReduceOp | ReduceOp.RedOpType
 
@@ -35,6 +39,7 @@ _PREMUL_SUM = hash(ReduceOp.RedOpType.PREMUL_SUM)  # type: ignore[attr-defined]
 
 _NO_DISPATCH = Tensor.__torch_dispatch__
 _STRIDED = torch.strided
+_BYTE = BY_NAME["uint8"]
 
 
 def is_flat(tensor: Tensor) -> bool:
@@ -80,6 +85,41 @@ def overlap(first: Tensor, second: Tensor) -> bool:
     """Tells whether two flat tensors share memory."""
     distance = second.data_ptr() - first.data_ptr()
     return -second.nbytes < distance < first.nbytes
+
+
+def may_share(tensor: Tensor, others: Sequence[Tensor]) -> bool:
+    """Tells whether a tensor of any kind may have an element in common with one of the others. False is certain."""
+    if not others:
+        return False
+    own = _plain_parts(tensor)
+    theirs = [part for other in others for part in _plain_parts(other)]
+    return any(_may_share_plain(first, second) for first in own for second in theirs)
+
+
+def _plain_parts(tensor: Tensor) -> list[Tensor]:
+    if not hasattr(tensor, "__tensor_flatten__"):
+        return [tensor]
+    inner = [getattr(tensor, name) for name in tensor.__tensor_flatten__()[0]]
+    return [part for wrapped in inner if isinstance(wrapped, Tensor) for part in _plain_parts(wrapped)]
+
+
+def _may_share_plain(first: Tensor, second: Tensor) -> bool:
+    if first is second:
+        return True
+    if not (_is_strided(first) and _is_strided(second)) or first.device != second.device:
+        return False
+    return may_overlap(_layout(first), _layout(second))
+
+
+def _is_strided(tensor: Tensor) -> bool:
+    return tensor.layout is _STRIDED and not tensor.is_nested and type(tensor).__torch_dispatch__ is _NO_DISPATCH
+
+
+def _layout(tensor: Tensor) -> Layout:
+    """Describes a tensor's bytes, since not every dtype is the package's."""
+    size = tensor.element_size()
+    strides = [stride * size for stride in tensor.stride()]
+    return Layout(tensor.data_ptr(), (*tensor.shape, size), (*strides, 1), _BYTE, HOST, tensor)
 
 
 def element_type(tensor: Tensor) -> tuple[int, int]:

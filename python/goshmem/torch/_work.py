@@ -1,6 +1,8 @@
 """Operations that are under way, as PyTorch's Work and Future objects."""
 
 import atexit
+import collections
+import contextlib
 import ctypes
 import queue
 import threading
@@ -14,9 +16,9 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from goshmem import Error, TimedOutError
+from goshmem import CancelledError, Error, TimedOutError
 from goshmem._library import in_forked_child
-from goshmem._request import Request
+from goshmem._request import Request, UnseenError
 from goshmem.torch import _errors
 
 Future = torch.futures.Future[Any]
@@ -67,6 +69,7 @@ class Work(dist.Work):
         self._lock = threading.Lock()
         self.ended = False
         self._error: Error | None = None
+        self._unseen: UnseenError | None = None
         self._promise: Future | None = None
         self._future: Future | None = None
         if _held_by_cpp:
@@ -76,6 +79,8 @@ class Work(dist.Work):
         # PyTorch's C++ keeps only its own half of this object, whose wait() never returns without the other half.
         if _cpp_references(self) > 1:
             _held_by_cpp.append(self)
+        elif not self.ended:
+            dropped.append(self)
 
     def wait(self, timeout: timedelta | None = None) -> bool:
         seconds = timeout.total_seconds() if timeout else 0.0
@@ -89,7 +94,7 @@ class Work(dist.Work):
             if self._error is None:
                 self._future.wait()  # another thread may be fulfilling it
         if self._error is not None:
-            raise _errors.translate(self._error, self._describe())
+            raise self._reported(self._error)
         return True
 
     def synchronize(self) -> None:
@@ -103,8 +108,13 @@ class Work(dist.Work):
 
     def exception(self) -> _errors.BackendError | None:
         if self._await(0.0) and self._error is not None:
-            return _errors.translate(self._error, self._describe())
+            return self._reported(self._error)
         return None
+
+    def _reported(self, error: Error) -> _errors.BackendError:
+        if self._unseen:
+            self._unseen.text = ""
+        return _errors.translate(error, self._describe())
 
     def result(self) -> list[Tensor]:
         self.wait()
@@ -158,6 +168,8 @@ class Work(dist.Work):
         with self._lock:
             if not self.ended:
                 self._error = self._outcome()
+                if self._error is not None and not isinstance(self._error, CancelledError):  # which the program has asked for
+                    self._unseen = UnseenError(self._reported(self._error))
                 self._finish = None
                 self.ended = True
         return True
@@ -181,10 +193,10 @@ class Work(dist.Work):
             self._promise = None
         if promise is None:
             return
-        error = self.exception()
         try:
+            error = self.exception()
             promise.set_result(self.outputs if error is None else str(error))
-        except RuntimeError as failure:  # for device tensors it records events
+        except Exception as failure:  # for device tensors it records events
             if not promise.done():
                 promise.set_result(f"{self._describe()}: {failure}")
 
@@ -237,6 +249,35 @@ def _release_unheld() -> None:
             return
         if _cpp_references(work) > 1:
             _held_by_cpp.append(work)
+        elif not work.ended:
+            dropped.append(work)
+
+
+# The operations that the program has let go of before it saw their end.
+dropped: collections.deque[Work] = collections.deque()
+_UNFINISHED_PER_LOOK = 4
+
+
+def release_dropped(unfinished: int = _UNFINISHED_PER_LOOK) -> None:
+    """Frees the tensors of those that have ended. It stops after some that have not, and goes on behind them next time."""
+    for _ in range(len(dropped)):
+        try:
+            work = dropped.popleft()
+        except IndexError:  # another thread does the same
+            return
+        with contextlib.suppress(Error):  # of the test, not of the operation
+            work.is_completed()
+        if not work.ended:
+            dropped.append(work)
+            unfinished -= 1
+            if unfinished == 0:
+                return
+
+
+@atexit.register
+def release_all_dropped() -> None:
+    if not in_forked_child():
+        release_dropped(len(dropped))
 
 
 class Completer:
@@ -284,10 +325,10 @@ def _complete_all(works: "queue.SimpleQueue[Work | None]") -> None:
 
 def _complete(work: Work) -> None:
     _in_completer.active = True
-    work.await_end()
     thread = threading.current_thread()
-    _in_pytorch.add(thread)
     try:
+        work.await_end()
+        _in_pytorch.add(thread)
         if not _exiting:
             work.settle()
             work._fulfil()

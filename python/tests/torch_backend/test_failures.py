@@ -6,15 +6,17 @@ import signal
 import threading
 import warnings
 from datetime import timedelta
+from unittest import mock
 
 import pytest
 import ranks
 import torch
 import torch.distributed as dist
-from backend_jobs import assert_works, raises, start
+from backend_jobs import RELEASE, assert_works, raises, start
 from torch.distributed import ReduceOp
 
 import goshmem
+from goshmem import _job
 
 SHORT = timedelta(seconds=0.3)
 
@@ -230,8 +232,73 @@ def outlast(path):
     store.set("done", "")
 
 
-def test_starting_again_without_a_rank_that_hangs(tmp_path):
-    ranks.run(3, outlast, str(tmp_path / "store"))
+@pytest.mark.parametrize("kind", ["mapped", "tcp", "profiled"])
+def test_starting_again_without_a_rank_that_hangs(tmp_path, kind):
+    env = {"SHMEM_PROFILE": str(tmp_path / "profile")} if kind == "profiled" else ranks.TRANSPORTS[kind]
+    ranks.run(3, outlast, str(tmp_path / "store"), env=env)
+
+
+def abort_from_a_watchdog(path):
+    def expect_abort(blocked, group):
+        watchdog = threading.Timer(0.1, abort, [group])
+        watchdog.start()
+        with pytest.raises((goshmem.CancelledError, ValueError)) as caught:  # PyTorch's logger may find the group gone
+            blocked()
+        assert any(isinstance(error, goshmem.CancelledError) for error in (caught.value, caught.value.__context__))
+        watchdog.join()
+
+    def abort(group):
+        if RELEASE >= (2, 7):
+            dist.distributed_c10d._abort_process_group(group)
+        else:  # where that function serves NCCL alone
+            group.abort()
+
+    rank, size = ranks.rank_and_size()
+    store = dist.FileStore(path, -1)
+    start(timedelta(days=1), store=store, rank=rank, world_size=size)
+    reducing, receiving = (dist.new_group(timeout=timedelta(days=1)) for _ in range(2))
+    if rank == 1:
+        store.wait(["subgroups aborted"])
+        assert_works()
+        store.wait(["done"])
+        return
+    bystander = torch.ones(1)
+    work = dist.all_reduce(bystander, async_op=True)
+    expect_abort(lambda: dist.all_reduce(torch.ones(100_000), group=reducing), reducing)
+    expect_abort(lambda: dist.recv(torch.ones(1), 1, receiving), receiving)
+    store.set("subgroups aborted", "")
+    work.wait()
+    assert bystander.item() == 3
+    expect_abort(dist.barrier, dist.group.WORLD)
+    assert RELEASE < (2, 7) or not _job.running()
+    store.set("done", "")
+
+
+@pytest.mark.parametrize("transport", ["mapped", "tcp"])
+def test_aborting_ends_another_threads_call(tmp_path, transport):
+    ranks.run(2, abort_from_a_watchdog, str(tmp_path / "store"), env=ranks.TRANSPORTS[transport])
+
+
+def meet_and_never_join(path):
+    rank, size = ranks.rank_and_size()
+    store = dist.FileStore(path, -1)
+    options = {"store": store, "rank": rank, "world_size": size, "timeout": timedelta(seconds=1)}
+    store.set(f"here {rank}", "")
+    store.wait([f"here {1 - rank}"])
+    if rank == 1:
+        with mock.patch.object(_job, "join_unique_id", side_effect=ZeroDivisionError), pytest.raises(ZeroDivisionError):
+            dist.init_process_group("goshmem", **options)
+    else:
+        with raises(goshmem.TimedOutError, "init_process_group on rank 0", "did not connect within 1 seconds"):
+            dist.init_process_group("goshmem", **options)
+    dist.distributed_c10d._world.group_count = 0
+    start(store=store, rank=rank, world_size=size)
+    assert_works()
+    dist.destroy_process_group()
+
+
+def test_the_time_out_covers_the_jobs_start(tmp_path):
+    ranks.run(2, meet_and_never_join, str(tmp_path / "store"), env={"SHMEM_BOOTSTRAP_TIMEOUT": "0"})
 
 
 def interrupt():

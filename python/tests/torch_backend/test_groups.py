@@ -1,10 +1,14 @@
 """The lives of groups and of the job behind them."""
 
+import importlib.metadata
 import json
+import os
 import subprocess
 import sys
 from datetime import timedelta
+from unittest import mock
 
+import pytest
 import ranks
 import torch
 import torch.distributed as dist
@@ -36,6 +40,28 @@ def initialise_again(path):
 
 def test_initialising_again(tmp_path):
     ranks.run(3, initialise_again, str(tmp_path / "store"))
+
+
+def start_on_two_networks():
+    """Returns the hosts for which rank 0 has made ids. SHMEM_UID_SOCK_IFNAME keeps them on loopback all the same."""
+    hosts = []
+    rank, size = ranks.rank_and_size()
+    store = dist.TCPStore("127.0.0.1", int(os.environ["MASTER_PORT"]), size, rank == 0)
+    for address, network in [("127.0.0.1", "one"), ("127.0.1.1", str(rank)), ("localhost", str(rank)), ("first.test", str(rank))]:
+        os.environ["MASTER_ADDR"] = address
+        with (
+            mock.patch("goshmem.torch._membership._network", return_value=network),
+            mock.patch.object(_job, "new_unique_id", wraps=_job.new_unique_id) as new_unique_id,
+        ):
+            start(store=store, rank=rank, world_size=size)
+        hosts += [call.args[0] for call in new_unique_id.call_args_list]
+        assert_works()
+        dist.destroy_process_group()
+    return hosts
+
+
+def test_only_a_job_on_one_network_gets_a_local_id():
+    assert ranks.run(2, start_on_two_networks) == [["localhost", None, None, "first.test"], []]
 
 
 def subgroups():
@@ -192,3 +218,21 @@ for _ in range(100):
 def test_registering_loads_nothing_and_an_exit_needs_no_destroy():
     result = subprocess.run([sys.executable, "-c", EXITS_WITH_WORK_UNDER_WAY], capture_output=True, text=True, timeout=120, check=False)
     assert (result.returncode, result.stderr) == (0, "")
+
+
+IMPORTS_ONLY_TORCH = """
+import torch
+assert "libshmem" not in open("/proc/self/maps").read()
+torch.distributed.init_process_group("goshmem", store=torch.distributed.HashStore(), rank=0, world_size=1)
+tensor = torch.ones(1)
+torch.distributed.all_reduce(tensor)
+print(torch.distributed.get_backend(), torch.distributed.get_world_size(), tensor.item())
+torch.distributed.destroy_process_group()
+"""
+
+
+def test_the_entry_point():
+    if not any(importlib.metadata.distributions(name="goshmem")):
+        pytest.skip("could not import the package's metadata, which installing it or go test ./tests/python provides")
+    result = subprocess.run([sys.executable, "-c", IMPORTS_ONLY_TORCH], capture_output=True, text=True, timeout=120, check=False)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "goshmem 1 1.0\n", "")

@@ -2,9 +2,11 @@
 
 import gc
 import threading
+import time
 import warnings
 import weakref
 from datetime import timedelta
+from unittest import mock
 
 import pytest
 import torch
@@ -317,6 +319,119 @@ def ended_works_release_their_tensors(rank):
     dist.all_reduce(tensor, async_op=True).wait()
     del tensor
     assert alive() is None
+
+
+@case
+def dropped_works_release_their_tensors(rank):
+    unanswered = [weakref.ref(dist.irecv(torch.ones(1), (rank - 1) % SIZE, tag=7)) for _ in range(2)]
+    for _ in range(3):
+        tensor = own(4)
+        alive = weakref.ref(tensor)
+        dist.all_reduce(tensor, async_op=True)
+        del tensor
+        dist.barrier()
+        assert alive() is None
+    for _ in unanswered:
+        dist.send(torch.ones(1), (rank + 1) % SIZE, tag=7)
+
+
+@case
+def an_unseen_error_is_a_warning(rank):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        dist.all_reduce(own(4 + rank), async_op=True)
+        kept = dist.all_reduce(own(14 + rank), async_op=True)
+        seen = dist.all_reduce(own(24 + rank), async_op=True)
+        dist.barrier()
+        assert kept.is_completed() and not seen.is_success()
+        del kept, seen
+    texts = [str(warning.message) for warning in caught if warning.category is RuntimeWarning]
+    assert len(texts) == 2
+    for text, count in zip(texts, (4, 14), strict=True):
+        assert f"all_reduce(float32[{count + rank}], SUM)" in text and "counts differ" in text
+
+
+@case
+def chained_collectives(rank):
+    def reduce(tensor):
+        return dist.all_reduce(tensor, async_op=True)
+
+    def reduce_strided(tensor):
+        return reduce(tensor.t())
+
+    def reduce_coalesced(tensor):
+        return dist.group.WORLD.allreduce_coalesced([tensor[0], tensor[1]])
+
+    def reduce_blocking(tensor):
+        dist.all_reduce(tensor)
+
+    def exchange_in_place(tensor):  # equal rows, so that this only moves them
+        return dist.all_to_all_single(tensor.view(-1), tensor.view(-1), async_op=True)
+
+    starts = (reduce, reduce_strided, reduce_coalesced)
+    for first in starts:
+        for second in (*starts, reduce_blocking, exchange_in_place):
+            tensor = torch.full((2, SIZE), rank + 1.0)
+            if rank == 1:
+                time.sleep(0.01)  # so that the others' first is still under way
+            for work in filter(None, [first(tensor), second(tensor)][::-1]):
+                work.wait()
+            expected = 6 if second is exchange_in_place else 6 * SIZE
+            assert tensor.unique().tolist() == [expected], (first.__name__, second.__name__)
+    sparse = torch.ones(2).to_sparse()
+    for work in [reduce(sparse), reduce(sparse)]:
+        work.wait()
+    assert sparse.to_dense().tolist() == [SIZE**2] * 2
+
+
+@case
+def collectives_on_other_columns_do_not_wait(rank):
+    matrix = own(4, 3)
+    if rank != 0:
+        dist.recv(torch.zeros(1), 0)
+    works = [dist.all_reduce(matrix[:, column], async_op=True) for column in range(3)]
+    if rank == 0:
+        for peer in range(1, SIZE):
+            dist.send(torch.zeros(1), peer)
+    for work in works:
+        work.wait()
+    assert torch.equal(matrix, total(4, 3))
+
+
+@case
+def a_future_that_cannot_be_fulfilled_fails_alone(rank):
+    class Failing(torch.futures.Future):
+        def set_result(self, result):
+            if isinstance(result, list):
+                raise MemoryError("no room for an event")
+            super().set_result(result)
+
+    if rank != 0:
+        dist.recv(torch.zeros(1), 0)
+    with mock.patch("goshmem.torch._work.Future", Failing):
+        failing = dist.all_reduce(own(4), async_op=True).get_future()
+    later = dist.all_reduce(own(4), async_op=True).get_future()
+    if rank == 0:
+        for peer in range(1, SIZE):
+            dist.send(torch.zeros(1), peer)
+    with pytest.raises(RuntimeError, match="no room for an event"):
+        failing.wait()
+    assert torch.equal(later.wait()[0], total(4))
+
+
+@case
+def sequence_numbers_and_options(rank):
+    def observe(backend):
+        group = dist.new_group(backend=backend, timeout=timedelta(seconds=50))
+        before = group._get_sequence_number_for_group()
+        dist.all_reduce(own(4), group=group)
+        dist.broadcast(own(4), 0, group, async_op=True).wait()
+        dist.barrier(group)
+        options = group._get_backend(torch.device("cpu")).options
+        assert options.backend == backend
+        return before, group._get_sequence_number_for_group(), options._timeout
+
+    assert observe("goshmem") == observe("gloo") == (0, 3, timedelta(seconds=50))
 
 
 @case
