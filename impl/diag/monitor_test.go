@@ -52,3 +52,29 @@ func TestAStoppedPEDoesNotDefeatTheTimeout(t *testing.T) {
 			"  PE 0: in shmem_barrier_all: on SHMEM_TEAM_WORLD, where PE 1 has not arrived\n  PE 1: no answer")
 	})
 }
+
+// gonePeer is a job of two, as PE 0 sees it when PE 1's status no longer changes.
+type gonePeer struct {
+	stoppedPeer
+	last []byte
+}
+
+func (j gonePeer) ReadStatus(pe int, into []byte) error {
+	copy(into, [][]byte{j.area, j.last}[pe])
+	return nil
+}
+
+func TestAMismatchIsExplainedWithoutWaitingForAMemberThatHasGone(t *testing.T) {
+	for _, last := range []status{{Exited: true}, {Revoked: revocations{7: Cancelled}}} {
+		synctest.Test(t, func(t *testing.T) {
+			job := gonePeer{stoppedPeer{area: make([]byte, StatusSize)}, make([]byte, StatusSize)}
+			last.writeTo(job.last)
+			monitor := NewMonitor(Options{Job: job, Size: 2, StatusArea: job.area})
+			round := &Round{Group: 7, Name: "the team", Members: []int{0, 1}}
+			start := time.Now() // of the test's own clock, which only sleeps advance
+			err := monitor.Disagree(new(Entry), Wait{Call: Named("shmem_team_sync"), Blocker: NoPE, Round: round})
+			require.ErrorContains(t, err, "collective calls differ on the team")
+			require.Zero(t, time.Since(start))
+		})
+	}
+}

@@ -44,9 +44,21 @@ func (l *link) takeQuestion(key uint64) {
 	}
 }
 
+// takeFarewell notes it, and asks the next member at once if a receive may be from any source.
 func (l *link) takeFarewell(key uint64) {
-	if t := l.service.teams[key]; t != nil && t.asked != nil {
-		t.asked[l.pe] = answered
+	t := l.service.teams[key]
+	if t == nil || t.asked == nil {
+		return
+	}
+	t.asked[l.pe] = answered
+	if t.wildcards == 0 {
+		return
+	}
+	for _, pe := range t.members[slices.Index(t.members, l.pe)+1:] {
+		if pe != l.service.router.Rank && t.asked[pe] != answered {
+			t.ask(pe)
+			return
+		}
 	}
 }
 
@@ -98,12 +110,10 @@ func (r *Request) checkPeers() {
 	if r.PE != Any {
 		peers = t.members[r.PE : r.PE+1]
 	}
-	var exited, destroyed []int
+	var exited []int
 	for _, pe := range peers {
 		switch _, hasExited := exits[pe]; {
-		case pe == s.router.Rank:
-		case t.asked[pe] == answered:
-			destroyed = append(destroyed, pe)
+		case pe == s.router.Rank || t.asked[pe] == answered:
 		case hasExited:
 			exited = append(exited, pe)
 		default:
@@ -113,7 +123,7 @@ func (r *Request) checkPeers() {
 			return
 		}
 	}
-	r.abortUnlessMatched(r.absenceError(exited, destroyed), peers)
+	r.abortUnlessMatched(r.absenceError(exited), peers)
 }
 
 // abortUnlessMatched first takes the frames that have come from some PEs.
@@ -131,7 +141,7 @@ func (r *Request) abortUnlessMatched(err error, pes []int) {
 	s.bell.ring() // for the work that those frames have brought
 }
 
-func (r *Request) absenceError(exited, destroyed []int) error {
+func (r *Request) absenceError(exited []int) error {
 	switch {
 	case exited != nil:
 		return diag.ExitError(exited)
