@@ -280,13 +280,8 @@ func (g *Group) describe(member int) diag.Wait {
 		Group: g.key, Sequence: *g.entered, Name: g.name, Members: g.members, Class: g.call.class(), Terms: g.call.terms(),
 		Set: g.call.Set, Last: g.call.Kind == Detach || g.call.Kind == Finalize,
 	}
-	wait := diag.Wait{Call: g.call.Call, Blocker: diag.NoPE, Revocable: round, Limit: g.Timeout()}
-	if g.call.queued {
-		wait.Limit = time.Duration(g.queue.timeout.Load())
-	}
-	if g.queue.cancelled.Load() {
-		wait.Ended = diag.Cancelled.Errorf("another thread has cancelled the calls on %s", g.name)
-	}
+	wait := diag.Wait{Call: g.call.Call, Blocker: diag.NoPE, Revocable: round}
+	g.bound(&wait)
 	if g.leaving { // a member that has left keeps no record of the group, and would pass for one that has not come
 		wait.Text = "leaving " + g.name
 		return wait
@@ -296,4 +291,15 @@ func (g *Group) describe(member int) diag.Wait {
 		wait.Blocker = g.members[member]
 	}
 	return wait
+}
+
+// bound gives a wait of the present call the group's time-out, and ends it if the calls were cancelled.
+func (g *Group) bound(wait *diag.Wait) {
+	wait.Limit = g.Timeout()
+	if g.call.queued {
+		wait.Limit = time.Duration(g.queue.timeout.Load())
+	}
+	if g.queue.cancelled.Load() {
+		wait.Ended = diag.Cancelled.Errorf("another thread has cancelled the calls on %s", g.name)
+	}
 }

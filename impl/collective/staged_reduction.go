@@ -11,9 +11,9 @@ import (
 
 // prepareReduction offers the buffers if a direct algorithm could take them. Nothing is staged then until the others'
 // offers say that it cannot.
-func (s *staging) prepareReduction(x *Exchange) error {
+func (s *staging) prepareReduction(x *Exchange) {
 	if s.pattern != TeamAllReduce && s.pattern != TeamReduceScatter {
-		return nil
+		return
 	}
 	size := len(s.members)
 	dest, source := s.symmetricAddress(x.dest(s.rank, size)), s.symmetricAddress(x.source(s.rank, size))
@@ -21,7 +21,6 @@ func (s *staging) prepareReduction(x *Exchange) error {
 	if dest.Segment != memory.Control && source.Segment != memory.Control && !overAnothersBlock {
 		s.mine.dest, s.mine.source = dest, source
 	}
-	return nil
 }
 
 func (s *staging) sharesResults() bool { return s.pattern == TeamAllReduce || s.pattern == TeamReduce }

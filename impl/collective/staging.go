@@ -70,6 +70,14 @@ func (g *Group) Exchange(x *Exchange) error {
 		}
 		return g.Run(&call)
 	}
+	if g.router.Network() == nil {
+		return g.exchangeLarge(x, &call)
+	}
+	// A member that is stopped midway leaves this one waiting for a transfer, and not for a round.
+	return g.router.Waiter.Bounded(g.bound, func() error { return g.exchangeLarge(x, &call) })
+}
+
+func (g *Group) exchangeLarge(x *Exchange, call *Call) error {
 	g.sign(inline)
 	s := g.newStaging(x)
 	symmetric, err := s.run(x)
@@ -84,7 +92,7 @@ func (g *Group) Exchange(x *Exchange) error {
 	if x.Pattern == TeamAllGather {
 		call.Source.Pointer = s.sends[g.rank].pointer
 	}
-	return g.Run(&call)
+	return g.Run(call)
 }
 
 func (g *Group) isSmall() bool {
@@ -114,11 +122,9 @@ func (g *Group) newStaging(x *Exchange) *staging {
 
 // run moves the data, unless it reports that the buffers suit a direct algorithm.
 func (s *staging) run(x *Exchange) (symmetric bool, err error) {
-	prepare, steps := s.prepareCopies, s.copySteps
 	if s.pattern.reduces() {
-		prepare, steps = s.prepareReduction, s.reductionSteps
-	}
-	if err := prepare(x); err != nil {
+		s.prepareReduction(x)
+	} else if err := s.prepareCopies(x); err != nil {
 		return false, err
 	}
 	// The first step is staged in the hope that the offers will confirm it, which saves a round. Where members write
@@ -149,7 +155,10 @@ func (s *staging) run(x *Exchange) (symmetric bool, err error) {
 			return false, err
 		}
 	}
-	return false, steps()
+	if s.pattern.reduces() {
+		return false, s.reductionSteps()
+	}
+	return false, s.copySteps()
 }
 
 // sizeCells divides the banks. A member that sends all the same part needs one cell, unless it must fetch everybody's.

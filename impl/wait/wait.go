@@ -5,8 +5,12 @@ package wait
 
 import (
 	"fmt"
+	"runtime"
+	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"goshmem/impl/diag"
 	"goshmem/impl/system"
@@ -36,6 +40,7 @@ type Waiter struct {
 	Monitor        *diag.Monitor
 	Thread         Thread
 	network        atomic.Pointer[transport.Transport]
+	bounds         sync.Map // by thread id, what Bounded was given
 }
 
 // Drive makes waits drive a network, or none if it is nil.
@@ -82,8 +87,23 @@ func (w *Waiter) ForAnswer(pe int, done func() bool) error {
 // ForNetwork waits for something that needs no call by another PE's program.
 func (w *Waiter) ForNetwork(done func() bool, describe func() string) error {
 	return w.Until(done, func() diag.Wait {
-		return diag.Wait{Call: w.Thread.Calling(), Blocker: diag.NoPE, Transient: true, Text: describe()}
+		wait := diag.Wait{Call: w.Thread.Calling(), Blocker: diag.NoPE, Transient: true, Text: describe()}
+		if bound, found := w.bounds.Load(unix.Gettid()); found {
+			bound.(func(*diag.Wait))(&wait)
+		}
+		return wait
 	})
+}
+
+// Bounded runs work, and has bound amend the description of each of its waits for the network. The routes carry no call,
+// so the thread tells whose waits they are.
+func (w *Waiter) Bounded(bound func(*diag.Wait), work func() error) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	thread := unix.Gettid()
+	w.bounds.Store(thread, bound)
+	defer w.bounds.Delete(thread)
+	return work()
 }
 
 // Until returns nil when done returns true, or an error when the wait is interrupted, times out or can never end.

@@ -321,3 +321,35 @@ def interrupt():
 
 def test_ctrl_c_ends_only_the_wait():
     ranks.run(2, interrupt)
+
+
+def outlast_a_stop(path, async_op):
+    rank, size = ranks.rank_and_size()
+    store = dist.FileStore(path, -1)
+    start(timedelta(days=1), store=store, rank=rank, world_size=size)
+    group = dist.new_group(timeout=timedelta(days=1))
+    tensor = torch.zeros(1 << 22)
+    if rank == 1:
+        store.set("pid", str(os.getpid()))
+        with raises(goshmem.Error):
+            while True:
+                dist.all_reduce(tensor, group=group)
+    else:
+        stopped = int(store.get("pid"))
+        dist.all_reduce(tensor, group=group)
+        group._team.set_timeout(SHORT.total_seconds())
+        threading.Timer(0.05, os.kill, [stopped, signal.SIGSTOP]).start()
+        try:
+            with raises(goshmem.TimedOutError, "time-out of 0.3 seconds"):
+                while True:
+                    if work := dist.all_reduce(tensor, group=group, async_op=async_op):
+                        work.wait()
+        finally:
+            os.kill(stopped, signal.SIGCONT)
+    assert_works()
+    dist.destroy_process_group()
+
+
+@pytest.mark.parametrize("async_op", [False, True])
+def test_a_rank_that_is_stopped_in_a_transfer_times_out(tmp_path, async_op):
+    ranks.run(2, outlast_a_stop, str(tmp_path / "store"), async_op, env=ranks.TRANSPORTS["tcp"])
