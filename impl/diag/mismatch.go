@@ -11,7 +11,7 @@ func (m *Monitor) Disagree(entry *Entry, wait Wait) error {
 	wait = m.show(entry, wait)
 	err := jobError(Mismatch, func() string {
 		allShown := func(statuses []status) bool {
-			mayShow := func(pe int) bool { return !statuses[pe].Exited && statuses[pe].Revoked[wait.Round.Group] == 0 }
+			mayShow := func(pe int) bool { return !statuses[pe].hasLeft(wait.Round) }
 			return !slices.ContainsFunc(absent(statuses, wait.Round), mayShow)
 		}
 		return explainMismatch(m.surveyUntil(allShown), wait)
@@ -61,6 +61,14 @@ func explainMismatch(statuses []status, mine Wait) string {
 		return fmt.Sprintf("%s: the call means one thing on %s and another on the rest. Every PE must pass the same arguments, "+
 			"and must have called shmem_init equally often.%s", mine.Routine, PEs(classes.smallest()), calledAt(mine.Site))
 	}
+	seen := calls.Join(" called ", ", ")
+	left := slices.DeleteFunc(absent(statuses, mine.Round), func(pe int) bool { return !statuses[pe].hasLeft(mine.Round) })
+	if len(left) > 0 {
+		seen += fmt.Sprintf(", and %s %s left it", PEs(left), plural(left, "has", "have"))
+	}
 	return fmt.Sprintf("%s: collective calls differ on %s: %s. Every PE must make the same collective calls in the same order.",
-		mine.Routine, mine.Round.Name, calls.Join(" called ", ", "))
+		mine.Routine, mine.Round.Name, seen)
 }
+
+// hasLeft reports whether a PE takes no further part in a round's group, and so no longer shows its call there.
+func (s status) hasLeft(round *Round) bool { return s.Exited || s.Revoked[round.Group] != 0 }

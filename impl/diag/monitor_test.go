@@ -73,7 +73,7 @@ func TestAMismatchIsExplainedWithoutWaitingForAMemberThatHasGone(t *testing.T) {
 			round := &Round{Group: 7, Name: "the team", Members: []int{0, 1}}
 			start := time.Now() // of the test's own clock, which only sleeps advance
 			err := monitor.Disagree(new(Entry), Wait{Call: Named("shmem_team_sync"), Blocker: NoPE, Round: round})
-			require.ErrorContains(t, err, "collective calls differ on the team")
+			require.ErrorContains(t, err, "collective calls differ on the team: PE 0 called shmem_team_sync, and PE 1 has left it.")
 			require.Zero(t, time.Since(start))
 		})
 	}
