@@ -16,7 +16,7 @@ import (
 // it when they need this PE, until Forget.
 func (t *Team) Leave() {
 	s := t.service
-	s.lock()
+	s.mu.Lock()
 	defer s.unlock()
 	if s.links == nil {
 		s.open()
@@ -28,7 +28,7 @@ func (t *Team) Leave() {
 // Forget is for a team that all members have destroyed. It does what is left of Leave.
 func (t *Team) Forget() {
 	s := t.service
-	s.lock()
+	s.mu.Lock()
 	defer s.unlock()
 	delete(s.leaving, t.key)
 	t.askers = nil
@@ -101,7 +101,7 @@ func (r *Request) checkPeersIfDue() {
 func (r *Request) checkPeers() {
 	t, s := r.team, r.team.service
 	exits := s.exits() // first, since a PE's frames arrive before the news of its exit
-	s.lock()
+	s.mu.Lock()
 	defer s.unlock()
 	if r.Ended() || r.message != nil || r.PE == t.rank || len(t.members) == 1 {
 		return

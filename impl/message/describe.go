@@ -15,7 +15,7 @@ func (r *Request) review(call diag.Call, limited bool) diag.Wait {
 // describe is the wait for a request. One with a limit of its own ends in any case, and so is no part of a deadlock.
 func (r *Request) describe(call diag.Call, limited bool) diag.Wait {
 	t := r.team
-	t.service.lock()
+	t.service.mu.Lock()
 	defer t.service.unlock()
 	peer := r.PE
 	var text string

@@ -90,7 +90,7 @@ func (m *Meeting) Allgather(value []byte) ([][]byte, error) {
 
 func (m *Meeting) begin() (attempt uint32, err error) {
 	t, s := m.Team, m.Team.service
-	s.lock()
+	s.mu.Lock()
 	defer s.unlock()
 	if t.meetings[m.Tag] {
 		return 0, diag.Argument.Errorf("another thread is making a team of %s with the tag %d too. Give each its own tag", t.group.Name(), m.Tag)
@@ -104,7 +104,7 @@ func (m *Meeting) begin() (attempt uint32, err error) {
 }
 
 func (m *Meeting) end() {
-	m.Team.service.lock()
+	m.Team.service.mu.Lock()
 	defer m.Team.service.unlock()
 	delete(m.Team.meetings, m.Tag)
 }
@@ -150,7 +150,7 @@ func (m *Meeting) awaiting(missing []int) string {
 // describe is that wait. It may be over if something has come meanwhile.
 func (m *Meeting) describe(missing []int, over func() bool) diag.Wait {
 	t := m.Team
-	t.service.lock()
+	t.service.mu.Lock()
 	defer t.service.unlock()
 	if len(missing) == 0 {
 		return diag.Wait{Call: m.Call, Blocker: diag.NoPE, Transient: true, Text: "answering the members of a new team"}

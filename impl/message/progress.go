@@ -57,7 +57,7 @@ type driver Service
 func (d *driver) Progress() bool {
 	s := (*Service)(d)
 	arrived := s.router.Waiter.Progress()
-	if s.contenders.Load() > 0 || !s.mu.TryLock() {
+	if s.mu.Contended() || !s.mu.TryLock() {
 		system.Yield() // the holder may be waiting for this core
 		return arrived
 	}
@@ -109,7 +109,7 @@ type findings struct {
 }
 
 func (s *Service) look() (f findings) {
-	s.lock()
+	s.mu.Lock()
 	defer s.unlock()
 	f.moved = s.step()
 	f.called, s.called = s.called, false
@@ -128,7 +128,7 @@ func (s *Service) serve(served chan struct{}) {
 			system.Nap(standby)
 			continue
 		}
-		for s.contenders.Load() > 0 {
+		for s.mu.Contended() {
 			system.Yield()
 		}
 		found := s.look()
@@ -155,7 +155,7 @@ func (s *Service) serve(served chan struct{}) {
 
 // retire reports whether the goroutine is to end, and then notes that it has.
 func (s *Service) retire(idle bool) bool {
-	s.lock()
+	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := s.failure(); err != nil {
 		s.shutDown(err)
@@ -184,7 +184,7 @@ func (s *Service) pause(found findings, idle time.Duration) {
 // contain turns a fault of the library into the requests' error, since no caller watches the goroutine.
 func (s *Service) contain() {
 	if fault := recover(); fault != nil {
-		s.lock()
+		s.mu.Lock()
 		defer s.unlock()
 		s.shutDown(diag.System.Errorf("internal error: %v. Please report it", fault))
 		s.served = nil

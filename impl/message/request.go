@@ -153,7 +153,7 @@ func (t *Team) Start(call diag.Call, o Operation, gate Gate) (*Request, error) {
 func (r *Request) post() {
 	s := r.team.service
 	r.onDevice = r.size > 0 && s.router.OnDevice(r.Buffer)
-	s.lock()
+	s.mu.Lock()
 	defer s.unlock()
 	s.called = true
 	if !r.enlist() {
@@ -236,7 +236,7 @@ func (r *Request) abort(err error) {
 // stop aborts a request, unless it has ended or the frames that have come end it.
 func (r *Request) stop(err error) {
 	s := r.team.service
-	s.lock()
+	s.mu.Lock()
 	defer s.unlock()
 	if !r.Ended() && r.offered && r.link.failure == nil {
 		r.link.drain()

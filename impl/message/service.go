@@ -11,7 +11,6 @@ package message
 import (
 	"context"
 	"math/bits"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -49,10 +48,9 @@ type Service struct {
 	epoch   time.Time
 	remote  bool // some PE is not mapped
 
-	contenders atomic.Int32 // threads that wait for the lock
-	waiters    atomic.Int32 // threads that drive the protocol until their requests end
+	waiters atomic.Int32 // threads that drive the protocol until their requests end
 
-	mu      sync.Mutex
+	mu      system.PolledMutex
 	broken  error // the result of every request from now on
 	teams   map[uint64]*Team
 	leaving map[uint64]bool // the teams that this PE has destroyed, and other members may not have
@@ -84,23 +82,6 @@ func NewService(o Options) *Service {
 		router: o.Router, layout: o.Layout, failure: o.Failure, exits: o.Exits, failed: o.Failed, context: o.Router.NewContext(),
 		bell: (*bell)(o.Router.Local(o.Layout.bell())), epoch: time.Now(), teams: map[uint64]*Team{},
 	}
-}
-
-// lock takes the lock. Threads that merely poll stand back for it.
-func (s *Service) lock() {
-	if s.mu.TryLock() {
-		return
-	}
-	s.contenders.Add(1)
-	defer s.contenders.Add(-1)
-	// Parking a thread that came from C costs far more than the usual holder needs.
-	for range 64 {
-		system.Yield()
-		if s.mu.TryLock() {
-			return
-		}
-	}
-	s.mu.Lock()
 }
 
 // unlock leaves to a goroutine whatever no thread will come back for.
@@ -196,13 +177,13 @@ const finishLimit = time.Second
 // Finish is for a PE whose program has ended while the others go on. It cancels the program's requests, and gets the
 // library's own frames on their way.
 func (s *Service) Finish() {
-	s.lock()
+	s.mu.Lock()
 	s.abortAll(errEnded, func(r *Request) bool { return r.unattended && r.Tag <= MaxTag })
 	s.unlock()
 	ctx, cancel := context.WithTimeout(context.Background(), finishLimit)
 	defer cancel()
 	_ = wait.Poll(ctx, func() (bool, error) {
-		s.lock()
+		s.mu.Lock()
 		defer s.unlock()
 		return !s.hasUnattendedWork(), nil
 	})
@@ -210,14 +191,14 @@ func (s *Service) Finish() {
 
 // Release gives up the queues on accelerators and the channel on the network. A later message acquires them anew.
 func (s *Service) Release() error {
-	s.lock()
+	s.mu.Lock()
 	defer s.unlock()
 	return s.context.Release()
 }
 
 // Close cancels the requests that are left. Neither their buffers nor the job's memory are touched afterwards.
 func (s *Service) Close() {
-	s.lock()
+	s.mu.Lock()
 	s.shutDown(errEnded)
 	if s.reads != nil {
 		s.reads.Close()

@@ -42,7 +42,7 @@ type Team struct {
 
 // Join lets a team's members exchange messages. Unless the PE is starting, that is part of Form.
 func (s *Service) Join(group Group) *Team {
-	s.lock()
+	s.mu.Lock()
 	defer s.unlock()
 	t := s.teams[group.Key()]
 	if t == nil {
@@ -60,11 +60,11 @@ func (s *Service) addTeam(key uint64) *Team {
 // Form notes that this PE is making teams, until done is called. A member that is quicker may send on them already. At
 // any other time, a message on an unknown team is for one that has been destroyed.
 func (s *Service) Form() (done func()) {
-	s.lock()
+	s.mu.Lock()
 	defer s.unlock()
 	s.forming++
 	return func() {
-		s.lock()
+		s.mu.Lock()
 		defer s.unlock()
 		if s.forming--; s.forming > 0 {
 			return

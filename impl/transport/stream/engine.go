@@ -3,7 +3,6 @@ package stream
 import (
 	"errors"
 	"runtime"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -58,14 +57,13 @@ type Engine struct {
 	ordering atomic.Uint32
 	background
 
-	contenders atomic.Int32 // threads that wait for the lock
-	mu         sync.Mutex
-	endpoints  []*Endpoint // by rank, made on first use
-	dirty      []*Endpoint
-	pacing     pacing
-	closing    bool
-	failure    error // of all operations; Close sets it too
-	released   bool
+	mu        system.PolledMutex
+	endpoints []*Endpoint // by rank, made on first use
+	dirty     []*Endpoint
+	pacing    pacing
+	closing   bool
+	failure   error // of all operations; Close sets it too
+	released  bool
 }
 
 // New returns an engine that does nothing until Start.
@@ -82,21 +80,7 @@ func New(config transport.Config, backend Backend) *Engine {
 }
 
 // Lock takes the lock that guards the engine, its endpoints and its backend. Threads that merely poll stand back for it.
-func (e *Engine) Lock() {
-	if e.mu.TryLock() {
-		return
-	}
-	e.contenders.Add(1)
-	defer e.contenders.Add(-1)
-	// Parking a thread that came from C costs far more than the usual holder needs.
-	for range 64 {
-		system.Yield()
-		if e.mu.TryLock() {
-			return
-		}
-	}
-	e.mu.Lock()
-}
+func (e *Engine) Lock() { e.mu.Lock() }
 
 // Unlock releases the lock.
 func (e *Engine) Unlock() { e.mu.Unlock() }
@@ -134,7 +118,7 @@ func (e *Engine) Progress() bool {
 	if e.turnDue.Load() && e.turnDue.Swap(false) {
 		runtime.Gosched()
 	}
-	if e.contenders.Load() > 0 || !e.mu.TryLock() {
+	if e.mu.Contended() || !e.mu.TryLock() {
 		system.Yield() // the holder may be waiting for this core
 		return false
 	}
