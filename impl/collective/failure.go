@@ -82,8 +82,10 @@ func (g *Group) markRevoked(code diag.Code) {
 }
 
 // Revoke is for a collective call that has failed before its first round, which the other members enter. It returns err.
-func (g *Group) Revoke(call diag.Call, err error) error {
-	if g.begin(&Call{Call: call}) != nil {
+func (g *Group) Revoke(call diag.Call, err error) error { return g.revoke(&Call{Call: call}, err) }
+
+func (g *Group) revoke(call *Call, err error) error {
+	if g.begin(call) != nil {
 		return err
 	}
 	return g.fail(err)

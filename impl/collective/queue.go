@@ -121,8 +121,5 @@ func (g *Group) AwaitQueue(call diag.Call) error {
 
 // RevokeQueued is Revoke for work that Enqueue runs.
 func (g *Group) RevokeQueued(call diag.Call, err error) error {
-	if g.begin(&Call{Call: call, queued: true}) != nil {
-		return err
-	}
-	return g.fail(err)
+	return g.revoke(&Call{Call: call, queued: true}, err)
 }
