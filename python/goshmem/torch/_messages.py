@@ -22,11 +22,7 @@ _LARGEST_TAG = 2**31 - 1
 def send(team: Team, waits: bool, tensors: Sequence[Tensor], rank: int, tag: int) -> Any:
     describe = functools.partial(_describe, team, "send", tensors, rank, tag)
     try:
-        _check(team, tensors, rank, tag)
-        team.operations += 1
-        if _work.dropped:
-            _work.release_dropped()
-        plan = Call(team)
+        plan = _begin(team, tensors, rank, tag)
         source = plan.source(tensors[0])
         kind, width = element_type(source)
         arguments = (source.data_ptr(), source.numel() * width, kind, rank, tag)
@@ -43,11 +39,7 @@ def recv(team: Team, waits: bool, tensors: Sequence[Tensor], rank: int | None, t
     """Receives from any rank if that is None."""
     describe = functools.partial(_describe, team, "recv", tensors, rank, tag)
     try:
-        _check(team, tensors, rank, tag)
-        team.operations += 1
-        if _work.dropped:
-            _work.release_dropped()
-        plan = Call(team)
+        plan = _begin(team, tensors, rank, tag)
         dest = plan.dest(tensors[0])
         kind, width = element_type(dest)
         count = dest.numel() * width
@@ -73,6 +65,14 @@ def recv(team: Team, waits: bool, tensors: Sequence[Tensor], rank: int | None, t
     if plan.afterwards:
         work.complete_unattended()
     return team.batched(work)
+
+
+def _begin(team: Team, tensors: Sequence[Tensor], rank: int | None, tag: int) -> Call:
+    _check(team, tensors, rank, tag)
+    team.operations += 1
+    if _work.dropped:
+        _work.release_dropped()
+    return Call(team)
 
 
 def _check(team: Team, tensors: Sequence[Tensor], rank: int | None, tag: int) -> None:
