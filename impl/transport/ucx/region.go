@@ -26,6 +26,12 @@ func chunkOf(at memory.Address) chunk { return chunk{at.Segment, at.Offset / chu
 
 func (k chunk) end() uint64 { return (k.index + 1) * chunkBytes }
 
+// registrations is what a PE has registered of its own memory.
+type registrations struct {
+	registered map[chunk][]localRegion
+	pinned     bool
+}
+
 // localRegion is a region of this PE.
 type localRegion struct {
 	end          uint64
@@ -70,6 +76,9 @@ func (b *backend) Describe(at memory.Address) []byte {
 		start = o.end
 	}
 	o := b.register(at.Segment, start, min(k.end(), extent))
+	if b.registered == nil {
+		b.registered = map[chunk][]localRegion{}
+	}
 	b.registered[k] = append(b.registered[k], o)
 	return o.answer
 }

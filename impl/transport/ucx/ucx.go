@@ -47,8 +47,7 @@ type backend struct {
 	cancelled [][]byte // the buffers of closed endpoints, while UCX may still read them
 	nextCheck time.Duration
 
-	registered map[chunk][]localRegion
-	pinned     bool
+	registrations
 }
 
 // Open loads UCX and starts an engine on the devices that UCX's own variables allow.
@@ -58,7 +57,7 @@ func Open(config transport.Config) (transport.Transport, error) {
 		return nil, err
 	}
 	b := &backend{
-		ucp: ucp, config: config, endpoints: map[int]*endpoint{}, registered: map[chunk][]localRegion{},
+		ucp: ucp, config: config, endpoints: map[int]*endpoint{},
 		eager: requestParams{mask: requestFlags, flags: sendEager},
 	}
 	b.Engine = stream.New(config, b)
