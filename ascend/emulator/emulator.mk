@@ -9,7 +9,7 @@ emulator: $(BUILD)/emulator/lib64/libascendcl.so $(EMULATOR_HEADERS:ascend/%=$(B
 $(BUILD)/emulator/lib64/libacl_rt.so: $(EMULATOR_SOURCES) $(EMULATOR_HEADERS) ascend/emulator/src/internal.h
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 -D_GNU_SOURCE -O2 -ftree-vectorize -g -Wall -Wextra -Werror -fPIC -fvisibility=hidden -pthread \
-		-Iascend/emulator/include -shared -Wl,-soname,libacl_rt.so,-z,defs,-z,nodelete -o $@ $(EMULATOR_SOURCES) -ldl
+		-Iascend/emulator/include -shared -Wl,-soname,libacl_rt.so,-z,defs,-z,nodelete,-z,separate-code -o $@ $(EMULATOR_SOURCES) -ldl
 
 $(BUILD)/emulator/lib64/libascendcl.so: $(BUILD)/emulator/lib64/libacl_rt.so
 	ln -sf libacl_rt.so $@

@@ -60,7 +60,7 @@ const char *aclrtGetSocName(void) {
 aclError aclrtGetVersion(int32_t *major, int32_t *minor, int32_t *patch) {
     ENTER(QUERY);
     REQUIRE_POINTER(major && minor && patch);
-    *major = 1, *minor = 17, *patch = 0;
+    *major = 1, *minor = release() == CANN_8_5 ? 16 : 17, *patch = 0;
     return 0;
 }
 
@@ -95,12 +95,14 @@ aclError aclrtGetDeviceInfo(uint32_t index, aclrtDevAttr attribute, int64_t *val
 
 aclError aclrtGetPhyDevIdByUserDevId(int32_t index, int32_t *physical) {
     ENTER(QUERY);
+    TRY(check_release_has(__func__));
     REQUIRE_POINTER(physical);
     return physical_device(index, physical);
 }
 
 aclError aclrtGetUserDevIdByPhyDevId(int32_t physical, int32_t *index) {
     ENTER(QUERY);
+    TRY(check_release_has(__func__));
     REQUIRE_POINTER(index);
     REQUIRE(device_index(physical) >= 0, ACL_ERROR_RT_INVALID_DEVICEID, "physical device %d is not visible", physical);
     *index = device_index(physical);

@@ -22,6 +22,7 @@
 #define WINDOW_END (UINT64_C(24) << 40)
 #define LARGEST_HOST_PAGE (UINT64_C(64) << 10)
 #define NEVER UINT64_MAX
+#define LENGTH(array) (sizeof(array) / sizeof *(array))
 
 #define INVALID ACL_ERROR_RT_PARAM_INVALID
 #define UNSUPPORTED ACL_ERROR_RT_FEATURE_NOT_SUPPORT
@@ -40,9 +41,19 @@ extern struct settings {
     bool allowed[ASSUMPTIONS];
 } settings;
 
+aclError read_setting(const char *name);
 aclError read_settings(void);
 aclError assume(enum assumption assumption, const char *what);
 bool parse_number(const char *text, uint64_t max, uint64_t *number);
+
+/* release.c */
+
+enum release { CANN_8_5, CANN_9_0, CANN_9_1, RELEASES_KNOWN };
+
+enum release release(void);
+const char *release_name(void);
+aclError set_release(char *name);
+aclError check_release_has(const char *call);
 
 /* failure.c */
 

@@ -3,8 +3,6 @@
 
 #include <ctype.h>
 
-#define LENGTH(array) (sizeof(array) / sizeof *(array))
-
 struct settings settings;
 
 static const char *const assumptions[ASSUMPTIONS] = {
@@ -55,6 +53,7 @@ static const struct setting {
     {"ACLEMU_DELAY_US", "200", &settings.delay_us, 3600000000, NULL},
     {"ACLEMU_LOG", "0", &settings.log, 1, NULL},
     {"ACLEMU_REPORT", "0", &settings.report, 1, NULL},
+    {"ACLEMU_RELEASE", "9.1", NULL, 0, set_release},
     {"ACLEMU_SOC", "Ascend910B3", NULL, 0, set_soc},
     {"ACLEMU_ALLOW", "", NULL, 0, set_allowed},
     {"ACLEMU_FAIL", "", NULL, 0, set_failures},
@@ -88,6 +87,12 @@ static aclError find_setting(const char *name, size_t length, const struct setti
     for (*setting = table; *setting < table + LENGTH(table); ++*setting)
         if (strlen((*setting)->name) == length && !strncmp((*setting)->name, name, length)) return 0;
     return explain(ACL_ERROR_INVALID_PARAM, "%.*s is not a setting of the emulator", (int)length, name);
+}
+
+aclError read_setting(const char *name) {
+    const struct setting *setting;
+    TRY(find_setting(name, strlen(name), &setting));
+    return apply(setting, getenv(name));
 }
 
 static aclError read_environment(void) {
