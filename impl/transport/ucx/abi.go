@@ -18,11 +18,13 @@ const (
 	workerThreadMode, threadsSerialized   = 1 << 0, 1
 	endpointAddress, endpointErrorMode    = 1 << 0, 1 << 1
 	endpointErrorHandler, errorModePeer   = 1 << 2, 1
-	mapAddress, mapLength                 = 1 << 0, 1 << 1
+	mapAddress, mapLength, mapProtection  = 1 << 0, 1 << 1, 1 << 3
+	localAccess, remoteAccess             = 1<<0 | 1<<1, 1<<8 | 1<<9
 	handlerID, handlerFlags               = 1 << 0, 1 << 1
 	handlerCallback, handlerArgument      = 1 << 2, 1 << 3
 	wholeMessages, receivedRendezvous     = 1 << 0, 1 << 17
 	requestFlags, sendEager, closeByForce = 1 << 4, 1 << 1, 1 << 0
+	requestRegistration                   = 1 << 8 // UCX 1.12 ignores it
 )
 
 type status int8
@@ -51,10 +53,12 @@ type endpointParams struct {
 }
 
 type mapParams struct {
-	_       structs.HostLayout `c:"ucp_mem_map_params_t"`
-	mask    uint64             `c:"field_mask"`
-	address uintptr            `c:"address"`
-	length  uint64             `c:"length"`
+	_          structs.HostLayout `c:"ucp_mem_map_params_t"`
+	mask       uint64             `c:"field_mask"`
+	address    uintptr            `c:"address"`
+	length     uint64             `c:"length"`
+	_          uint32
+	protection uint32 `c:"prot"`
 }
 
 type handlerParams struct {
@@ -67,10 +71,12 @@ type handlerParams struct {
 }
 
 type requestParams struct {
-	_     structs.HostLayout `c:"ucp_request_param_t"`
-	mask  uint32             `c:"op_attr_mask"`
-	flags uint32             `c:"flags"`
-	_     [15]uint64         // some versions load a field before they look at the mask
+	_            structs.HostLayout `c:"ucp_request_param_t"`
+	mask         uint32             `c:"op_attr_mask"`
+	flags        uint32             `c:"flags"`
+	_            [7]uint64
+	registration uintptr   `c:"memh"`
+	_            [7]uint64 // some versions load a field before they look at the mask
 }
 
 type messageParams struct {

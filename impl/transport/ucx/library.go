@@ -48,7 +48,7 @@ type library struct {
 	createWorker, destroyWorker, workerAddress, releaseAddress    function
 	setHandler, eventDescriptor, arm, progress                    function
 	createEndpoint, closeEndpoint, send, put, get, flush          function
-	checkRequest, freeRequest                                     function
+	checkRequest, freeRequest, addLogHandler                      function
 	register, unregister, packKey, releaseKey, unpackKey, dropKey function
 }
 
@@ -65,7 +65,7 @@ func load(path string) (*library, error) {
 		name string
 		to   *function
 	}{
-		{"ucp_get_version_string", &l.version}, {"ucs_status_string", &l.describe},
+		{"ucp_get_version_string", &l.version}, {"ucs_status_string", &l.describe}, {"ucs_log_push_handler", &l.addLogHandler},
 		{"ucp_config_read", &l.readConfig}, {"ucp_config_modify", &l.modifyConfig}, {"ucp_config_release", &l.releaseConfig},
 		{"ucp_init_version", &l.initialize}, {"ucp_cleanup", &l.cleanup},
 		{"ucp_worker_create", &l.createWorker}, {"ucp_worker_destroy", &l.destroyWorker},

@@ -30,6 +30,8 @@ func (k chunk) end() uint64 { return (k.index + 1) * chunkBytes }
 type registrations struct {
 	registered map[chunk][]localRegion
 	pinned     bool
+	// registrationLimit is how many bytes those may pin in all, or math.MaxUint64.
+	registrationLimit uint64
 }
 
 // localRegion is a region of this PE.
@@ -95,7 +97,11 @@ func (b *backend) register(segment memory.Segment, start, end uint64) localRegio
 	}
 	b.Target.Pin(segment)
 	var registration, key, length uintptr
-	if status(b.ucp.register.call(b.context, uintptr(unsafe.Pointer(&params)), uintptr(unsafe.Pointer(&registration)))) != statusOK {
+	var result uintptr
+	b.ucp.quietly(func() {
+		result = b.ucp.register.call(b.context, uintptr(unsafe.Pointer(&params)), uintptr(unsafe.Pointer(&registration)))
+	})
+	if status(result) != statusOK {
 		return o
 	}
 	o.registration = registration

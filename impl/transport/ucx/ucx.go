@@ -6,6 +6,7 @@ package ucx
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"runtime/cgo"
 	"slices"
 	"time"
@@ -60,6 +61,7 @@ func Open(config transport.Config) (transport.Transport, error) {
 		ucp: ucp, config: config, endpoints: map[int]*endpoint{},
 		eager: requestParams{mask: requestFlags, flags: sendEager},
 	}
+	b.registrationLimit = math.MaxUint64
 	b.Engine = stream.New(config, b)
 	b.self = cgo.NewHandle(b)
 	if err = withSignalsBlocked(b.createWorker); err != nil {
