@@ -86,6 +86,10 @@ func Assumptions() []Assumption {
 			Use: unused, try: (*trial).atomicReduce,
 		},
 		{
+			Name: "cleared-memory", Claim: "aclrtMalloc returns zeroes, though its page says that it does not clear memory",
+			Use: unused, try: (*trial).clearedMemory,
+		},
+		{
 			Name: "shared-window", Claim: "the process may use addresses from 16 to 24 TiB itself",
 			Use: unused, before: occupyWindow, try: (*trial).transfers,
 		},

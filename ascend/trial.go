@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -262,6 +263,29 @@ func (t *trial) atomicReduce() error {
 		err = t.add(t.own(0), t.own(1), t.streams[sums%uint64(len(t.streams))])
 	}
 	return cmp.Or(err, t.finish(), t.expect(t.own(0), sums))
+}
+
+// clearedMemory fills each block before freeing it, since memory that was never used may be zero by chance.
+func (t *trial) clearedMemory() error {
+	type words [512]uint64
+	var ones words
+	for i := range ones {
+		ones[i] = 1<<64 - 1
+	}
+	for range 8 {
+		block, err := t.acl.Malloc.Create(unsafe.Sizeof(ones), acl.MallocHugeFirst)
+		if err != nil {
+			return err
+		}
+		found, err := acl.Read[words](t.acl, block)
+		if err == nil && found != (words{}) {
+			err = fmt.Errorf("a new block holds %#x", slices.Max(found[:]))
+		}
+		if err := cmp.Or(err, acl.Write(t.acl, block, &ones), t.acl.Free.Call(block)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // hideOtherDevices leaves the process one of the devices that it sees, as job scripts and containers do.

@@ -78,11 +78,11 @@ func selftest(t *testing.T, status int, env ...string) map[string][]string {
 func TestSelftestFindsWhatTheRuntimeDoes(t *testing.T) {
 	const racesGranted = "ACLEMU_ALLOW=whole-words,atomic-reduce" // without them a trial fails only with bad luck
 	verdicts := selftest(t, 0, racesGranted)
-	assert.Equal(t, []string{"fixed-address", "hidden-peer", "sync-address", "peer-host-copy", "peer-value", "peer-reduce", "shared-window"}, verdicts[failed])
+	assert.Equal(t, []string{"fixed-address", "hidden-peer", "sync-address", "peer-host-copy", "peer-value", "peer-reduce", "cleared-memory", "shared-window"}, verdicts[failed])
 	assert.Empty(t, verdicts[untried])
 
 	verdicts = selftest(t, 0, "ACLEMU_ALLOW=all", "ASCEND_RT_VISIBLE_DEVICES=3,5")
-	assert.Len(t, verdicts[held], 14)
+	assert.Len(t, verdicts[held], 15)
 
 	verdicts = selftest(t, statusFailure, "ACLEMU_ALLOW=all", "ACLEMU_DEVICES=1", "ACLEMU_SOC=Ascend950PR", "ACLEMU_FAIL=aclrtValueWait")
 	assert.Equal(t, []string{"stream-work", "fixed-address"}, verdicts[failed])

@@ -16,6 +16,7 @@ aclError aclrtMalloc(void **pointer, size_t bytes, aclrtMemMallocPolicy policy) 
         release_backing(backing);
         return failure;
     }
+    if (settings.allowed[CLEARED_MEMORY]) memset(backing->bytes, (unsigned char)SCRAMBLE, bytes);
     new_region(address, bytes, ALLOCATED, backing);
     *pointer = (void *)address;
     return 0;

@@ -9,6 +9,7 @@ static const char *const assumptions[ASSUMPTIONS] = {
     [PEER_HOST_COPY] = "peer-host-copy", [WHOLE_WORDS] = "whole-words",     [PEER_VALUE] = "peer-value",
     [PEER_REDUCE] = "peer-reduce",       [ATOMIC_REDUCE] = "atomic-reduce", [SYNC_ADDRESS] = "sync-address",
     [SHARED_WINDOW] = "shared-window",   [FIXED_ADDRESS] = "fixed-address", [HIDDEN_PEER] = "hidden-peer",
+    [CLEARED_MEMORY] = "cleared-memory",
 };
 
 aclError assume(enum assumption assumption, const char *what) {

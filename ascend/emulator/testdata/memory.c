@@ -41,6 +41,14 @@ SCENARIO(plain_memory) {
     EQUAL(aclrtMemcpy(host, 8, device, 8, D2H), INVALID);
 }
 
+SCENARIO(cleared_memory) {
+    OK(aclemuSet("ACLEMU_ALLOW", "cleared-memory"));
+    char *device = device_memory(104);
+    EQUAL(load(device), 0);
+    EQUAL(load(device + 96), 0);
+    OK(aclrtFree(device));
+}
+
 SCENARIO(registered_memory) {
     char *host = aligned_alloc(4096, 4096), *device = device_memory(8);
     void *alias;
