@@ -25,6 +25,7 @@ include cuda/emulator/emulator.mk
 include cuda/cuda.mk
 include tests/bench/bench.mk
 include tests/gpu/gpu-check.mk
+include tests/rdma/rdma.mk
 include packaging/manual.mk
 include packaging/packaging.mk
 include packaging/python.mk

@@ -141,16 +141,25 @@ func (c Command) Run(t testing.TB) Result {
 	err := cmd.Run()
 	result := Result{Stdout: stdout.String(), Stderr: stderr.String()}
 	require.NoError(t, ctx.Err(), "%q did not end\n%s", c.Args, result)
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		result.Status = exit.ExitCode()
-		if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-			result.Status = 128 + int(status.Signal())
-		}
-	} else {
-		require.NoError(t, err, "%q", c.Args)
-	}
-	require.NotRegexp(t, `(?m)^(goroutine \d+|panic:|fatal error:)`, result.Stderr)
+	result.Status, err = Status(err)
+	require.NoError(t, err, "%q", c.Args)
+	require.NotRegexp(t, Traceback, result.Stderr)
 	return result
+}
+
+// Traceback matches what Go's runtime prints on a crash.
+const Traceback = `(?m)^(goroutine \d+|panic:|fatal error:)`
+
+// Status turns the outcome of a process into the status of a Result. Any other error comes back.
+func Status(outcome error) (int, error) {
+	exit, ok := errors.AsType[*exec.ExitError](outcome)
+	if !ok {
+		return 0, outcome
+	}
+	if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int(status.Signal()), nil
+	}
+	return exit.ExitCode(), nil
 }
 
 // RequireSuccess fails the test unless the status is 0, and returns the result.
