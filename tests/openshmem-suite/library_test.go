@@ -87,7 +87,7 @@ func buildTracer(t *testing.T) string {
 // The programs check their results as always, so this also shows that each routine can be replaced and that its twin works.
 func TestProgramsCallEveryExport(t *testing.T) {
 	log := filepath.Join(t.TempDir(), "calls")
-	c := configuration{pes: 2, env: []string{"CALL_LOG=" + log}, flags: []string{"-x", "LD_PRELOAD=" + buildTracer(t)}}
+	c := Configuration{PEs: 2, Env: []string{"CALL_LOG=" + log}, Flags: []string{"-x", "LD_PRELOAD=" + buildTracer(t)}}
 	t.Run("programs", func(t *testing.T) { c.passAll(t, "2", allPrograms, typed) })
 	c.endsWith(t, 5)
 	// CANN's interface has tests of its own.

@@ -12,23 +12,23 @@ import (
 )
 
 // endsWith runs the program in which one PE calls shmem_global_exit.
-func (c configuration) endsWith(t *testing.T, status int) {
+func (c Configuration) endsWith(t *testing.T, status int) {
 	t.Helper()
-	c.env = append([]string{"EXIT_STATUS=" + strconv.Itoa(status)}, c.env...)
+	c.Env = append([]string{"EXIT_STATUS=" + strconv.Itoa(status)}, c.Env...)
 	result := c.run(t, "global_exit", typed)
 	require.Equal(t, status, result.Status, "%s", result)
-	require.Equal(t, fmt.Sprintf("PE %d of %d ends the job", c.pes-1, c.pes), strings.TrimSpace(result.Stdout))
+	require.Equal(t, fmt.Sprintf("PE %d of %d ends the job", c.PEs-1, c.PEs), strings.TrimSpace(result.Stdout))
 	require.Empty(t, result.Stderr)
 }
 
 func TestGlobalExit(t *testing.T) {
-	for name, c := range map[string]configuration{
-		"alone":     {pes: 1},
-		"one host":  {pes: 8},
-		"start_pes": {pes: 3, env: []string{"USE_START_PES=1"}},
-		"tcp":       {pes: 6, env: []string{"SHMEM_TRANSPORT=tcp"}},
-		"ucx":       {pes: 6, env: []string{"SHMEM_TRANSPORT=ucx"}},
-		"two hosts": {pes: 6, flags: []string{"--simulate-hosts", "2"}},
+	for name, c := range map[string]Configuration{
+		"alone":     {PEs: 1},
+		"one host":  {PEs: 8},
+		"start_pes": {PEs: 3, Env: []string{"USE_START_PES=1"}},
+		"tcp":       {PEs: 6, Env: []string{"SHMEM_TRANSPORT=tcp"}},
+		"ucx":       {PEs: 6, Env: []string{"SHMEM_TRANSPORT=ucx"}},
+		"two hosts": {PEs: 6, Flags: []string{"--simulate-hosts", "2"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if name == "ucx" {
@@ -53,11 +53,11 @@ func TestSymmetricSize(t *testing.T) {
 		"SMA_SYMMETRIC_SIZE=junk SHMEM_SYMMETRIC_SIZE=16m": 16 << 20,
 	} {
 		t.Run(settings, func(t *testing.T) {
-			configuration{pes: 2, env: append(strings.Fields(settings), "WANTED_BYTES="+strconv.Itoa(bytes))}.pass(t, "heap_size", typed)
+			Configuration{PEs: 2, Env: append(strings.Fields(settings), "WANTED_BYTES="+strconv.Itoa(bytes))}.pass(t, "heap_size", typed)
 		})
 	}
 	for _, value := range []string{"lots", "-1m", "m"} {
-		result := configuration{pes: 2, env: []string{"SHMEM_SYMMETRIC_SIZE=" + value}}.run(t, "heap_size", typed)
+		result := Configuration{PEs: 2, Env: []string{"SHMEM_SYMMETRIC_SIZE=" + value}}.run(t, "heap_size", typed)
 		require.NotZero(t, result.Status, value)
 		require.Contains(t, result.Stderr, "SHMEM_SYMMETRIC_SIZE")
 		require.Empty(t, result.Stdout)
@@ -67,7 +67,7 @@ func TestSymmetricSize(t *testing.T) {
 func TestVariablesActWhenSetToAnything(t *testing.T) {
 	for name, shown := range map[string]string{"VERSION": "goshmem", "INFO": "SHMEM_SYMMETRIC_SIZE", "DEBUG": "PE 1"} {
 		for _, setting := range []string{"SHMEM_" + name + "=", "SHMEM_" + name + "=0", "SMA_" + name + "=yes"} {
-			c := configuration{pes: 2, env: []string{setting}}
+			c := Configuration{PEs: 2, Env: []string{setting}}
 			result := c.run(t, "contexts", typed).RequireSuccess(t)
 			output := result.Stdout + result.Stderr
 			for _, verdict := range c.verdicts() {

@@ -11,10 +11,13 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"goshmem/tests/harness"
+	suite "goshmem/tests/openshmem-suite"
 	"goshmem/tests/rdma/guest"
 )
 
-func TestMain(m *testing.M) { os.Exit(guest.Main(m)) }
+func TestMain(m *testing.M) {
+	os.Exit(guest.Main(func() int { return suite.Main(m.Run) }))
+}
 
 var overUCX = []string{"SHMEM_TRANSPORT=ucx"}
 

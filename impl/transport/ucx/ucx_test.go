@@ -3,6 +3,7 @@ package ucx
 import (
 	"bytes"
 	"encoding/binary"
+	"flag"
 	"os"
 	"path/filepath"
 	"sync/atomic"
@@ -19,9 +20,14 @@ import (
 	"goshmem/tests/harness"
 )
 
+var anyDevice = flag.Bool("any-device", false, "obey UCX_TLS and UCX_NET_DEVICES, instead of using TCP on loopback")
+
 func TestMain(m *testing.M) {
-	os.Setenv("UCX_TLS", "self,tcp")
-	os.Setenv("UCX_NET_DEVICES", "lo")
+	flag.Parse()
+	if !*anyDevice {
+		os.Setenv("UCX_TLS", "self,tcp")
+		os.Setenv("UCX_NET_DEVICES", "lo")
+	}
 	os.Exit(m.Run())
 }
 

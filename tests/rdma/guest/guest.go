@@ -36,8 +36,9 @@ var shared struct {
 	bootErr error
 }
 
-// Main is the TestMain of a package that uses the guest. In the guest, the same executable is the agent.
-func Main(m *testing.M) int {
+// Main runs the tests of a package that uses the guest, and returns their status.
+// In the guest, the same executable is the agent.
+func Main(run func() int) int {
 	flag.Parse()
 	if *agentPort != "" {
 		fmt.Fprintln(os.Stderr, serve(*agentPort))
@@ -52,7 +53,7 @@ func Main(m *testing.M) int {
 		return 1
 	}
 	defer stopMachine()
-	return m.Run()
+	return run()
 }
 
 // Command is a process to run to its end in the guest, as an ordinary user, in the test's folder.

@@ -2,6 +2,7 @@ package suite
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,14 +21,18 @@ var (
 	products sync.Map // by file name, the function that makes it once
 )
 
-func TestMain(m *testing.M) {
+// Main runs a package's tests, which share what they compile, and returns their status.
+func Main(run func() int) int {
 	var err error
 	if workshop, err = os.MkdirTemp("", "openshmem-suite"); err != nil {
 		panic(err)
 	}
 	defer os.RemoveAll(workshop)
-	m.Run()
+	return run()
 }
+
+// sourceFolder is where the compilers run, so that another package can build the programs too.
+func sourceFolder() string { return filepath.Join(harness.Root(), "tests/openshmem-suite") }
 
 func emulator(name string) string { return harness.InPrefix("lib/goshmem/emulator/" + name) }
 
@@ -37,7 +42,9 @@ func produce(t *testing.T, name, compiler string, arguments ...string) string {
 	path := filepath.Join(workshop, name)
 	words := slices.Concat(strings.Fields(compiler), arguments, []string{"-o", path})
 	once, _ := products.LoadOrStore(name, sync.OnceValue(func() error {
-		if output, err := exec.Command(words[0], words[1:]...).CombinedOutput(); err != nil {
+		cmd := exec.Command(words[0], words[1:]...)
+		cmd.Dir = sourceFolder()
+		if output, err := cmd.CombinedOutput(); err != nil {
 			return fmt.Errorf("%q: %w\n%s", words, err, output)
 		}
 		return nil
@@ -75,7 +82,7 @@ func linkWith(folder, library string) []string {
 // objects compiles a program: the folder of that name, or else the file in programs. Only models are worth optimising.
 func objects(t *testing.T, program string, d dialect) (paths []string) {
 	t.Helper()
-	sources, err := filepath.Glob(program + "/*.c")
+	sources, err := fs.Glob(os.DirFS(sourceFolder()), program+"/*.c")
 	require.NoError(t, err)
 	if len(sources) == 0 {
 		return []string{d.compile(t, "programs/"+program+".c")}
