@@ -14,6 +14,9 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"goshmem/impl/memory"
+	"goshmem/impl/pages"
 )
 
 // ShedStartupPages unmaps the library's read-only data, which comes back on use.
@@ -37,6 +40,6 @@ func shedWholePages(start, end uintptr) {
 	start = (start + mask) &^ mask
 	end &^= mask
 	if start < end {
-		_, _, _ = unix.Syscall(unix.SYS_MADVISE, start, end-start, unix.MADV_DONTNEED)
+		pages.Drop(memory.Bytes(memory.At(start), uint64(end-start)))
 	}
 }

@@ -13,8 +13,9 @@
 #   --wrap=x_cgo_mmap                impl/limits      TestUsualLimits
 #   --wrap=x_cgo_thread_start        impl/limits      TestThreadsRunOutLater in impl/limits
 #   --wrap=x_cgo_init                impl/limits      the same; with only one of the two, no thread starts
+#   runtime.findObject               impl/pages       TestOnlyGosMemoryBelongsToGo in impl/pages
 #
-# impl/limits lies outside this folder because the commands link it too.
+# impl/limits lies outside this folder because the commands link it too, and impl/pages because a transport needs it.
 
 # To add a release, pass .ci/run with it. Then name it in the Spack recipe, docs/install.md and README.md.
 TESTED_GO := 1.26

@@ -21,6 +21,7 @@ import (
 	"goshmem/impl/device/engine"
 	"goshmem/impl/diag"
 	"goshmem/impl/memory"
+	"goshmem/impl/pages"
 )
 
 // gpu is a job's open heap, with all that its kernels use. It is made before any of them runs, since allocating, freeing
@@ -134,12 +135,14 @@ func (g *gpu) createStream(priority cuda.Priority) (cuda.Stream, error) {
 // pin maps the memory that Go polls. The driver's own would vanish under it if the program reset the device.
 func (g *gpu) pin() error {
 	size := memory.AlignUp(C.sizeof_struct_goshmem_pinned, uint64(unix.Getpagesize()))
-	pages, err := unix.Mmap(-1, 0, int(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_ANONYMOUS)
+	start, err := unix.MmapPtr(-1, 0, nil, uintptr(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_ANONYMOUS)
 	if err != nil {
 		return diag.System.Errorf("cannot map %d bytes for the kernels' ring: %w. Raise the limit on memory", size, err)
 	}
-	g.cleanup.Add(func() error { return unix.Munmap(pages) })
-	start := memory.Pointer(pages)
+	g.cleanup.Add(func() error {
+		pages.Unmap(memory.Bytes(start, size))
+		return nil
+	})
 	if err := g.runtime.RegisterHost(start, size); err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"goshmem/impl/memory"
+	"goshmem/impl/pages"
 )
 
 const (
@@ -82,7 +83,7 @@ func mapAligned(descriptor int, offset, size uint64) ([]byte, error) {
 		if err != nil || uintptr(memory.Pointer(mapping))%MaxAlignment == 0 {
 			return mapping, err
 		}
-		Unmap(mapping)
+		pages.Unmap(mapping)
 	}
 	p, err := unix.MmapPtr(-1, 0, nil, uintptr(size+MaxAlignment), unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
 	if err != nil {
@@ -92,19 +93,12 @@ func mapAligned(descriptor int, offset, size uint64) ([]byte, error) {
 	skip := memory.AlignUp(uint64(uintptr(p)), MaxAlignment) - uint64(uintptr(p))
 	mapping, err := mapAt(uintptr(p)+uintptr(skip), unix.MAP_FIXED, descriptor, offset, size)
 	if err != nil {
-		Unmap(reserved)
+		pages.Unmap(reserved)
 		return nil, err
 	}
-	Unmap(reserved[:skip])
-	Unmap(reserved[skip+size:])
+	pages.Unmap(reserved[:skip])
+	pages.Unmap(reserved[skip+size:])
 	return mapping, nil
-}
-
-// Unmap releases a mapping, which may be empty.
-func Unmap(mapping []byte) {
-	if len(mapping) > 0 {
-		_ = unix.MunmapPtr(memory.Pointer(mapping), uintptr(len(mapping)))
-	}
 }
 
 // prefer places the file's pages on a node, whichever PE touches them first.
@@ -123,7 +117,7 @@ func (f *File) Use(extent uint64) { _ = unix.Madvise(f.Heap[:extent], unix.MADV_
 func (f *File) Release(offset, size uint64) {
 	whole := WholePages(Block{offset, size})
 	first, last := whole.Offset, whole.Offset+whole.Size
-	if first >= last || unix.Madvise(f.Heap[first:last], unix.MADV_REMOVE) != nil {
+	if first >= last || !pages.Remove(f.Heap[first:last]) {
 		first, last = offset, offset
 	}
 	clear(f.Heap[offset:first])
@@ -139,8 +133,8 @@ func (f *File) Committed() uint64 {
 
 // Unmap undoes Map.
 func (f *File) Unmap() {
-	Unmap(f.Control)
-	Unmap(f.Heap)
+	pages.Unmap(f.Control)
+	pages.Unmap(f.Heap)
 	f.Control, f.Heap = nil, nil
 }
 

@@ -10,6 +10,9 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"goshmem/impl/memory"
+	"goshmem/impl/pages"
 )
 
 // Memory is how many bytes the host, and the control groups of this process, can back.
@@ -109,9 +112,9 @@ func figures(name string) map[string]uint64 {
 func AddressSpace() uint64 {
 	// The kernel places a new mapping near the top of the address space, which shows how wide that is.
 	var room uint64 = 1 << 36
-	if probe, err := unix.Mmap(-1, 0, 1, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS); err == nil {
-		room = 1 << bits.Len(uint(uintptr(unsafe.Pointer(&probe[0])))) / 4
-		_ = unix.Munmap(probe)
+	if probe, err := unix.MmapPtr(-1, 0, nil, 1, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS); err == nil {
+		room = 1 << bits.Len(uint(uintptr(probe))) / 4
+		pages.Unmap(memory.Bytes(probe, 1))
 	}
 	var limit unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_AS, &limit) == nil && limit.Cur != unix.RLIM_INFINITY {

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"goshmem/impl/memory"
+	"goshmem/impl/pages"
 )
 
 // Kept is the pages of a job's mappings that stay when the job ends. The zero value is empty.
@@ -37,9 +38,9 @@ func (k *Kept) UnmapOthers(mapping []byte) {
 			continue
 		}
 		start, end := kept.start-base, kept.end-base
-		Unmap(mapping[done:max(done, start)])
+		pages.Unmap(mapping[done:max(done, start)])
 		_ = unix.Madvise(mapping[start:end], unix.MADV_DOFORK)
 		done = max(done, end)
 	}
-	Unmap(mapping[done:])
+	pages.Unmap(mapping[done:])
 }

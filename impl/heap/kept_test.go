@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"goshmem/impl/memory"
+	"goshmem/impl/pages"
 )
 
 func TestKeptPagesStayAndOthersGo(t *testing.T) {
@@ -29,7 +30,7 @@ func TestKeptPagesStayAndOthersGo(t *testing.T) {
 	for page := range Step / pageSize {
 		if bytes := mapping[page*pageSize:][:pageSize]; unix.Msync(bytes, unix.MS_ASYNC) == nil {
 			mapped = append(mapped, page)
-			Unmap(bytes)
+			pages.Unmap(bytes)
 		}
 	}
 	require.Equal(t, []uint64{1, 2, 3, 7}, mapped)

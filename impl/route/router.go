@@ -11,6 +11,7 @@ import (
 	"goshmem/impl/device"
 	"goshmem/impl/diag"
 	"goshmem/impl/memory"
+	"goshmem/impl/pages"
 	"goshmem/impl/transport"
 	"goshmem/impl/wait"
 )
@@ -26,7 +27,6 @@ type Router struct {
 	selected    atomic.Pointer[device.Local]
 	mixed       atomic.Bool // some peer is reached by two ways, which keep no common order
 	deviceWords sync.Mutex  // makes this PE's read-modify-write of device memory atomic
-	pinning     sync.Mutex  // guards pinned, and is held while pages are given back
 	choosing    sync.Mutex  // held while accelerator changes
 	watch       atomic.Pointer[watch]
 	replies     sync.Pool
@@ -35,7 +35,6 @@ type Router struct {
 type segment struct {
 	base   atomic.Uintptr
 	inUse  atomic.Uint64
-	pinned bool      // a network device may hold its pages
 	mapped []uintptr // by PE, where the CPU finds the segment, or 0; nil if it finds none
 	heap   atomic.Pointer[device.Heap]
 }
@@ -165,13 +164,17 @@ func (r *Router) Grow(id memory.Segment, inUse uint64) {
 	r.segments[id].inUse.Store(max(inUse, r.InUse(id)))
 }
 
-// UnlessPinned calls release, and reports true, if no network device holds the segment's pages. None can take them
-// meanwhile: it would go on using pages that have left the segment.
-func (r *Router) UnlessPinned(id memory.Segment, release func()) bool {
-	r.pinning.Lock()
-	defer r.pinning.Unlock()
-	if r.segments[id].pinned {
-		return false
+// ReleasePages calls release, which gives back whole pages of a host segment, while no network device holds them. It
+// reports whether it could. All PEs of a host do so for the same range before any uses it again.
+func (r *Router) ReleasePages(at memory.Address, n uint64, release func()) bool {
+	for pe := range r.segments[at.Segment].mapped {
+		// This process may have registered its view of a neighbour's pages, and would not hear that they leave.
+		if view := r.Mapped(pe, at); view != nil && pe != r.Rank {
+			pages.Drop(memory.Bytes(view, n))
+		}
+	}
+	if registrar, registers := r.Network().(transport.Registrar); registers {
+		return registrar.WhileUnregistered(at, n, release)
 	}
 	release()
 	return true

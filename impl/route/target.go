@@ -16,13 +16,6 @@ func (r *Router) InUse(id memory.Segment) uint64 {
 	return r.segments[id].inUse.Load()
 }
 
-// Pin implements transport.Target.
-func (r *Router) Pin(id memory.Segment) {
-	r.pinning.Lock()
-	defer r.pinning.Unlock()
-	r.segments[id].pinned = true
-}
-
 // View implements transport.Target.
 func (r *Router) View(at memory.Address, n uint64) ([]byte, error) {
 	if inUse := r.InUse(at.Segment); at.Segment >= memory.Segments || at.Offset > inUse || n > inUse-at.Offset {

@@ -238,8 +238,6 @@ func (h *Heap) reclaim() {
 
 func (h *Heap) trim(id memory.Segment, unused heap.Block) {
 	if id == memory.Heap && unused.Size >= heap.Large {
-		h.mu.Lock()
-		defer h.mu.Unlock()
 		h.releasePages(unused)
 	}
 }

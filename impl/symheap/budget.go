@@ -73,8 +73,6 @@ func headroom(usable, pes uint64) uint64 {
 
 // releaseFreePages gives back the pages that small freed blocks have kept.
 func (h *Heap) releaseFreePages() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
 	a := h.arenas[memory.Heap]
 	for offset := uint64(0); offset < a.touched; {
 		block, next := a.Around(offset)
@@ -87,14 +85,17 @@ func (h *Heap) releaseFreePages() {
 	}
 }
 
-// releasePages gives the pages of a range that is no longer in use back to the system. The caller holds the lock.
+// releasePages gives the pages of a range that is no longer in use back to the system.
 func (h *Heap) releasePages(unused heap.Block) {
 	if h.dropPages(heap.WholePages(unused)) {
 		h.budget.charged.Remove(unused)
 	}
 }
 
-// dropPages zeroes a range by giving its pages back to the system, and reports whether it could.
+// dropPages zeroes a range by giving its pages back to the system, and reports whether it could. It may wait for other
+// PEs, so the caller does not hold the lock.
 func (h *Heap) dropPages(block heap.Block) bool {
-	return h.Router.UnlessPinned(memory.Heap, func() { h.File.Release(block.Offset, block.Size) })
+	whole := heap.WholePages(block)
+	at := memory.Address{Segment: memory.Heap, Offset: whole.Offset}
+	return h.Router.ReleasePages(at, whole.Size, func() { h.File.Release(block.Offset, block.Size) })
 }

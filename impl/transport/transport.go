@@ -23,8 +23,6 @@ type Target interface {
 	Atomic(at memory.Address, op memory.Atomic) (uint64, error)
 	// InUse is how many bytes of a segment are in use. It grows, in steps of 2 MiB for the heap, and never shrinks.
 	InUse(segment memory.Segment) uint64
-	// Pin tells the PE that a device holds on to the segment's pages, which therefore must stay in place.
-	Pin(segment memory.Segment)
 }
 
 // Config is what an engine needs to start.
@@ -93,6 +91,13 @@ type Transport interface {
 	// with operations unfinished, of Config.Wait, after which barrier is not called, or of barrier. A peer that
 	// disconnects once Close has begun is no fault.
 	Close(barrier func() error) error
+}
+
+// Registrar is a Transport whose device holds on to pages of the PE's segments, and would go on using those that left.
+type Registrar interface {
+	// WhileUnregistered calls release while the device has no hold on n bytes that nothing uses. It waits for the peers
+	// that have keys there, and reports false, without calling release, if that fails. One thread at a time calls it.
+	WhileUnregistered(at memory.Address, n uint64, release func()) bool
 }
 
 // Channel is a stream of operations that completes independently of other channels. It is safe for concurrent

@@ -99,3 +99,13 @@ func TestNothingBelowTheBoundaryExits(t *testing.T) {
 		}
 	}
 }
+
+// See package pages.
+func TestPagesLeaveOnlyThroughTheCLibrary(t *testing.T) {
+	direct := regexp.MustCompile(`\b(unix|syscall)\.(Munmap|Mremap|SYS_MUNMAP|SYS_MREMAP|SYS_MADVISE|MADV_REMOVE|MADV_DONTNEED|MADV_FREE)`)
+	for _, folder := range []string{"capi", "impl", "ascend", "cuda"} {
+		for name, text := range sources(t, folder) {
+			assert.Empty(t, string(direct.Find(text)), name)
+		}
+	}
+}

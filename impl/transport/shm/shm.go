@@ -8,6 +8,7 @@ import (
 
 	"goshmem/impl/heap"
 	"goshmem/impl/memory"
+	"goshmem/impl/pages"
 	"goshmem/impl/system"
 )
 
@@ -86,7 +87,7 @@ func (m *Mappings) Map(descriptor int, size uint64) (uintptr, error) {
 // Close unmaps them all.
 func (m *Mappings) Close() {
 	for _, mapping := range *m {
-		heap.Unmap(mapping)
+		pages.Unmap(mapping)
 	}
 	*m = nil
 }

@@ -22,7 +22,7 @@ func (c *channel) Abandon(pe int, done *transport.Pending) {
 	var transfers uint64
 	for _, w := range ep.waiters {
 		if w.done == done && w.isGet {
-			transfers = max(transfers, w.transfers)
+			transfers = max(transfers, w.buffers)
 		}
 	}
 	ep.stopTransfers(transfers)
@@ -34,7 +34,7 @@ func (op *operation) detach() {
 		op.out.Detach(op.start, op.inUse.position)
 		op.dropReplies(func(r *request) bool { return op.getNumber != 0 && r.get == op.getNumber })
 	}
-	op.stopTransfers(op.inUse.transfers)
+	op.stopTransfers(op.inUse.buffers)
 }
 
 // dropReplies discards what is still to come for the chosen requests. They stay queued, since the peer will answer them.
@@ -64,7 +64,7 @@ func (ep *Endpoint) stopTransfers(count uint64) {
 	deadline := e.Now() + transferGrace
 	for {
 		active := e.drive()
-		if ep.finished >= count || ep.failure != nil {
+		if ep.released >= count || ep.failure != nil {
 			break
 		}
 		if e.Now() >= deadline {

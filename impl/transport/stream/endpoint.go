@@ -21,6 +21,7 @@ type Endpoint struct {
 	last     point  // just past the newest operation
 	asked    uint64 // the position up to which an acknowledgement will come
 	finished uint64 // one-sided transfers that are complete, of last.transfers
+	released uint64 // and those that are done with their local buffers
 	waiters  []waiter
 	holds    fifo.Queue[point] // the stream stops at each position until those transfers are complete
 	requests fifo.Queue[request]
@@ -32,8 +33,12 @@ type Endpoint struct {
 	disconnected bool
 }
 
-// point is a place in the traffic towards a peer: a position in the stream, and a count of one-sided transfers.
-type point struct{ position, transfers uint64 }
+// point is a place in the traffic towards a peer.
+type point struct {
+	position  uint64 // in the stream
+	transfers uint64 // one-sided ones that are complete at both ends
+	buffers   uint64 // one-sided transfers that are done with their local buffers
+}
 
 // waiter counts in done until its point is reached.
 type waiter struct {
@@ -42,7 +47,7 @@ type waiter struct {
 	isGet bool // the transfer that it waits for writes a local buffer
 }
 
-// request is a get, fetch or query that awaits its reply.
+// request is a get, fetch, query or revocation that awaits its reply.
 type request struct {
 	kind     kind
 	dropped  bool   // its caller has given up, so the reply goes nowhere
@@ -87,10 +92,12 @@ func (ep *Endpoint) Query(at memory.Address, answered func([]byte)) {
 	ep.request(&header{kind: kindQuery, at: at}, request{answered: answered})
 }
 
-// Finish records that the first count one-sided transfers are complete at both ends.
-func (ep *Endpoint) Finish(count uint64) {
-	ep.finished = count
-	for ep.holds.Len() > 0 && ep.holds.Front().transfers <= count {
+// Finish records how many one-sided transfers, from the first on, are done with their local buffers, and how many of those
+// are complete at both ends.
+func (ep *Endpoint) Finish(released, complete uint64) {
+	ep.released = released
+	ep.finished = complete
+	for ep.holds.Len() > 0 && ep.holds.Front().transfers <= complete {
 		ep.holds.Pop()
 		ep.needFlush()
 	}
@@ -98,7 +105,17 @@ func (ep *Endpoint) Finish(count uint64) {
 }
 
 func (ep *Endpoint) reached(p point) bool {
-	return ep.out.Acked() >= p.position && ep.finished >= p.transfers
+	return ep.out.Acked() >= p.position && ep.finished >= p.transfers && ep.released >= p.buffers
+}
+
+// orderAfter keeps the frames that follow from overtaking some one-sided transfers.
+func (ep *Endpoint) orderAfter(transfers uint64) {
+	if transfers <= ep.finished {
+		return
+	}
+	if holds := ep.holds.Items(); len(holds) == 0 || holds[len(holds)-1].transfers < transfers {
+		ep.holds.Push(point{position: ep.out.End(), transfers: transfers})
+	}
 }
 
 // needFlush has the next flush look at the endpoint.

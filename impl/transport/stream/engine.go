@@ -30,12 +30,15 @@ type Backend interface {
 
 // OneSided is a Backend that can also reach a peer's memory outside the stream, in no particular order.
 type OneSided interface {
-	// Route returns how many of n bytes the next step should move, and whether Transfer can do that.
-	Route(ep *Endpoint, at memory.Address, n uint64) (uint64, bool)
-	// Transfer starts the endpoint's next transfer, numbered from 1. The backend reports its end to Endpoint.Finish.
-	Transfer(ep *Endpoint, number uint64, direction Direction, at memory.Address, local []byte)
-	// Describe answers an Endpoint.Query.
-	Describe(at memory.Address) []byte
+	// Route returns how many bytes of a local buffer the next step should move, and whether to offer them to Transfer.
+	Route(ep *Endpoint, at memory.Address, local []byte) (uint64, bool)
+	// Transfer starts the endpoint's next transfer, numbered from 1, and reports its end to Endpoint.Finish. Or it
+	// returns false, and leaves the bytes to the stream.
+	Transfer(ep *Endpoint, number uint64, direction Direction, at memory.Address, local []byte) bool
+	// Describe answers a peer's Endpoint.Query.
+	Describe(ep *Endpoint, at memory.Address) []byte
+	// Forget acts on a peer's Engine.Revoke: no later transfer relies on what the peer has said about those n bytes.
+	Forget(ep *Endpoint, at memory.Address, n uint64)
 }
 
 // Direction says whether a one-sided transfer reads or writes the peer's memory.
@@ -111,6 +114,24 @@ func (e *Engine) CheckAddresses(addresses [][]byte) error {
 
 // Closing reports whether Close has begun. The caller holds the lock.
 func (e *Engine) Closing() bool { return e.closing }
+
+// Revoke has some peers Forget n bytes of this PE's memory, and returns once their earlier transfers are complete or they
+// have been given up. The caller holds the lock, which is released meanwhile.
+func (e *Engine) Revoke(peers []*Endpoint, at memory.Address, n uint64) error {
+	answered := map[*Endpoint]point{}
+	for _, ep := range peers {
+		if !ep.Failed() {
+			ep.request(&header{kind: kindRevoke, at: at, first: n}, request{})
+			answered[ep] = point{position: ep.out.End()}
+		}
+	}
+	for ep, p := range answered {
+		if err := ep.awaitUntil("give up its keys to freed memory", func() bool { return ep.reached(p) }); err != nil && !ep.Failed() {
+			return err
+		}
+	}
+	return nil
+}
 
 // Progress implements transport.Transport.
 func (e *Engine) Progress() bool {

@@ -42,6 +42,7 @@ const (
 	kindValue  // first is the result of the oldest unanswered fetch
 	kindFlush  // asks for an acknowledgement
 	kindAck    // first is the position reached
+	kindRevoke // takes back what queries have said about first bytes; the empty kindReply follows the transfers under way
 )
 
 // header starts every frame.

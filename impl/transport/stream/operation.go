@@ -26,16 +26,6 @@ func (op *operation) queued() {
 	op.needFlush()
 }
 
-// orderAfter keeps the frames that follow from overtaking some one-sided transfers.
-func (op *operation) orderAfter(transfers uint64) {
-	if transfers <= op.finished {
-		return
-	}
-	if holds := op.holds.Items(); len(holds) == 0 || holds[len(holds)-1].transfers < transfers {
-		op.holds.Push(point{op.out.End(), transfers})
-	}
-}
-
 // prepareWrite waits for room for a put or an atomic, which has to respect the last fence.
 func (op *operation) prepareWrite() error {
 	if op.full() {
@@ -52,12 +42,17 @@ func (op *operation) prefersOneSided(n int, streamLimit uint64) bool {
 	return op.engine.oneSided != nil && uint64(n) > streamLimit
 }
 
-func (op *operation) transfer(direction Direction, at memory.Address, local []byte) {
-	op.last.transfers++
-	op.issued.transfers = op.last.transfers
-	op.inUse.transfers = op.last.transfers
-	op.engine.oneSided.Transfer(op.Endpoint, op.last.transfers, direction, at, local)
+// transfer reports whether the backend has taken the bytes.
+func (op *operation) transfer(direction Direction, at memory.Address, local []byte) bool {
+	number := op.last.transfers + 1
+	if !op.engine.oneSided.Transfer(op.Endpoint, number, direction, at, local) {
+		return false
+	}
+	op.last.transfers = number
+	op.issued.transfers = number
+	op.inUse.buffers = number
 	op.needFlush()
+	return true
 }
 
 // rowsPerFrame is 0 if each row travels alone.
@@ -106,20 +101,16 @@ func (op *operation) putBytes(to memory.Address, from []byte, streamLimit uint64
 		n := min(uint64(len(from)), frameBytes(to.Segment))
 		oneSided := false
 		if prefersOneSided {
-			n, oneSided = op.engine.oneSided.Route(op.Endpoint, to, n)
+			n, oneSided = op.engine.oneSided.Route(op.Endpoint, to, from[:n])
 		}
+		var err error
 		if oneSided {
-			if err := op.putOneSided(to, from[:n]); err != nil {
-				return err
-			}
+			err = op.putOneSided(to, from[:n])
 		} else {
-			if err := op.prepareWrite(); err != nil {
-				return err
-			}
-			if op.appendData(&header{kind: kindPut, at: to}, from[:n]) {
-				op.inUse.position = op.out.End()
-			}
-			op.queued()
+			err = op.putInStream(to, from[:n])
+		}
+		if err != nil {
+			return err
 		}
 		to = to.Add(n)
 		from = from[n:]
@@ -134,7 +125,20 @@ func (op *operation) putOneSided(to memory.Address, from []byte) error {
 	if err := op.await(op.fenced); err != nil {
 		return err
 	}
-	op.transfer(Write, to, from)
+	if op.transfer(Write, to, from) {
+		return nil
+	}
+	return op.putInStream(to, from)
+}
+
+func (op *operation) putInStream(to memory.Address, from []byte) error {
+	if err := op.prepareWrite(); err != nil {
+		return err
+	}
+	if op.appendData(&header{kind: kindPut, at: to}, from) {
+		op.inUse.position = op.out.End()
+	}
+	op.queued()
 	return nil
 }
 
@@ -190,14 +194,12 @@ func (op *operation) getBytes(from memory.Address, into []byte) error {
 		n := min(uint64(len(into)), frameBytes(from.Segment))
 		oneSided := false
 		if prefersOneSided {
-			n, oneSided = op.engine.oneSided.Route(op.Endpoint, from, n)
+			n, oneSided = op.engine.oneSided.Route(op.Endpoint, from, into[:n])
 		}
 		if err := op.awaitRoom(); err != nil {
 			return err
 		}
-		if oneSided {
-			op.getOneSided(from, into[:n])
-		} else {
+		if !oneSided || !op.getOneSided(from, into[:n]) {
 			op.requestData(&header{kind: kindGet, at: from, length: uint32(n)}, memory.Pointer(into), memory.Contiguous(n))
 		}
 		from = from.Add(n)
@@ -206,11 +208,12 @@ func (op *operation) getBytes(from memory.Address, into []byte) error {
 	return nil
 }
 
-func (op *operation) getOneSided(from memory.Address, into []byte) {
-	op.transfer(Read, from, into)
-	if op.done != nil {
-		op.addWaiter(waiter{point: point{transfers: op.inUse.transfers}, done: op.done, isGet: true})
+func (op *operation) getOneSided(from memory.Address, into []byte) (started bool) {
+	started = op.transfer(Read, from, into)
+	if started && op.done != nil {
+		op.addWaiter(waiter{point: point{buffers: op.inUse.buffers}, done: op.done, isGet: true})
 	}
+	return started
 }
 
 // requestData appends a frame whose reply goes to the local buffer.
@@ -224,7 +227,7 @@ func (op *operation) atomic(at memory.Address, amo *memory.Atomic, fetched unsaf
 	if err := op.prepareWrite(); err != nil {
 		return err
 	}
-	op.orderAfter(op.inUse.transfers)
+	op.orderAfter(op.inUse.buffers)
 	var h header
 	h.setAtomic(at, amo)
 	if fetched != nil {

@@ -52,8 +52,16 @@ func (ep *Endpoint) serve(h *header, payload []byte) error {
 		if ep.engine.oneSided == nil || h.at.Segment >= memory.Segments {
 			return errors.New("it asks for a key that cannot exist")
 		}
-		answer := ep.engine.oneSided.Describe(h.at)
+		answer := ep.engine.oneSided.Describe(ep, h.at)
 		copy(ep.reply(len(answer)), answer)
+		return nil
+	case kindRevoke:
+		if ep.engine.oneSided == nil {
+			return errors.New("it revokes a key that cannot exist")
+		}
+		ep.engine.oneSided.Forget(ep, h.at, h.first)
+		ep.orderAfter(ep.last.transfers)
+		ep.reply(0)
 		return nil
 	case kindReply, kindValue:
 		return ep.takeReply(h, payload)
@@ -192,7 +200,7 @@ func (ep *Endpoint) takeReply(h *header, payload []byte) error {
 		return err
 	}
 	switch {
-	case r.dropped:
+	case r.dropped, r.kind == kindRevoke:
 	case r.kind == kindFetch:
 		memory.Atomic{Width: uint8(r.shape.RowBytes)}.StoreResult(r.into, h.first)
 	case r.kind == kindQuery:

@@ -127,17 +127,18 @@ func encode(h header, payload int) []byte {
 }
 
 var refusals = map[string]header{
-	"no frame of kind 0":       {},
-	"is too long":              {kind: kindPut, length: frameLimit + 1},
-	"too long to stage":        {kind: kindPutRows, length: stageLimit + 1},
-	"in segment 9":             {kind: kindGet, length: 8, at: memory.Address{Segment: 9}},
-	"lie outside segment":      {kind: kindPut, length: 16, at: transporttest.Heap(1<<64 - 8)},
-	"exceed any segment":       {kind: kindGetRows, length: 24, first: 8, second: 1 << 63},
-	"do not make rows":         {kind: kindGetRows, length: 9, first: 8, second: 8},
-	"no atomic 3 on 8 bytes":   {kind: kindAtomic, op: memory.Add, width: 8, at: transporttest.Heap(4)},
-	"replies to nothing":       {kind: kindValue},
-	"acknowledges byte 7 of 0": {kind: kindAck, first: 7},
-	"key that cannot exist":    {kind: kindQuery},
+	"no frame of kind 0":               {},
+	"is too long":                      {kind: kindPut, length: frameLimit + 1},
+	"too long to stage":                {kind: kindPutRows, length: stageLimit + 1},
+	"in segment 9":                     {kind: kindGet, length: 8, at: memory.Address{Segment: 9}},
+	"lie outside segment":              {kind: kindPut, length: 16, at: transporttest.Heap(1<<64 - 8)},
+	"exceed any segment":               {kind: kindGetRows, length: 24, first: 8, second: 1 << 63},
+	"do not make rows":                 {kind: kindGetRows, length: 9, first: 8, second: 8},
+	"no atomic 3 on 8 bytes":           {kind: kindAtomic, op: memory.Add, width: 8, at: transporttest.Heap(4)},
+	"replies to nothing":               {kind: kindValue},
+	"acknowledges byte 7 of 0":         {kind: kindAck, first: 7},
+	"asks for a key that cannot exist": {kind: kindQuery},
+	"revokes a key that cannot exist":  {kind: kindRevoke},
 }
 
 func TestBadFramesFailThePeerWithTheCause(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"goshmem/impl/config"
 	"goshmem/impl/diag"
 	"goshmem/impl/memory"
+	"goshmem/impl/pages"
 	"goshmem/impl/transport"
 )
 
@@ -31,7 +32,6 @@ type Open func(transport.Config) (transport.Transport, error)
 // Memory is a transport.Target whose Device segment stands for memory that the CPU cannot address.
 type Memory struct {
 	Segments [memory.Segments][]byte
-	Pinned   [memory.Segments]atomic.Bool
 }
 
 // NewMemory maps segments of a size until the test ends.
@@ -45,9 +45,10 @@ func NewMemory(t testing.TB, size int) *Memory {
 
 // Buffer maps zeroed memory outside Go's heap, as a C program's is, until the test ends.
 func Buffer(t testing.TB, size int) []byte {
-	b, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
+	p, err := unix.MmapPtr(-1, 0, nil, uintptr(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, unix.Munmap(b)) })
+	b := memory.Bytes(p, uint64(size))
+	t.Cleanup(func() { pages.Unmap(b) })
 	return b
 }
 
@@ -98,9 +99,6 @@ func (m *Memory) Atomic(at memory.Address, op memory.Atomic) (uint64, error) {
 
 // InUse implements transport.Target.
 func (m *Memory) InUse(segment memory.Segment) uint64 { return uint64(len(m.Segments[segment])) }
-
-// Pin implements transport.Target.
-func (m *Memory) Pin(segment memory.Segment) { m.Pinned[segment].Store(true) }
 
 // Word reads 8 aligned bytes.
 func (m *Memory) Word(at memory.Address) uint64 {

@@ -1,6 +1,7 @@
 package ucx
 
 import (
+	"slices"
 	"time"
 	"unsafe"
 
@@ -19,6 +20,7 @@ func (b *backend) Disconnect(failed *stream.Endpoint) {
 		return
 	}
 	b.dropKeys(ep)
+	b.relinquishAbandoned()
 	freeAll(b.cancelled)
 	b.cancelled = nil
 	b.drained = false
@@ -36,10 +38,14 @@ func (b *backend) Release() {
 	if b.worker != 0 {
 		b.ucp.destroyWorker.call(b.worker)
 	}
-	b.unregisterAll()
+	b.relinquishAbandoned()
+	b.unregister(b.slab.registration)
+	b.unregisterChunks(everyChunk)
 	if b.context != 0 {
 		b.ucp.cleanup.call(b.context)
+		b.context = 0
 	}
+	transport.Free(b.slab.data)
 	freeAll(b.cancelled)
 	freeAll(b.spare)
 	b.self.Delete()
@@ -52,10 +58,11 @@ func (b *backend) closeEndpoint(ep *endpoint) (requests []uintptr) {
 		requests = append(requests, p.request)
 		b.cancelled = append(b.cancelled, p.buffer)
 	}
-	for _, t := range ep.started.Items() {
+	for _, t := range slices.Concat(ep.started.Items(), ep.waiting.Items()) {
 		requests = append(requests, t.request)
+		b.abandoned = append(b.abandoned, t.buffer)
 	}
-	ep.transfers = transfers{known: ep.known}
+	ep.transfers = transfers{keys: ep.keys, newest: ep.newest}
 	ep.early = nil
 	if ep.handle != 0 {
 		force := requestParams{mask: requestFlags, flags: closeByForce}
@@ -83,6 +90,13 @@ func (b *backend) awaitRequests(requests []uintptr) (ended bool) {
 		b.ucp.freeRequest.direct(request)
 	}
 	return ended
+}
+
+func (b *backend) relinquishAbandoned() {
+	for _, buffer := range b.abandoned {
+		b.relinquish(buffer)
+	}
+	b.abandoned = nil
 }
 
 func freeAll(buffers [][]byte) {

@@ -2,6 +2,8 @@ package ucx
 
 import (
 	"encoding/binary"
+	"maps"
+	"slices"
 	"unsafe"
 
 	"goshmem/impl/memory"
@@ -24,150 +26,120 @@ type chunk struct {
 
 func chunkOf(at memory.Address) chunk { return chunk{at.Segment, at.Offset / chunkBytes} }
 
-func (k chunk) end() uint64 { return (k.index + 1) * chunkBytes }
+func (k chunk) start() uint64 { return k.index * chunkBytes }
+func (k chunk) end() uint64   { return k.start() + chunkBytes }
 
-// registrations is what a PE has registered of its own memory.
-type registrations struct {
-	registered map[chunk][]localRegion
-	pinned     bool
-	// registrationLimit is how many bytes those may pin in all, or math.MaxUint64.
-	registrationLimit uint64
+// span is some bytes of a segment.
+type span struct {
+	at memory.Address
+	n  uint64
 }
 
-// localRegion is a region of this PE.
-type localRegion struct {
+func (s span) touches(k chunk) bool {
+	return s.n > 0 && s.at.Segment == k.segment && s.at.Offset < k.end() && k.start() < s.at.Offset+s.n
+}
+
+// ownChunk is what this PE has told its peers about a chunk.
+type ownChunk struct {
+	regions []ownRegion
+	holders map[*stream.Endpoint]bool
+}
+
+type ownRegion struct {
 	end          uint64
-	registration uintptr // 0 if UCX refused, for example under ulimit -l; the stream then serves the region
+	registration uintptr // 0 if there is none, for example under ulimit -l; the stream then serves the region
 	answer       []byte
 }
 
-// region is a range of offsets in a peer's segment.
-type region struct {
-	start, end uint64
-	address    uint64  // of start, in the peer's process
-	key        uintptr // 0 if only the stream reaches it
-}
-
-// remoteChunk is what a peer has said about a chunk.
-type remoteChunk struct {
-	regions []region
-	asking  bool
-}
-
-func (k *remoteChunk) find(offset uint64) *region {
-	for i := range k.regions {
-		if r := &k.regions[i]; r.start <= offset && offset < r.end {
-			return r
-		}
-	}
-	return nil
-}
-
 // Describe implements stream.OneSided.
-func (b *backend) Describe(at memory.Address) []byte {
-	extent := b.Target.InUse(at.Segment)
-	if at.Offset >= extent || at.Segment >= memory.Device {
+func (b *backend) Describe(to *stream.Endpoint, at memory.Address) []byte {
+	extent, k := b.Target.InUse(at.Segment), chunkOf(at)
+	if at.Offset >= extent || at.Segment >= memory.Device || b.withheld.touches(k) {
 		return nil
 	}
-	k := chunkOf(at)
-	start := k.index * chunkBytes
-	for _, o := range b.registered[k] {
-		if at.Offset < o.end {
-			return o.answer
+	own := b.ownChunk(k)
+	own.holders[to] = true
+	start := k.start()
+	for _, r := range own.regions {
+		if at.Offset < r.end {
+			return r.answer
 		}
-		start = o.end
+		start = r.end
 	}
-	o := b.register(at.Segment, start, min(k.end(), extent))
-	if b.registered == nil {
-		b.registered = map[chunk][]localRegion{}
-	}
-	b.registered[k] = append(b.registered[k], o)
-	return o.answer
+	r := b.registerRegion(at.Segment, start, min(k.end(), extent))
+	own.regions = append(own.regions, r)
+	return r.answer
 }
 
-func (b *backend) register(segment memory.Segment, start, end uint64) localRegion {
+func (b *backend) ownChunk(k chunk) *ownChunk {
+	if b.chunks == nil {
+		b.chunks = map[chunk]*ownChunk{}
+	}
+	if b.chunks[k] == nil {
+		b.chunks[k] = &ownChunk{holders: map[*stream.Endpoint]bool{}}
+	}
+	return b.chunks[k]
+}
+
+func (b *backend) registerRegion(segment memory.Segment, start, end uint64) ownRegion {
 	view, err := b.Target.View(memory.Address{Segment: segment, Offset: start}, end-start)
-	params := mapParams{mask: mapAddress | mapLength, address: uintptr(memory.Pointer(view)), length: end - start}
-	o := localRegion{end: end}
-	for _, word := range []uint64{start, end, uint64(params.address)} {
-		o.answer = binary.LittleEndian.AppendUint64(o.answer, word)
+	r := ownRegion{end: end}
+	for _, word := range []uint64{start, end, uint64(uintptr(memory.Pointer(view)))} {
+		r.answer = binary.LittleEndian.AppendUint64(r.answer, word)
 	}
 	if err != nil || view == nil {
-		return o
+		return r
 	}
-	b.Target.Pin(segment)
-	var registration, key, length uintptr
-	var result uintptr
-	b.ucp.quietly(func() {
-		result = b.ucp.register.call(b.context, uintptr(unsafe.Pointer(&params)), uintptr(unsafe.Pointer(&registration)))
-	})
-	if status(result) != statusOK {
-		return o
+	if r.registration = b.register(view, localAccess|remoteAccess); r.registration == 0 {
+		return r
 	}
-	o.registration = registration
-	if status(b.ucp.packKey.call(b.context, registration, uintptr(unsafe.Pointer(&key)), uintptr(unsafe.Pointer(&length)))) == statusOK {
-		o.answer = append(o.answer, memory.Bytes(memory.At(key), uint64(length))...)
+	var key, length uintptr
+	if status(b.ucp.packKey.call(b.context, r.registration, uintptr(unsafe.Pointer(&key)), uintptr(unsafe.Pointer(&length)))) == statusOK {
+		r.answer = append(r.answer, memory.Bytes(memory.At(key), uint64(length))...)
 		b.ucp.releaseKey.call(key)
 	}
-	return o
+	return r
 }
 
-// Route implements stream.OneSided. While a region's key is on its way, the stream carries the data.
-func (b *backend) Route(to *stream.Endpoint, at memory.Address, n uint64) (uint64, bool) {
-	if at.Segment >= memory.Device {
-		return n, false
+// WhileUnregistered implements transport.Registrar. A region may hold live blocks beside the range, so the peers give up
+// their keys first. Meanwhile the stream serves those blocks, and afterwards the peers ask again.
+func (b *backend) WhileUnregistered(at memory.Address, n uint64, release func()) bool {
+	b.Lock()
+	defer b.Unlock()
+	b.withheld = span{at, n}
+	defer func() { b.withheld = span{} }()
+	if b.Revoke(b.holdersOf(b.withheld), at, n) != nil {
+		return false
 	}
-	ep, k := b.endpoint(to.Rank), chunkOf(at)
-	known := ep.known[k]
-	if known == nil {
-		known = new(remoteChunk)
-		if ep.known == nil {
-			ep.known = map[chunk]*remoteChunk{}
-		}
-		ep.known[k] = known
+	b.unregisterChunks(b.withheld.touches)
+	b.Unlock()
+	release()
+	b.Lock()
+	if view, err := b.Target.View(at, n); err == nil {
+		b.pinned.remove(view)
 	}
-	if r := known.find(at.Offset); r != nil {
-		return min(n, r.end-at.Offset), r.key != 0
-	}
-	if !known.asking {
-		b.ask(ep, at, known)
-	}
-	return min(n, k.end()-at.Offset), false
+	b.collectStaleRegistrations()
+	return true
 }
 
-func (b *backend) ask(ep *endpoint, at memory.Address, known *remoteChunk) {
-	known.asking = true
-	ep.Query(at, func(answer []byte) {
-		known.asking = false
-		if len(answer) < regionBytes {
-			return
-		}
-		r := region{start: binary.LittleEndian.Uint64(answer), end: binary.LittleEndian.Uint64(answer[8:]), address: binary.LittleEndian.Uint64(answer[16:])}
-		if packed := answer[regionBytes:]; len(packed) > 0 && ep.lost == nil &&
-			status(b.ucp.unpackKey.call(ep.handle, uintptr(memory.Pointer(packed)), uintptr(unsafe.Pointer(&r.key)))) != statusOK {
-			r.key = 0
-		}
-		known.regions = append(known.regions, r)
-	})
-}
-
-func (b *backend) dropKeys(ep *endpoint) {
-	for _, known := range ep.known {
-		for _, r := range known.regions {
-			if r.key != 0 {
-				b.ucp.dropKey.call(r.key)
-			}
+func (b *backend) holdersOf(s span) []*stream.Endpoint {
+	holders := map[*stream.Endpoint]bool{}
+	for k, own := range b.chunks {
+		if s.touches(k) {
+			maps.Copy(holders, own.holders)
 		}
 	}
-	ep.known = nil
+	return slices.Collect(maps.Keys(holders))
 }
 
-func (b *backend) unregisterAll() {
-	for _, regions := range b.registered {
-		for _, o := range regions {
-			if o.registration != 0 {
-				b.ucp.unregister.call(b.context, o.registration)
-			}
+func (b *backend) unregisterChunks(chosen func(chunk) bool) {
+	for k, own := range b.chunks {
+		if !chosen(k) {
+			continue
 		}
+		for _, r := range own.regions {
+			b.unregister(r.registration)
+		}
+		delete(b.chunks, k)
 	}
 }

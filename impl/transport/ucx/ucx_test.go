@@ -114,7 +114,6 @@ func TestTransfersBecomeOneSidedAsTheHeapGrows(t *testing.T) {
 		return open(config)
 	}, 2)
 	a, b := job[0], job[1]
-	assert.False(t, b.Pinned[memory.Heap].Load())
 	for _, extent := range []uint64{2 << 20, 4 << 20, 32 << 20, 34 << 20} {
 		heap.extent.Store(extent)
 		// All but the first straddle the end of an earlier region.
@@ -129,7 +128,6 @@ func TestTransfersBecomeOneSidedAsTheHeapGrows(t *testing.T) {
 		require.True(t, bytes.Equal(source, back))
 		require.Equal(t, views, heap.views.Load(), "with a heap of %d bytes", extent)
 	}
-	assert.True(t, b.Pinned[memory.Heap].Load())
 }
 
 // addPacket is a packet from PE 0 whose one frame adds to the first word of PE 1's heap.
