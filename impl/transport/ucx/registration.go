@@ -55,12 +55,13 @@ func (b *backend) unregister(registration uintptr) {
 }
 
 // collectStaleRegistrations has UCX let go of the pages that have left the process. It does that only when it next
-// misses its cache, and no call asks for it, so this registers a fresh page.
+// misses its cache, and no call asks for it, so this offers it a fresh page. The page has no access, or it would stay
+// pinned in their place.
 func (b *backend) collectStaleRegistrations() {
 	if b.context == 0 || (b.chunks == nil && b.slab.data == nil) {
 		return
 	}
-	p, err := unix.MmapPtr(-1, 0, nil, 1, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	p, err := unix.MmapPtr(-1, 0, nil, 1, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 	if err != nil {
 		return
 	}
