@@ -40,6 +40,7 @@ type backend struct {
 	context, worker uintptr
 	events          int32 // the worker's descriptor
 	drained         bool  // nothing has happened since progress last found no work
+	unreported      bool  // Arm has found work, which the next Poll reports
 	plain, eager    requestParams
 
 	endpoints map[int]*endpoint
@@ -150,8 +151,11 @@ func (b *backend) SetPeers(peerAddresses [][]byte) error {
 
 func (b *backend) Send(to *stream.Endpoint) { b.sendAll(b.endpoint(to.Rank)) }
 
+func (b *backend) progress() (happened bool) { return uint32(b.ucp.progress.direct(b.worker)) > 0 }
+
 func (b *backend) Poll() bool {
-	happened := uint32(b.ucp.progress.direct(b.worker)) > 0
+	happened := b.progress() || b.unreported
+	b.unreported = false
 	b.busy = slices.DeleteFunc(b.busy, func(ep *endpoint) bool {
 		if !ep.Failed() && (b.reap(ep) || ep.owesAnswer) {
 			happened = true
@@ -174,6 +178,9 @@ func (b *backend) Arm() (int, time.Duration) {
 	case status(result) != statusOK:
 		b.Fail("UCX cannot wait for the network: %w", b.ucp.check(result))
 		return -1, recheck
+	case b.progress(): // verbs promise no event for what has come just before the arming, and UCX does not look
+		b.unreported = true
+		return -1, 0
 	case len(b.busy) > 0:
 		return int(b.events), recheck
 	}
