@@ -7,14 +7,17 @@ import (
 	"net/rpc"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
-	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"goshmem/tests/harness"
 )
+
+// asNobody keeps one capability, because the tests' programs lie in folders that only the host's user may enter.
+var asNobody = []string{
+	"/usr/bin/setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--inh-caps=+dac_override", "--ambient-caps=+dac_override", "--",
+}
 
 // Agent runs the host's commands in the guest.
 type Agent struct{}
@@ -56,19 +59,14 @@ func (Agent) Run(c Command, reply *Reply) error {
 }
 
 func (c Command) execute() (harness.Result, error) {
-	const nobody = 65534
+	if !c.AsRoot {
+		c.Args = slices.Concat(asNobody, c.Args)
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), c.Deadline)
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
 	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = c.Env, &stdout, &stderr, 5*time.Second
-	if !c.AsRoot {
-		// The tests' programs lie in folders that only the host's user may enter.
-		cmd.SysProcAttr = &syscall.SysProcAttr{
-			Credential:  &syscall.Credential{Uid: nobody, Gid: nobody},
-			AmbientCaps: []uintptr{unix.CAP_DAC_OVERRIDE},
-		}
-	}
 	status, err := harness.Status(cmd.Run())
 	if ctx.Err() != nil {
 		err = fmt.Errorf("it did not end in %v", c.Deadline)

@@ -52,6 +52,9 @@ func Main(run func() int) int {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
 	}
+	if library := os.Getenv("SHMEM_UCX_LIBRARY"); library != "" {
+		environment = append(environment, "SHMEM_UCX_LIBRARY="+library)
+	}
 	defer stopMachine()
 	return run()
 }
