@@ -46,6 +46,7 @@ type Operations interface {
 	Allocate(call diag.Call, request symheap.Request) (unsafe.Pointer, error)
 	Reallocate(call diag.Call, p unsafe.Pointer, size uint64) (unsafe.Pointer, error)
 	Free(call diag.Call, p unsafe.Pointer) error
+	FreeLeniently(call diag.Call, p unsafe.Pointer) error
 
 	// Split makes a team of some members, on all members together. The others get nil.
 	Split(call diag.Call, parent *Team, members Triplet) (*Team, error)
@@ -115,3 +116,7 @@ func (o core) Reallocate(call diag.Call, p unsafe.Pointer, size uint64) (unsafe.
 }
 
 func (o core) Free(call diag.Call, p unsafe.Pointer) error { return o.pe.Heap.Free(call, p) }
+
+func (o core) FreeLeniently(call diag.Call, p unsafe.Pointer) error {
+	return o.pe.Heap.FreeLeniently(call, p)
+}

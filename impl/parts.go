@@ -65,6 +65,10 @@ func (o heapOwner) Refuse(call *collective.Call, refusal *diag.Refusal) error {
 	return o.pe.world.refuse(call, refusal)
 }
 
+func (o heapOwner) Explain(call diag.Call, refusal error) {
+	o.pe.options.Process.Refused(call, refusal)
+}
+
 func (o heapOwner) Quiet(call diag.Call) error {
 	return o.pe.world.quietBefore(call, o.pe.defaultContext)
 }

@@ -192,6 +192,11 @@ func (p *profiled) Free(call diag.Call, block unsafe.Pointer) error {
 	return p.Operations.Free(call, block)
 }
 
+func (p *profiled) FreeLeniently(call diag.Call, block unsafe.Pointer) error {
+	defer p.recorder.Begin(call).End(profile.Management)
+	return p.Operations.FreeLeniently(call, block)
+}
+
 func (p *profiled) Split(call diag.Call, parent *Team, members Triplet) (*Team, error) {
 	defer p.recorder.Begin(call).End(profile.Management)
 	return p.Operations.Split(call, parent, members)

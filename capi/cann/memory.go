@@ -25,11 +25,17 @@ func segmentOf(side C.aclshmem_mem_type_t) (memory.Segment, error) {
 	return 0, InvalidParam.Errorf("%d is not a kind of heap. Use DEVICE_SIDE or HOST_SIDE", side)
 }
 
+// lenient reports whether the PEs go on after a mistake in an allocation or a free, as CANN SHMEM's programs expect.
+// A program that takes its errors back has the rules of that mode instead.
+func lenient() bool { return !instance.ErrorsReturn() }
+
 func allocate(site *C.struct_gs_site, side C.aclshmem_mem_type_t, request symheap.Request) (block unsafe.Pointer) {
 	try(site, func(call diag.Call, s *state) (err error) {
-		if request.Segment, err = segmentOf(side); err == nil {
-			block, err = s.pe.Allocate(call, request)
+		request.Lenient = lenient()
+		if request.Segment, err = segmentOf(side); err != nil {
+			return s.pe.Heap.Reject(call, request, err)
 		}
+		block, err = s.pe.Allocate(call, request)
 		return err
 	})
 	return block
@@ -54,9 +60,26 @@ func go_aclshmemx_align(site *C.struct_gs_site, alignment, size C.size_t, side C
 //
 //export go_aclshmemx_free
 func go_aclshmemx_free(site *C.struct_gs_site, block unsafe.Pointer, _ C.aclshmem_mem_type_t) {
-	if call := callOf(site); block != nil {
-		instance.Run(call, func(pe *impl.PE) error { return pe.Free(call, block) })
+	if block == nil {
+		return
 	}
+	call := callOf(site)
+	defer instance.Contain(call)
+	pe, err := instance.PE(call)
+	if err != nil {
+		report(call, err)
+		return
+	}
+	if lenient() {
+		err = pe.FreeLeniently(call, block)
+	} else {
+		err = pe.Free(call, block)
+	}
+	if diag.IsRefusal(err) {
+		report(call, err)
+		return
+	}
+	instance.Check(call, err)
 }
 
 // go_aclshmemx_get_heap_base gives NULL for a heap that has not been opened.

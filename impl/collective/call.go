@@ -56,6 +56,7 @@ type Call struct {
 	kernel.Arithmetic
 	Set                      diag.SetIdentity
 	SpareRoot                bool // a broadcast leaves the root's dest alone
+	Lenient                  bool // a mismatch with lenient calls of the same kind is only a diag.Refusal
 	Root                     int
 	Dest, Source             Buffer
 	Count, Width             uint64 // elements, per member where there is a block for each, and their size

@@ -60,8 +60,8 @@ func (g *Group) fail(err error) error {
 	monitor := g.router.Waiter.Monitor
 	if err == g.mismatch { //nolint:errorlint // a round returns that very value
 		g.mismatch = nil
-		failure := g.settleMismatch(err)
-		if failure == nil {
+		var inStep bool
+		if inStep, err = g.settleMismatch(err); inStep {
 			monitor.Finish(&g.entry)
 			if g.AfterMismatch != nil {
 				g.AfterMismatch()
@@ -69,7 +69,6 @@ func (g *Group) fail(err error) error {
 			g.release()
 			return err
 		}
-		err = failure
 	}
 	monitor.Finish(&g.entry)
 	g.markRevoked(diag.CodeOf(err))
@@ -101,20 +100,28 @@ func (w *Workspace) Revoke(key uint64, code diag.Code) {
 }
 
 // settleMismatch lets every member write its message, between a round after which all show their calls and one before
-// which none stops doing so.
-func (g *Group) settleMismatch(mismatch error) error {
-	if err := g.sync(); err != nil {
-		return err
+// which none stops doing so. It returns whether the members are still in step, and the call's error.
+func (g *Group) settleMismatch(mismatch error) (bool, error) {
+	refused, err := g.allLenientInOneKind()
+	if err != nil {
+		return false, err
 	}
 	diag.Settle(mismatch)
-	return g.sync()
+	if refused {
+		mismatch = g.refuse(mismatch)
+	} else if g.call.Lenient {
+		g.router.Waiter.Monitor.Fail(g.call.Call, mismatch)
+	}
+	if err := g.sync(); err != nil {
+		return false, err
+	}
+	return true, mismatch
 }
 
 // disagree notes that another member's signature differs.
 func (g *Group) disagree() {
 	if g.mismatch == nil {
-		g.mismatch = g.router.Waiter.Monitor.Disagree(&g.entry, g.describe(diag.NoPE))
-		g.signature = mismatchSignature
+		g.noteMismatch(g.router.Waiter.Monitor.Disagree(&g.entry, g.describe(diag.NoPE)))
 	}
 }
 
@@ -122,9 +129,17 @@ func (g *Group) disagree() {
 // get a mismatch there.
 func (g *Group) withdraw(cause error) error {
 	g.enter()
+	g.noteMismatch(cause)
 	g.router.Waiter.Monitor.Withdraw(&g.entry, g.describe(diag.NoPE), cause)
-	g.mismatch = cause
-	g.signature = mismatchSignature
 	_, err := g.reduce(merging, 0)
 	return err
+}
+
+// noteMismatch tells the job at once, since some member may never come. A lenient call must first hear what the others are.
+func (g *Group) noteMismatch(mismatch error) {
+	g.mismatch = mismatch
+	g.signature = mismatchSignature
+	if !g.call.Lenient {
+		g.router.Waiter.Monitor.Fail(g.call.Call, mismatch)
+	}
 }

@@ -29,6 +29,8 @@ type Group struct {
 	destroyed bool // its slot may serve another group
 	// AfterMismatch, if set, runs on every member before its call returns a mismatch.
 	AfterMismatch func()
+	// Explain tells the user of a mismatch among lenient calls. A group that takes such calls needs it.
+	Explain func(diag.Call, error)
 	// Offload, if set, may do this member's whole share of a long reduction, between the call's two rounds. It reports
 	// whether it has, and for a Reduce all members must give the same answer.
 	Offload func(*Call) (bool, error)

@@ -9,20 +9,20 @@ import (
 // Its message needs the calls of all members, so the caller keeps the entry until each has settled its own.
 func (m *Monitor) Disagree(entry *Entry, wait Wait) error {
 	wait = m.show(entry, wait)
-	err := jobError(Mismatch, func() string {
+	return jobError(Mismatch, func() string {
 		allShown := func(statuses []status) bool {
 			mayShow := func(pe int) bool { return !statuses[pe].hasLeft(wait.Round) }
 			return !slices.ContainsFunc(absent(statuses, wait.Round), mayShow)
 		}
 		return explainMismatch(m.surveyUntil(allShown), wait)
 	})
-	m.job.Failed(wait.Call, err)
-	return err
 }
+
+// Fail tells the job of a mismatch, which ends it unless errors return.
+func (m *Monitor) Fail(call Call, mismatch error) { m.job.Failed(call, mismatch) }
 
 // Withdraw is Disagree for a member that has found an error of its own in the middle of a call.
 func (m *Monitor) Withdraw(entry *Entry, wait Wait, cause error) {
-	m.job.Failed(wait.Call, cause)
 	wait.Text = cause.Error()
 	m.show(entry, wait)
 }

@@ -18,6 +18,8 @@ type Request struct {
 	Size      uint64
 	Alignment uint64 // a power of two, or 0 for the usual
 	Zeroed    bool
+	// Lenient makes a diag.Refusal on all PEs of a mistake on any, and of requests that differ.
+	Lenient bool
 }
 
 // ZeroedArray is the request of a calloc. A size that overflows is one that no heap has.
@@ -29,17 +31,23 @@ func ZeroedArray(count, size uint64) Request {
 	return Request{Size: total, Zeroed: true}
 }
 
+func (r Request) round(call diag.Call) *collective.Call {
+	arguments := [3]int64{int64(r.Size), int64(r.Alignment), int64(r.Segment)}
+	return &collective.Call{Call: call, Kind: collective.Allocate, Lenient: r.Lenient, Arguments: arguments}
+}
+
 // Allocate reserves a block on all PEs together. If any PE cannot, all get a diag.Refusal. A size of 0 gives nil, and
-// involves no other PE.
+// involves the other PEs only if the request is lenient.
 func (h *Heap) Allocate(call diag.Call, request Request) (unsafe.Pointer, error) {
-	if request.Size == 0 {
+	id, round := request.Segment, request.round(call)
+	switch {
+	case request.Size == 0 && request.Lenient:
+		return nil, h.barrier(round)
+	case request.Size == 0:
 		return nil, nil
+	case bits.OnesCount64(request.Alignment) > 1:
+		return nil, h.reject(round, diag.Argument.Errorf("the alignment %d is not a power of two. It comes first, before the size", request.Alignment))
 	}
-	if bits.OnesCount64(request.Alignment) > 1 {
-		return nil, diag.Argument.Errorf("the alignment %d is not a power of two. It comes first, before the size", request.Alignment)
-	}
-	id := request.Segment
-	round := &collective.Call{Call: call, Kind: collective.Allocate, Arguments: [3]int64{int64(request.Size), int64(request.Alignment), int64(id)}}
 	if h.arenas[id] == nil {
 		if err := h.open(round, id); err != nil {
 			return nil, err
@@ -54,6 +62,22 @@ func (h *Heap) Allocate(call diag.Call, request Request) (unsafe.Pointer, error)
 		return nil, err
 	}
 	return h.pointerTo(id, r.block), nil
+}
+
+// Reject stands in for Allocate when the caller has found a mistake in the request.
+func (h *Heap) Reject(call diag.Call, request Request, mistake error) error {
+	return h.reject(request.round(call), mistake)
+}
+
+// reject returns the error for a mistake in this PE's arguments. The other PEs hear of it if the call is lenient.
+func (h *Heap) reject(round *collective.Call, mistake error) error {
+	if !round.Lenient {
+		return mistake
+	}
+	if err := h.Owner.Quiet(round.Call); err != nil {
+		return err
+	}
+	return h.World.Withdraw(round, mistake)
 }
 
 // commitNewBlock is commit for what reserve has returned, which it gives back after a failure.
@@ -133,15 +157,24 @@ func (h *Heap) move(round *collective.Call, id memory.Segment, old heap.Block, s
 
 // Free releases a block of any segment on all PEs together. Nil is ignored, and involves no other PE.
 func (h *Heap) Free(call diag.Call, p unsafe.Pointer) error {
+	return h.free(&collective.Call{Call: call, Kind: collective.Free}, p)
+}
+
+// FreeLeniently is Free that makes a diag.Refusal of a mistake on any PE, and of blocks that differ. Nothing is freed then.
+func (h *Heap) FreeLeniently(call diag.Call, p unsafe.Pointer) error {
+	return h.free(&collective.Call{Call: call, Kind: collective.Free, Lenient: true}, p)
+}
+
+func (h *Heap) free(round *collective.Call, p unsafe.Pointer) error {
 	if p == nil {
 		return nil
 	}
 	id, block, err := h.blockAt(p)
 	if err != nil {
-		return err
+		return h.reject(round, err)
 	}
-	err = h.barrier(&collective.Call{Call: call, Kind: collective.Free, Arguments: [3]int64{0, int64(block.Offset), int64(id)}})
-	if err == nil {
+	round.Arguments = [3]int64{0, int64(block.Offset), int64(id)}
+	if err = h.barrier(round); err == nil {
 		h.giveBack(id, block)
 	}
 	return err

@@ -35,6 +35,8 @@ type Owner interface {
 	Quiet(call diag.Call) error
 	// Refuse is called on all PEs together for a request that one of them cannot meet. It returns the call's error.
 	Refuse(call *collective.Call, refusal *diag.Refusal) error
+	// Explain tells the user of a refusal.
+	Explain(call diag.Call, refusal error)
 	// Grown hears that the part of the host heap in use has grown.
 	Grown()
 }
@@ -73,6 +75,7 @@ func New(options Options) *Heap {
 	h := &Heap{Options: options}
 	h.arenas[memory.Heap] = &arena{Allocator: h.Owner.NewAllocator(0, h.Size, h.Spare), remedy: h.Remedy}
 	h.World.AfterMismatch = h.reclaim // some PEs may have tried an allocation, and others not
+	h.World.Explain = h.Owner.Explain
 	return h
 }
 

@@ -17,8 +17,18 @@ int main(int argc, char **argv) {
     CHECK(aclshmem_team_split_strided(ACLSHMEM_TEAM_WORLD, 0, 1, pes, &team) == 0);
     aclshmem_team_destroy(team);
 
-    MISTAKE("unequal sizes") aclshmem_malloc(me == 1 ? 2048 : 4096);
-    MISTAKE("unequal heaps") aclshmemx_malloc(8, me == 1 ? HOST_SIDE : DEVICE_SIDE);
+    MISTAKE("allocation left out") if (me != 1) aclshmem_malloc(8);
+    MISTAKE("free left out") if (me != 1) aclshmem_free(words);
+    MISTAKE("NULL freed on one PE") {
+        aclshmem_free(me == 1 ? NULL : words);
+        aclshmem_malloc(8);
+    }
+    MISTAKE("double free on one PE alone") {
+        aclshmem_free(words);
+        if (me == 1) aclshmem_free(words);
+    }
+    MISTAKE("unequal sizes in OpenSHMEM") shmem_malloc(me == 1 ? 2048 : 4096);
+    MISTAKE("double free in OpenSHMEM") aclshmem_free(words), shmem_free(words);
     MISTAKE("barrier on a stream left out") {
         if (me == 1) aclshmem_finalize();
         aclshmemx_barrier_all_on_stream(stream);
@@ -28,8 +38,6 @@ int main(int argc, char **argv) {
         CHECK(aclshmem_team_split_strided(ACLSHMEM_TEAM_WORLD, 0, 1, pes, &team) == 0);
         if (me == 1) aclshmem_barrier(team);
     }
-    MISTAKE("double free") aclshmem_free(words), aclshmem_free(words);
-    MISTAKE("inner free") aclshmem_free(words + 1);
     MISTAKE("unequal splits") aclshmem_team_split_strided(ACLSHMEM_TEAM_WORLD, me, 1, 1, &team);
     MISTAKE("global exit") {
         if (me == 1) aclshmem_global_exit(42);

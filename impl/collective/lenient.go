@@ -1,0 +1,45 @@
+package collective
+
+import (
+	"unsafe"
+
+	"goshmem/impl/collective/kernel"
+	"goshmem/impl/diag"
+	"goshmem/impl/memory"
+)
+
+// A mismatch is only a diag.Refusal if all members have made lenient calls of one kind. Calls of different kinds mean that
+// a member has left one out, so its later calls would meet the wrong ones too.
+
+// Withdraw stands in for a lenient call in which this member has found a mistake. The others' calls fail with it.
+func (g *Group) Withdraw(call *Call, mistake error) error {
+	if err := g.begin(call); err != nil {
+		return err
+	}
+	return g.end(g.withdraw(mistake))
+}
+
+// allLenientInOneKind is a whole round, which every member of a mismatch enters.
+func (g *Group) allLenientInOneKind() (bool, error) {
+	type vote struct{ lenient, kind, negatedKind int64 }
+	mine := vote{kind: int64(g.call.Kind), negatedKind: -int64(g.call.Kind)}
+	if g.call.Lenient {
+		mine.lenient = 1
+	}
+	*(*vote)(unsafe.Pointer(g.enter())) = mine
+	result, err := g.reduce(kernel.Arithmetic{Element: memory.Int64, Reduction: memory.Min}, uint64(unsafe.Sizeof(mine)))
+	if err != nil {
+		return false, err
+	}
+	least := (*vote)(result)
+	return least.lenient == 1 && least.kind == -least.negatedKind, nil
+}
+
+// refuse has the first member explain a mismatch, and returns the call's error.
+func (g *Group) refuse(mismatch error) error {
+	refusal := &diag.Refusal{Cause: mismatch, Reporter: g.members[0]}
+	if g.rank == 0 {
+		g.Explain(g.call.Call, refusal)
+	}
+	return refusal
+}
