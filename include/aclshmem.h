@@ -44,6 +44,43 @@ typedef _Bool aclshmem_bool_t;
 #define ACLSHMEM_UNIQUE_ID_INNER_LEN 124
 #define ACLSHMEM_UNIQUEID_VERSION 0x10088
 
+/* These give FUNC(name, type) for each type of the transfers or of the waits, and FUNC(bits) for each size. */
+#ifndef ACLSHMEM_TYPE_FUNC
+#define ACLSHMEM_TYPE_FUNC(FUNC) \
+    FUNC(float, float); \
+    FUNC(double, double); \
+    FUNC(int8, int8_t); \
+    FUNC(int16, int16_t); \
+    FUNC(int32, int32_t); \
+    FUNC(int64, int64_t); \
+    FUNC(uint8, uint8_t); \
+    FUNC(uint16, uint16_t); \
+    FUNC(uint32, uint32_t); \
+    FUNC(uint64, uint64_t); \
+    FUNC(char, char)
+#endif
+#ifndef ACLSHMEM_P2P_SYNC_TYPE_FUNC
+#define ACLSHMEM_P2P_SYNC_TYPE_FUNC(FUNC) \
+    FUNC(float, float); \
+    FUNC(int8, int8_t); \
+    FUNC(int16, int16_t); \
+    FUNC(int32, int32_t); \
+    FUNC(int64, int64_t); \
+    FUNC(uint8, uint8_t); \
+    FUNC(uint16, uint16_t); \
+    FUNC(uint32, uint32_t); \
+    FUNC(uint64, uint64_t); \
+    FUNC(char, char)
+#endif
+#ifndef ACLSHMEM_SIZE_FUNC
+#define ACLSHMEM_SIZE_FUNC(FUNC) \
+    FUNC(8); \
+    FUNC(16); \
+    FUNC(32); \
+    FUNC(64); \
+    FUNC(128)
+#endif
+
 /* Each name without a prefix has a line of its own, with a remark that compilers quote when they report a clash. */
 
 /* Seconds. It is no macro, so that a program may still define one of that name. */

@@ -28,7 +28,7 @@ fill_in() {
 }
 
 copy 755 "$build" . bin
-copy 755 "$build/lib" lib . -name 'libshmem.so*'
+copy 755 "$build/lib" lib . -name '*shmem*.so*' ! -path './goshmem/*'
 copy 644 "$build" . include
 copy 755 "$build/emulator" lib/goshmem/emulator lib64
 copy 644 "$build/emulator" lib/goshmem/emulator include

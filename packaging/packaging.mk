@@ -5,6 +5,7 @@ install uninstall: export PREFIX = $(prefix)
 endif
 NFPM ?= $(GO_HOST) run -trimpath github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.45.2
 
+include packaging/cann.mk
 include packaging/nvshmem.mk
 
 .PHONY: install uninstall package

@@ -17,7 +17,7 @@ wheel: wheel-contents
 	$(PYTHON) -m pip wheel --no-deps --no-build-isolation --check-build-dependencies --wheel-dir "$(WHEEL_FOLDER)" .
 
 # setup.py asks for the rest.
-wheel-contents: $(BUILD)/lib/libshmem.so $(HEADERS:%=$(BUILD)/%) commands
+wheel-contents: $(BUILD)/lib/libshmem.so $(CANN_LIBRARIES) $(HEADERS:%=$(BUILD)/%) commands
 
 wheel-prefix: wheel-contents
 	@GO="$(GO)" packaging/wheel-prefix.sh $(BUILD) "$(WHEEL_PREFIX)"

@@ -19,6 +19,7 @@ func cannOutputs() map[string]string {
 	files := map[string]string{
 		"include/aclshmem.h": render("aclshmem.h.tmpl", map[string]string{
 			"Layouts":      layoutAssertions(),
+			"TypeLists":    typeListMacros(),
 			"Declarations": strings.ReplaceAll(prototypes, heapChoice, heapChoice+" ACLSHMEM_DEFAULT_(DEVICE_SIDE)"),
 			"Aliases":      defines(harmlessAliases()),
 			"Remedy":       clashRemedy,
@@ -75,6 +76,29 @@ func layoutAssertions() string {
 			fmt.Fprintf(&out, "\n    && offsetof(%s, %s) == %s", s.name, field, offset)
 		}
 		out.WriteString(");\n")
+	}
+	return out.String()
+}
+
+// typeListMacros apply a program's macro to each type or size of a family. The order is CANN's, which has char last.
+func typeListMacros() string {
+	var out strings.Builder
+	for _, list := range []struct {
+		name  string
+		types typeSet
+	}{{"ACLSHMEM_TYPE_FUNC", cannRMA}, {"ACLSHMEM_P2P_SYNC_TYPE_FUNC", cannWait}, {"ACLSHMEM_SIZE_FUNC", sized}} {
+		var calls, last []string
+		for _, t := range (family{types: list.types}).rows() {
+			switch t.c {
+			case "void":
+				calls = append(calls, fmt.Sprintf("FUNC(%s)", t.name))
+			case "char":
+				last = append(last, "FUNC(char, char)")
+			default:
+				calls = append(calls, fmt.Sprintf("FUNC(%s, %s)", t.name, t.c))
+			}
+		}
+		fmt.Fprintf(&out, "#ifndef %s\n#define %[1]s(FUNC) \\\n    %s\n#endif\n", list.name, strings.Join(append(calls, last...), "; \\\n    "))
 	}
 	return out.String()
 }

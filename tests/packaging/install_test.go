@@ -90,7 +90,7 @@ func (i installation) checkFiles(t *testing.T) {
 
 	// Anything more on the loader's path could hide the real Ascend runtime, or NVIDIA's libraries.
 	loadable := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return filepath.Dir(name) != "lib" })
-	assert.Equal(t, []string{"lib/libshmem.so", "lib/libshmem.so.1"}, loadable)
+	assert.Equal(t, []string{"lib/aclshmem_bootstrap_config_store.so", "lib/libshmem.so", "lib/libshmem.so.1", "lib/libshmem_utils.so"}, loadable)
 
 	root, err := os.OpenRoot(string(i)) // refuses a link that leads outside
 	require.NoError(t, err)
@@ -115,7 +115,7 @@ func (i installation) checkWrapper(t *testing.T) {
 
 func (i installation) checkEmulator(t *testing.T) {
 	program := filepath.Join(t.TempDir(), "device")
-	run(t, nil, i.path("bin/shmemcc"), "--cann", "--emulate-npu", "testdata/device.c", "-o", program)
+	run(t, nil, i.path("bin/shmemcc"), "--cann", "--emulate-npu", "testdata/device.c", "-Wl,--no-as-needed", "-lshmem_utils", "-o", program)
 	require.Equal(t, "found a device\n", run(t, nil, i.path("bin/shmemrun"), "--emulate-npu", "-np", "1", program))
 }
 

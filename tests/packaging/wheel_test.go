@@ -73,7 +73,7 @@ func checkWheelTag(t *testing.T, name string, prefix installation) {
 	require.Regexp(t, pattern, name)
 	promised, err := strconv.Atoi(regexp.MustCompile(pattern).FindStringSubmatch(name)[1])
 	require.NoError(t, err)
-	for _, binary := range []string{"bin/shmemcc", "bin/shmemrun", "bin/shmem-info", "lib/libshmem.so.1"} {
+	for _, binary := range []string{"bin/shmemcc", "bin/shmemrun", "bin/shmem-info", "lib/libshmem.so.1", "lib/libshmem_utils.so"} {
 		file, err := elf.Open(prefix.path(binary))
 		require.NoError(t, err)
 		defer file.Close()

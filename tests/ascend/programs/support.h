@@ -56,7 +56,7 @@ static inline aclshmemx_init_attr_t attributes(void) {
 
 static inline void start(void) {
     aclshmemx_init_attr_t attr = attributes();
-    if (getenv("ENGINES")) attr.option_attr.data_op_engine_type = atoi(getenv("ENGINES"));
+    if (getenv("ENGINES")) attr.option_attr.data_op_engine_type = (data_op_engine_type_t)atoi(getenv("ENGINES"));
     if (getenv("PATIENCE")) attr.option_attr.control_operation_timeout = (uint32_t)atoi(getenv("PATIENCE"));
     CHECK(aclshmemx_init_attr(ACLSHMEMX_INIT_WITH_DEFAULT, &attr) == 0);
 }
@@ -93,7 +93,7 @@ static inline void *device_memory(size_t bytes) {
 /* Passes a number round the ring of the current instance, which shows that its heap works. */
 static inline void check_ring(void) {
     int rank = aclshmem_my_pe(), size = aclshmem_n_pes();
-    int32_t *word = aclshmem_calloc(1, sizeof *word);
+    int32_t *word = (int32_t *)aclshmem_calloc(1, sizeof *word);
     CHECK(word != NULL);
     aclshmem_int32_p(word, 100 + rank, (rank + 1) % size);
     aclshmem_barrier_all();
