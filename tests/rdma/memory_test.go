@@ -39,5 +39,5 @@ func TestOrderingAcrossTheTwoPaths(t *testing.T) {
 
 	const oneSidedRounds = 11 // the first asks for the key
 	result := runOneSided(t, 2, overUCX, program, "puts")
-	assert.GreaterOrEqual(t, int(result.Traffic.Reads), oneSidedRounds, "a read confirms each round's put")
+	assert.GreaterOrEqual(t, result.Traffic.Reads, oneSidedRounds, "a read confirms each round's put")
 }
