@@ -25,6 +25,7 @@ func TestMistakes(t *testing.T) {
 		"NULL freed on one PE":           `aclshmem_\w+: collective calls differ.*PE 1 called aclshmem_malloc`,
 		"double free on one PE alone":    `aclshmem_\w+: .*PE 1: .*freed already`,
 		"unequal sizes in OpenSHMEM":     `shmem_malloc: sizes differ: PE 1 asked for 2048 bytes, PEs 0,2 .*4096`,
+		"one PE allocates in OpenSHMEM":  `shmem_malloc: heaps differ: PE 1 passed`,
 		"double free in OpenSHMEM":       `shmem_free: .*freed already`,
 		"unequal splits":                 `aclshmem_team_split_strided: .*differ`,
 		"barrier on a stream left out":   `aclshmemx_barrier_all_on_stream: PE [02]: deadlock: a PE is finalizing.*\n(.*\n)*  PE 1: in aclshmem_finalize`,

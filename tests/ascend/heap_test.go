@@ -38,6 +38,7 @@ func TestHeapMistakesLeaveTheJobRunning(t *testing.T) {
 	}{
 		"one host":          {3, nil},
 		"the checking mode": {3, []string{"SHMEM_CHECK=1"}},
+		"subgroups":         {5, []string{"SHMEM_COLLECTIVE_CELL=2"}},
 		"the network":       {5, []string{"SHMEM_TRANSPORT=tcp"}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -28,6 +28,7 @@ int main(int argc, char **argv) {
         if (me == 1) aclshmem_free(words);
     }
     MISTAKE("unequal sizes in OpenSHMEM") shmem_malloc(me == 1 ? 2048 : 4096);
+    MISTAKE("one PE allocates in OpenSHMEM") me == 1 ? shmem_malloc(8) : aclshmem_malloc(8);
     MISTAKE("double free in OpenSHMEM") aclshmem_free(words), shmem_free(words);
     MISTAKE("barrier on a stream left out") {
         if (me == 1) aclshmem_finalize();
