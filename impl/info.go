@@ -27,10 +27,14 @@ func announce(pe *PE) {
 	pe.options.Process.Print(strings.Join(lines, "\n"))
 }
 
+func (pe *PE) warn(message string) {
+	pe.options.Process.Print(fmt.Sprintf("shmem: PE %d: warning: %s.", pe.Rank(), message))
+}
+
 // describeRoutes says how a PE reaches each of the job's.
 func describeRoutes(pe *PE) string {
 	var routes diag.Tally
-	network := pe.job.Transport().Name
+	network := pe.job.TransportName()
 	for rank := range pe.Size() {
 		way := network
 		sameProgram := pe.Addresses.SameProgram(rank)

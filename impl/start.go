@@ -27,6 +27,7 @@ func Start(options Options) (*PE, error) {
 	profileFolder, err := prepareProfile(&pe.options)
 	pe.job, err = startup.Start(startup.Options{
 		World: pe.members, Settings: &pe.options.Settings, Program: options.Program, Threaded: options.Threaded, Debug: pe.debug,
+		Warn: pe.warn,
 	}, err)
 	if err != nil {
 		pe.members.Leave()

@@ -42,7 +42,7 @@ func (j *Job) exchangePeerInfo(failure error) ([]peerInfo, error) {
 	}
 	// Looking for a device is slow where there is one, so only a job that could use it does.
 	if settings.Transport == "auto" && slices.ContainsFunc(peers, func(p peerInfo) bool { return p.Network != mine.Network }) {
-		hasRDMA, err := agree.Values(world, ucx.HasRDMADevice(settings.Network), nil)
+		hasRDMA, err := agree.Values(world, ucx.WorthTrying(settings.Network), nil)
 		if err != nil {
 			return nil, err
 		}
@@ -105,8 +105,8 @@ func commonSettings(s *config.Settings) string {
 		profile = "set"
 	}
 	return fmt.Sprintf("version=%s SHMEM_TRANSPORT=%s SHMEM_SYMMETRIC_SIZE=%d SHMEM_COLLECTIVE_ALGORITHM=%s SHMEM_COLLECTIVE_CELL=%d "+
-		"SHMEM_GLOBALS=%s SHMEM_CHECK=%t SHMEM_PROFILE=%s",
-		version.Release, s.Transport, s.SymmetricSize, s.Algorithm, s.SubgroupSize, s.Globals, s.Check, profile)
+		"SHMEM_GLOBALS=%s SHMEM_CHECK=%t SHMEM_PROFILE=%s SHMEM_UCX_ONE_SIDED=%t",
+		version.Release, s.Transport, s.SymmetricSize, s.Algorithm, s.SubgroupSize, s.Globals, s.Check, profile, s.UCXOneSided)
 }
 
 func requireSameSettings(peers []peerInfo) error {

@@ -21,6 +21,7 @@ type Options struct {
 	Program  executable.Program
 	Threaded bool                                  // threads may call at the same time
 	Debug    func(format string, arguments ...any) // logs a line for SHMEM_DEBUG
+	Warn     func(message string)
 }
 
 // Job is a started job as one PE holds it.
@@ -31,6 +32,7 @@ type Job struct {
 	Kept  heap.Kept
 
 	options   Options
+	transport string // see TransportName
 	mappings  shm.Mappings
 	seenPeers []peerInfo // see SeesPeers
 }

@@ -15,6 +15,7 @@ const (
 
 	contextFeatures, contextEndpoints     = 1 << 0, 1 << 6
 	featureRMA, featureWakeup, featureAM  = 1 << 1, 1 << 4, 1 << 6
+	printValues                           = 1 << 0
 	workerThreadMode, threadsSerialized   = 1 << 0, 1
 	endpointAddress, endpointErrorMode    = 1 << 0, 1 << 1
 	endpointErrorHandler, errorModePeer   = 1 << 2, 1

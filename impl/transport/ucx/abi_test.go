@@ -43,7 +43,7 @@ func assertions() string {
 		"UCP_AM_HANDLER_PARAM_FIELD_CB": handlerCallback, "UCP_AM_HANDLER_PARAM_FIELD_ARG": handlerArgument,
 		"UCP_AM_FLAG_WHOLE_MSG": wholeMessages, "UCP_AM_RECV_ATTR_FLAG_RNDV": receivedRendezvous,
 		"UCP_OP_ATTR_FIELD_FLAGS": requestFlags, "UCP_AM_SEND_FLAG_EAGER": sendEager, "UCP_EP_CLOSE_FLAG_FORCE": closeByForce,
-		"UCP_API_MAJOR": apiMajor,
+		"UCP_API_MAJOR": apiMajor, "UCS_CONFIG_PRINT_CONFIG": printValues,
 	} {
 		expect(expression, value)
 	}

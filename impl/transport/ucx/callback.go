@@ -16,7 +16,7 @@ import (
 	"goshmem/impl/memory"
 )
 
-// UCX calls back only from within our calls to it, so the engine's lock is held.
+// Except for its log, UCX calls back only from within our calls to it, so the engine's lock is held.
 
 func messageCallback() uintptr { return uintptr(C.goshmemUCXMessage) }
 func failureCallback() uintptr { return uintptr(C.goshmemUCXFailure) }
@@ -38,4 +38,12 @@ func goshmemUCXFailure(handle, endpoint C.uintptr_t, result C.int8_t) {
 			b.recordLoss(ep, uintptr(result))
 		}
 	}
+}
+
+//export goshmemUCXLog
+func goshmemUCXLog(isError C.int, text *C.char) C.int {
+	if holdLine(logLine{C.GoString(text), isError != 0}) {
+		return 1
+	}
+	return 0
 }

@@ -3,7 +3,6 @@ package ucx
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"goshmem/impl/config"
@@ -11,22 +10,31 @@ import (
 
 const portClass, deviceNodes = "/sys/class/infiniband", "/dev/infiniband"
 
-// HasRDMADevice reports whether this host has an RDMA port that is up, and UCX to drive it. Without such a port it
-// loads nothing.
+// WorthTrying reports whether this host has an RDMA port that is up, and the user has not ruled UCX out. It loads nothing.
+func WorthTrying(settings config.Network) bool {
+	return !strings.EqualFold(settings.UCXLibrary, "none") && len(activePorts(portClass, deviceNodes)) > 0
+}
+
+// HasRDMADevice reports whether UCX is worth trying, and installed.
 func HasRDMADevice(settings config.Network) bool {
-	if !hasActivePort(portClass, deviceNodes) {
+	if !WorthTrying(settings) {
 		return false
 	}
 	_, err := load(settings.UCXLibrary)
 	return err == nil
 }
 
-// hasActivePort also asks for a device node, since a container sees its host's ports without being able to use them.
-func hasActivePort(class, nodes string) bool {
-	states, _ := filepath.Glob(class + "/*/ports/*/state") // only a malformed pattern fails
-	usable, _ := filepath.Glob(nodes + "/uverbs*")
-	return len(usable) > 0 && slices.ContainsFunc(states, func(path string) bool {
-		state, err := os.ReadFile(path)
-		return err == nil && strings.Contains(string(state), "ACTIVE")
-	})
+// activePorts names ports as UCX does. It also asks for a device node, since a container sees its host's ports without
+// being able to use them.
+func activePorts(class, nodes string) (ports []string) {
+	if usable, _ := filepath.Glob(nodes + "/uverbs*"); len(usable) == 0 { // only a malformed pattern fails
+		return nil
+	}
+	folders, _ := filepath.Glob(class + "/*/ports/*")
+	for _, folder := range folders {
+		if state, err := os.ReadFile(folder + "/state"); err == nil && strings.Contains(string(state), "ACTIVE") {
+			ports = append(ports, strings.Replace(strings.TrimPrefix(folder, class+"/"), "/ports/", ":", 1))
+		}
+	}
+	return ports
 }

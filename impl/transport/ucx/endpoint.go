@@ -141,7 +141,7 @@ func (b *backend) reportLoss(ep *endpoint) {
 		b.Schedule(due)
 	default:
 		ep.Fail(diag.PEFailed, "has ended without finalizing, or UCX cannot reach it (%w). Look for that PE's own message, "+
-			"then check the network, UCX_TLS and UCX_NET_DEVICES", ep.lost)
+			"then check the network, UCX_TLS and UCX_NET_DEVICES%s", ep.lost, b.lockAdvice())
 	}
 }
 
@@ -151,7 +151,7 @@ func (b *backend) probe(ep *endpoint, limit time.Duration) {
 	switch {
 	case ep.silent >= checksPerLimit:
 		ep.Fail(diag.PEFailed, "has been unreachable for %v (no answer over UCX). Check its host and the network; "+
-			"SHMEM_PEER_TIMEOUT sets this limit, and 0 suits a PE that a debugger stops", limit)
+			"SHMEM_PEER_TIMEOUT sets this limit, and 0 suits a PE that a debugger stops%s", limit, b.lockAdvice())
 	case ep.silent == checksToProbe && b.connect(ep):
 		b.sendPacket(ep, kindProbe, b.buffer()[:headerBytes])
 	}

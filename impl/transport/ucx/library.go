@@ -2,7 +2,6 @@ package ucx
 
 /*
 #include <stdint.h>
-#include <stdlib.h>
 
 // Every function that we call takes and returns integers and pointers, and ignores arguments beyond its own.
 typedef uintptr_t word;
@@ -43,7 +42,7 @@ func (f function) direct(arguments ...uintptr) uintptr {
 
 // library is libucp. It is never unloaded, because UCX patches the C library.
 type library struct {
-	readConfig, modifyConfig, releaseConfig                       function
+	readConfig, modifyConfig, printConfig, releaseConfig          function
 	version, describe, initialize, cleanup                        function
 	createWorker, destroyWorker, workerAddress, releaseAddress    function
 	setHandler, eventDescriptor, arm, progress                    function
@@ -58,7 +57,7 @@ func load(path string) (*library, error) {
 	keepingHandlers(func() { handle, err = purego.Dlopen(path, purego.RTLD_NOW|purego.RTLD_LOCAL) })
 	if err != nil {
 		return nil, fmt.Errorf("cannot load UCX: %w. Install the package libucx0 (ucx outside Debian and Ubuntu), "+
-			"name its libucp in SHMEM_UCX_LIBRARY, or use SHMEM_TRANSPORT=tcp", err)
+			"or name its libucp in SHMEM_UCX_LIBRARY", err)
 	}
 	l := new(library)
 	for _, symbol := range []struct {
@@ -67,6 +66,7 @@ func load(path string) (*library, error) {
 	}{
 		{"ucp_get_version_string", &l.version}, {"ucs_status_string", &l.describe}, {"ucs_log_push_handler", &l.addLogHandler},
 		{"ucp_config_read", &l.readConfig}, {"ucp_config_modify", &l.modifyConfig}, {"ucp_config_release", &l.releaseConfig},
+		{"ucp_config_print", &l.printConfig},
 		{"ucp_init_version", &l.initialize}, {"ucp_cleanup", &l.cleanup},
 		{"ucp_worker_create", &l.createWorker}, {"ucp_worker_destroy", &l.destroyWorker},
 		{"ucp_worker_get_address", &l.workerAddress}, {"ucp_worker_release_address", &l.releaseAddress},
@@ -101,33 +101,6 @@ func (l *library) check(result uintptr) error {
 func failed(result uintptr) bool { return int(result) < 0 && int(result) >= int(statusLast) }
 
 func text(address uintptr) string { return unix.BytePtrToString((*byte)(memory.At(address))) }
-
-// wantsWideSegments leaves a user's choice alone. With an RDMA port the TCP transport may go unused, and UCX would warn
-// about the setting.
-func wantsWideSegments() bool {
-	for _, variable := range []string{"UCX_TCP_TX_SEG_SIZE", "UCX_TCP_RX_SEG_SIZE", "UCX_TX_SEG_SIZE", "UCX_RX_SEG_SIZE"} {
-		if C.getenv((*C.char)(cString(variable))) != nil {
-			return false
-		}
-	}
-	return !hasActivePort(portClass, deviceNodes)
-}
-
-// widenSegments lets UCX's TCP transport move 256 KiB and a header at once. It cuts every transfer into pieces of
-// 8 KiB otherwise, and acknowledges each.
-func (l *library) widenSegments(settings uintptr) error {
-	prefix := "TCP_"
-	var major, minor int
-	if _, _ = fmt.Sscanf(text(l.version.call()), "%d.%d", &major, &minor); major == 1 && minor < 17 {
-		prefix = ""
-	}
-	widen := func(name string) error {
-		return l.check(l.modifyConfig.call(settings, uintptr(cString(prefix+name)), uintptr(cString("257k"))))
-	}
-	return errors.Join(widen("TX_SEG_SIZE"), widen("RX_SEG_SIZE"))
-}
-
-func cString(s string) unsafe.Pointer { return memory.Pointer(append([]byte(s), 0)) }
 
 // keepingHandlers undoes what loading UCX does to signals. Its own switches are environment variables, which a
 // library cannot set safely.

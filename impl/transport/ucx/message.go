@@ -25,8 +25,9 @@ const (
 )
 
 const (
-	kindData  uint32 = iota
-	kindProbe        // asks for any packet in return
+	kindData     uint32 = iota
+	kindProbe           // asks for any packet in return
+	kindGreeting        // see Greet; only padding follows
 )
 
 type packet struct {
@@ -40,6 +41,7 @@ type messages struct {
 	packets      fifo.Queue[packet] // those that UCX still reads
 	early        map[uint64][]byte  // by position: UCX does not promise to keep messages in order
 	owesAnswer   bool
+	hasGreeted   bool
 }
 
 func (b *backend) proof(from, to int) [proofBytes]byte {
@@ -86,7 +88,9 @@ func (b *backend) sendPacket(ep *endpoint, kind uint32, buffer []byte) {
 	binary.LittleEndian.PutUint32(buffer[4:], kind)
 	binary.LittleEndian.PutUint64(buffer[8:], ep.Position())
 	copy(buffer[16:], ep.ours[:])
-	ep.Sent(len(buffer) - headerBytes)
+	if kind == kindData {
+		ep.Sent(len(buffer) - headerBytes)
+	}
 	ep.owesAnswer = false
 	request := b.ucp.send.direct(ep.handle, messageID, 0, 0, uintptr(memory.Pointer(buffer)), uintptr(len(buffer)), uintptr(unsafe.Pointer(&b.eager)))
 	if request == 0 || !b.accepted(ep, request) {
@@ -128,14 +132,18 @@ func (b *backend) receive(buffer []byte) {
 		return
 	}
 	ep.silent = 0
-	if binary.LittleEndian.Uint32(buffer[4:]) == kindProbe {
+	kind := binary.LittleEndian.Uint32(buffer[4:])
+	switch kind {
+	case kindProbe:
 		ep.owesAnswer = true
+	case kindGreeting:
+		ep.hasGreeted = true
 	}
 	if ep.owesAnswer {
 		b.watch(ep)
 	}
 	switch position, data := binary.LittleEndian.Uint64(buffer[8:]), buffer[headerBytes:]; {
-	case len(data) == 0 || position < ep.Received():
+	case kind != kindData || len(data) == 0 || position < ep.Received():
 	case position > ep.Received():
 		if ep.early == nil {
 			ep.early = map[uint64][]byte{}

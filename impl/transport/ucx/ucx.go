@@ -6,7 +6,6 @@ package ucx
 import (
 	"bytes"
 	"fmt"
-	"math"
 	"runtime/cgo"
 	"slices"
 	"time"
@@ -37,6 +36,10 @@ type backend struct {
 	ownAddress    []byte
 	peerAddresses [][]byte // nil until SetPeers
 
+	wideSegments bool
+	greeted      []int   // see Greet
+	lowLockLimit *uint64 // ulimit -l in bytes, if it has made UCX's queues small
+
 	context, worker uintptr
 	events          int32 // the worker's descriptor
 	drained         bool  // nothing has happened since progress last found no work
@@ -52,6 +55,9 @@ type backend struct {
 	registrations
 }
 
+// streamOnly hides a backend's one-sided methods, so the engine neither asks for a key nor answers such a query.
+type streamOnly struct{ stream.Backend }
+
 // Open loads UCX and starts an engine on the devices that UCX's own variables allow.
 func Open(config transport.Config) (transport.Transport, error) {
 	ucp, err := load(config.Settings.UCXLibrary)
@@ -62,13 +68,16 @@ func Open(config transport.Config) (transport.Transport, error) {
 		ucp: ucp, config: config, endpoints: map[int]*endpoint{},
 		eager: requestParams{mask: requestFlags, flags: sendEager},
 	}
-	b.registrationLimit = math.MaxUint64
-	b.Engine = stream.New(config, b)
+	b.registrationLimit = unlimited
+	if config.Settings.UCXOneSided {
+		b.Engine = stream.New(config, b)
+	} else {
+		b.Engine = stream.New(config, streamOnly{b})
+	}
 	b.self = cgo.NewHandle(b)
 	if err = withSignalsBlocked(b.createWorker); err != nil {
 		b.Release()
-		return nil, fmt.Errorf("UCX %s cannot start: %w. Check UCX_TLS and UCX_NET_DEVICES against ucx_info -d, "+
-			"or use SHMEM_TRANSPORT=tcp", text(ucp.version.call()), err)
+		return nil, b.explain(fmt.Errorf("UCX %s cannot start: %w", text(ucp.version.call()), err))
 	}
 	if err = b.Start(); err != nil {
 		return nil, err
@@ -83,15 +92,16 @@ func (b *backend) createContext() error {
 		return err
 	}
 	defer ucp.releaseConfig.call(settings)
-	b.ownAddress = append([]byte(addressPrefix), 0)
-	if wantsWideSegments() {
-		b.ownAddress[wideAt] = 1
-		if err := ucp.widenSegments(settings); err != nil {
-			return err
-		}
+	if err := b.configure(options{ucp, settings}); err != nil {
+		return err
 	}
-	context := contextParams{
-		mask: contextFeatures | contextEndpoints, features: featureRMA | featureAM | featureWakeup, endpoints: uint64(b.config.Size),
+	b.ownAddress = append([]byte(addressPrefix), 0)
+	if b.wideSegments {
+		b.ownAddress[wideAt] = 1
+	}
+	context := contextParams{mask: contextFeatures | contextEndpoints, features: featureAM | featureWakeup, endpoints: uint64(b.config.Size)}
+	if b.config.Settings.UCXOneSided {
+		context.features |= featureRMA // with which UCX also serves emulated puts and gets, without a key
 	}
 	return ucp.check(ucp.initialize.call(apiMajor, apiMinor, uintptr(unsafe.Pointer(&context)), settings, uintptr(unsafe.Pointer(&b.context))))
 }
@@ -136,7 +146,7 @@ func (b *backend) SetPeers(peerAddresses [][]byte) error {
 		}
 		if address[wideAt] != peerAddresses[0][wideAt] { // UCX would abort at the first large transfer
 			return diag.Mismatch.Errorf("PE 0 and PE %d differ in the segment size of UCX's TCP transport, because only one of them has an "+
-				"RDMA port or sets it. Give every PE UCX_TCP_TX_SEG_SIZE=257k and UCX_TCP_RX_SEG_SIZE=257k", rank)
+				"RDMA port or sets it. Give every PE the same UCX_TLS, UCX_TCP_TX_SEG_SIZE=257k and UCX_TCP_RX_SEG_SIZE=257k", rank)
 		}
 	}
 	b.Lock()

@@ -63,7 +63,7 @@ func TestNoUsableTransportIsAnError(t *testing.T) {
 
 func TestSegmentSizesMustAgree(t *testing.T) {
 	open := opener(t)
-	if !wantsWideSegments() {
+	if len(activePorts(portClass, deviceNodes)) > 0 || isSet("TX_SEG_SIZE", "TCP_") || isSet("RX_SEG_SIZE", "TCP_") {
 		t.Skip("an RDMA port or a variable has decided the size for both PEs")
 	}
 	var engines []transport.Transport
@@ -85,11 +85,11 @@ func TestOnlyAnActivePortWithADeviceNodeCounts(t *testing.T) {
 	port := filepath.Join(class, "mlx5_0/ports/1")
 	require.NoError(t, os.MkdirAll(port, 0o700))
 	require.NoError(t, os.WriteFile(port+"/state", []byte("4: ACTIVE\n"), 0o600))
-	assert.False(t, hasActivePort(class, nodes))
+	assert.Empty(t, activePorts(class, nodes))
 	require.NoError(t, os.WriteFile(nodes+"/uverbs0", nil, 0o600))
-	assert.True(t, hasActivePort(class, nodes))
+	assert.Equal(t, []string{"mlx5_0:1"}, activePorts(class, nodes))
 	require.NoError(t, os.WriteFile(port+"/state", []byte("1: DOWN\n"), 0o600))
-	assert.False(t, hasActivePort(class, nodes))
+	assert.Empty(t, activePorts(class, nodes))
 }
 
 // growing is memory whose heap is partly in use, and which counts the accesses that go through its owner.
