@@ -36,7 +36,7 @@ aclError enter(struct counter *calls, int traits) {
     REQUIRE(!in_callback || traits & QUERY, UNSUPPORTED, "a stream's callback may not allocate, free, synchronise or submit work");
     REQUIRE(traits & (QUERY | ANYWHERE) || current_context(), ACL_ERROR_RT_CONTEXT_NULL,
             "this thread has no context; call aclrtSetDevice or aclrtSetCurrentContext on it");
-    return 0;
+    return is_unsafe_in_capture(calls->name) ? check_capture_mode() : 0;
 }
 
 void leave(const aclError *unused) {

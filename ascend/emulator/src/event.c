@@ -7,6 +7,7 @@ struct event {
     uint64_t recorded, reached, time;
     aclrtStream stream; /* these two locate the latest record */
     uint64_t position;
+    struct point captured; /* counts while its graph is being captured */
 };
 
 static aclError create_event(aclrtEvent *handle, uint32_t flags) {
@@ -58,9 +59,12 @@ aclError aclrtRecordEvent(aclrtEvent handle, aclrtStream stream_handle) {
     ENTER(0);
     struct event *event;
     TRY(find_event(handle, &event));
+    struct stream *stream;
+    TRY(find_stream(stream_handle, &stream));
+    if (stream->capture) return capture_record(stream, &event->captured);
+    event->captured.graph = NULL;
     uint64_t number = event->recorded + 1;
     TRY(submit(stream_handle, (struct task){.run = run_record, .call = __func__, .to = handle, .value = number}));
-    struct stream *stream;
     TRY(find_stream(stream_handle, &stream));
     TRY(find_event(handle, &event)); /* submitting may have waited */
     event->recorded = number, event->stream = stream->object.handle, event->position = stream->issued;
@@ -72,18 +76,26 @@ static aclError run_wait(const struct task *task) {
     return event && event->reached < task->value ? NOT_YET : 0;
 }
 
-aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent handle) {
+aclError aclrtStreamWaitEvent(aclrtStream stream_handle, aclrtEvent handle) {
     ENTER(0);
     struct event *event;
     TRY(find_event(handle, &event));
     REQUIRE(event->flags & ACL_EVENT_SYNC, INVALID, "streams wait only for events with ACL_EVENT_SYNC");
-    return submit(stream, (struct task){.run = run_wait, .call = __func__, .to = handle, .value = event->recorded});
+    struct stream *stream;
+    TRY(find_stream(stream_handle, &stream));
+    if (open_graph(event->captured.graph)) {
+        REQUIRE(stream_handle, ACL_ERROR_RT_STREAM_CAPTURE_IMPLICIT, "the default stream cannot join a capture");
+        return capture_wait(stream, event->captured);
+    }
+    REQUIRE(!stream->capture || !event->recorded, ACL_ERROR_RT_CAPTURE_DEPENDENCY, "the event was recorded outside the stream's capture");
+    return submit(stream_handle, (struct task){.run = run_wait, .call = __func__, .to = handle, .value = event->recorded});
 }
 
 aclError aclrtSynchronizeEvent(aclrtEvent handle) {
     ENTER(0);
     struct event *event;
     TRY(find_event(handle, &event));
+    TRY(refuse_captured(event->captured.graph, ACL_ERROR_RT_EVENT_CAPTURED));
     return await_task(event->stream, event->position, NEVER);
 }
 
@@ -92,6 +104,7 @@ aclError aclrtQueryEventStatus(aclrtEvent handle, aclrtEventRecordedStatus *stat
     REQUIRE_POINTER(status);
     struct event *event;
     TRY(find_event(handle, &event));
+    TRY(refuse_captured(event->captured.graph, ACL_ERROR_RT_EVENT_CAPTURED));
     *status = event->reached < event->recorded ? ACL_EVENT_RECORDED_STATUS_NOT_READY : ACL_EVENT_RECORDED_STATUS_COMPLETE;
     return 0;
 }

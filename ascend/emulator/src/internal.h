@@ -243,6 +243,13 @@ bool has_key(const struct backing *backing);
 
 #define NOT_YET (-1)
 
+/* A place in a graph, just after that many tasks of one of its branches. */
+struct point {
+    aclmdlRI graph;
+    int branch;
+    uint64_t position;
+};
+
 struct task {
     /* Returns NOT_YET to be tried again later. Addresses are looked up only now, so a buffer freed too soon fails. */
     aclError (*run)(const struct task *task);
@@ -254,6 +261,9 @@ struct task {
     uint64_t to_pitch, from_pitch, bytes, rows, value;
     int operation, type;
     aclrtHostFunc function;
+    int branch; /* these three are for a graph's tasks */
+    uint64_t replay;
+    struct point point;
     struct task *next;
 };
 
@@ -275,11 +285,17 @@ struct stream {
     aclError failure;
     char reason[256];
     aclmdlRI capture;
+    int branch; /* of the capture */
 };
 
 uint64_t now(void);
 void announce_progress(void);
 void append_task(struct tasks *tasks, const struct task *task);
+aclError create_stream(aclrtStream *handle);
+void destroy_stream(struct stream *stream);
+aclError start_worker(struct stream *stream);
+void enqueue(struct stream *stream, struct task task);
+aclError take_failure(struct stream *stream);
 aclError find_stream(aclrtStream handle, struct stream **stream);
 aclError submit(aclrtStream handle, struct task task);
 aclError await_task(aclrtStream handle, uint64_t number, uint64_t deadline);
@@ -288,6 +304,41 @@ void destroy_streams(aclrtContext context);
 
 /* graph.c */
 
-void capture_task(aclmdlRI handle, const struct task *task);
+#define MAX_BRANCHES 64
+
+/* What one stream has added to a graph. The first branch is replayed on the program's stream, and each other on its runner. */
+struct branch {
+    aclrtStream runner;
+    uint64_t length, awaited; /* its tasks, and the last point that another branch waits for */
+    uint64_t progress;        /* the replay and position of the last point passed */
+};
+
+struct graph {
+    struct object object;
+    aclrtContext context;
+    aclmdlRICaptureMode mode;
+    pthread_t thread; /* that began the capture */
+    bool invalid, complete;
+    struct tasks tasks, destroy_callbacks;
+    struct branch branches[MAX_BRANCHES];
+    int branch_count;
+    uint64_t replays, replays_finished;
+    aclrtStream last_stream; /* these two locate the end of the last replay */
+    uint64_t last_task;
+};
+
+aclError run_pass_point(const struct task *task);
+aclError run_await_point(const struct task *task);
+void destroy_graph(struct graph *graph);
+
+/* capture.c */
+
+struct graph *open_graph(aclmdlRI handle);
+bool is_unsafe_in_capture(const char *call);
+aclError check_capture_mode(void);
+aclError refuse_captured(aclmdlRI handle, aclError code);
+aclError capture_task(struct stream *stream, struct task *task);
+aclError capture_record(struct stream *stream, struct point *point);
+aclError capture_wait(struct stream *stream, struct point point);
 
 #endif

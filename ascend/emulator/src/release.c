@@ -10,6 +10,7 @@ static const struct {
     const char *name;
     enum release since;
 } later_calls[] = {
+    {"aclmdlRIDestroyRegisterCallback", CANN_9_0},
     {"aclrtGetPhyDevIdByUserDevId", CANN_9_1},
     {"aclrtGetUserDevIdByPhyDevId", CANN_9_1},
 };

@@ -104,7 +104,8 @@ static void make_worker_cheap(pthread_attr_t *attributes) {
     if (!getrlimit(RLIMIT_AS, &addresses) && addresses.rlim_cur != RLIM_INFINITY) mallopt(M_ARENA_MAX, 2);
 }
 
-static aclError start_worker(struct stream *stream) {
+aclError start_worker(struct stream *stream) {
+    if (stream->has_worker) return 0;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     make_worker_cheap(&attributes);
@@ -131,7 +132,7 @@ aclError await_task(aclrtStream handle, uint64_t number, uint64_t deadline) {
     return 0;
 }
 
-static aclError create_stream(aclrtStream *handle) {
+aclError create_stream(aclrtStream *handle) {
     static uint64_t created;
     REQUIRE_POINTER(handle);
     struct context *context = current_context();
@@ -146,7 +147,7 @@ static aclError create_stream(aclrtStream *handle) {
     return 0;
 }
 
-static void destroy_stream(struct stream *stream) {
+void destroy_stream(struct stream *stream) {
     aclrtStream handle = stream->object.handle;
     while (stream && stream->tasks.first) {
         await_task(handle, stream->issued, NEVER);
@@ -195,19 +196,8 @@ void append_task(struct tasks *tasks, const struct task *task) {
     tasks->last = copy;
 }
 
-aclError submit(aclrtStream handle, struct task task) {
-    struct stream *stream;
-    TRY(find_stream(handle, &stream));
-    if (stream->issued - stream->finished >= MAX_PENDING) {
-        await_task(stream->object.handle, stream->finished + 1, NEVER);
-        TRY(find_stream(handle, &stream));
-    }
-    task.device = stream->device;
-    if (stream->capture) {
-        capture_task(stream->capture, &task);
-        return 0;
-    }
-    if (!stream->has_worker) TRY(start_worker(stream));
+/* The stream must have its worker. */
+void enqueue(struct stream *stream, struct task task) {
     if (!stream->tasks.first) {
         delay(stream);
         pthread_cond_signal(&stream->wake);
@@ -215,10 +205,23 @@ aclError submit(aclrtStream handle, struct task task) {
     append_task(&stream->tasks, &task);
     stream->issued++;
     COUNT("tasks", 1);
+}
+
+aclError submit(aclrtStream handle, struct task task) {
+    struct stream *stream;
+    TRY(find_stream(handle, &stream));
+    if (!stream->capture && stream->issued - stream->finished >= MAX_PENDING) {
+        await_task(stream->object.handle, stream->finished + 1, NEVER);
+        TRY(find_stream(handle, &stream));
+    }
+    task.device = stream->device;
+    if (stream->capture) return capture_task(stream, &task);
+    TRY(start_worker(stream));
+    enqueue(stream, task);
     return 0;
 }
 
-static aclError take_failure(struct stream *stream) {
+aclError take_failure(struct stream *stream) {
     if (!stream || !stream->failure) return 0;
     aclError code = stream->failure;
     stream->failure = 0;
@@ -228,7 +231,7 @@ static aclError take_failure(struct stream *stream) {
 aclError synchronize(aclrtStream handle, uint64_t deadline) {
     struct stream *stream;
     TRY(find_stream(handle, &stream));
-    REQUIRE(!stream->capture, ACL_ERROR_RT_STREAM_CAPTURED, "the stream is being captured");
+    TRY(refuse_captured(stream->capture, ACL_ERROR_RT_STREAM_CAPTURED));
     handle = stream->object.handle;
     TRY(await_task(handle, stream->issued, deadline));
     return take_failure(find_object(STREAM, handle));
@@ -260,6 +263,7 @@ aclError aclrtStreamQuery(aclrtStream handle, aclrtStreamStatus *status) {
     REQUIRE_POINTER(status);
     struct stream *stream;
     TRY(find_stream(handle, &stream));
+    TRY(refuse_captured(stream->capture, ACL_ERROR_RT_STREAM_CAPTURED));
     *status = stream->tasks.first ? ACL_STREAM_STATUS_NOT_READY : ACL_STREAM_STATUS_COMPLETE;
     return 0;
 }
@@ -286,6 +290,8 @@ static struct stream *next_stream(int device, aclrtStream previous) {
 aclError aclrtSynchronizeDevice(void) {
     ENTER(0);
     int device = current_device();
+    EACH(stream, stream, STREAM)
+        if (stream->context == current_context()->object.handle) TRY(refuse_captured(stream->capture, ACL_ERROR_RT_STREAM_CAPTURED));
     aclrtStream handle = NULL;
     for (struct stream *stream; (stream = next_stream(device, handle));) {
         await_task(handle = stream->object.handle, stream->issued, NEVER);
