@@ -33,6 +33,9 @@ func (p *pe) exercise() error {
 		return err
 	}
 	err = agree.Outcome(p, cmp.Or(p.moveData(s), s.PublishTeam(1, []int{0, 1}), s.RetireTeam(1), s.workOnStream()))
+	if err == nil && acl.Require(&p.acl.DestroyRegisterCallback) == nil { // else a graph's words are left by design
+		err = agree.Outcome(p, p.replayWork(s))
+	}
 	if err == nil && p.settings.DeviceSharing == "vmm" {
 		err = s.use(s.OpenHostHeap, p)
 	}
@@ -101,7 +104,7 @@ func (p *pe) failOneCall(name string, nth int) bool {
 	report := fmt.Sprint(err, p.warnings, p.notes)
 	switch name {
 	case "task":
-		require.Regexp(p, "aclrtSynchronizeStream failed .* an earlier aclrt.* failed on the stream", report, rule)
+		require.Regexp(p, "aclrtSynchronizeStream failed .* an earlier acl(rt|mdlRI).* failed on the stream", report, rule)
 	case "aclrtGetSocName":
 		require.Contains(p, report, name+" gave no name: ACLEMU_FAIL asked", rule)
 	default:

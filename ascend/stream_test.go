@@ -45,14 +45,14 @@ func TestCopiesOnAStreamAreAsynchronous(t *testing.T) {
 	})
 }
 
-func TestCaptureTakesCopiesButNoWork(t *testing.T) {
+func TestCaptureTakesCopiesButNoWorkThatRunsOnce(t *testing.T) {
 	job{pes: 1}.run(t, func(p *pe) {
 		p.withHeap(1, func(s *stack) {
 			var release engine.Cleanup
 			var graph uintptr
 			stream := p.newStream(&release)
 			p.succeed("aclmdlRICaptureBegin", uintptr(stream), 0)
-			assert.ErrorIs(p, s.heap.OnStream(stream, nil), device.ErrNotSupported)
+			assert.ErrorIs(p, s.heap.OnStream(stream, nil), device.ErrCapturing)
 			_, err := s.heap.PutOnStream(stream, 0, s.start+64, s.at(0), 64)
 			require.NoError(p, err)
 			p.succeed("aclmdlRICaptureEnd", uintptr(stream), uintptr(unsafe.Pointer(&graph)))

@@ -62,19 +62,6 @@ func (d *driver) WaitValue(stream device.Stream, word uintptr, value uint64) err
 	return d.acl.ValueWait.Call(word, uintptr(value), acl.WaitAtLeast, uintptr(stream))
 }
 
-func (d *driver) Capturing(stream device.Stream) (bool, error) {
-	if acl.Require(&d.acl.CaptureGetInfo) != nil {
-		return false, nil
-	}
-	var status int32
-	var graph uintptr
-	err := d.acl.CaptureGetInfo.Call(uintptr(stream), uintptr(unsafe.Pointer(&status)), uintptr(unsafe.Pointer(&graph)))
-	if acl.HasCode(err, acl.Unsupported) {
-		return false, nil
-	}
-	return status != 0, err
-}
-
 // The runtime's names for the reductions that it has.
 var (
 	reduceKinds = map[memory.Reduction]uintptr{memory.Sum: acl.ReduceSum, memory.Max: acl.ReduceMax, memory.Min: acl.ReduceMin}

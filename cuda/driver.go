@@ -82,32 +82,15 @@ func (d *driver) close() error {
 
 func (d *driver) OwnContext() engine.Context { return engine.Context(d.context) }
 
-// PushContext also relaxes the thread's capture mode, or the application's capture of a graph would make our calls
-// fail, and fail itself. The driver keeps the previous context, so the result is the previous mode.
-func (d *driver) PushContext() (engine.Saved, error) {
-	if err := d.cu.CtxPushCurrent.Call(d.context); err != nil {
-		return 0, err
-	}
-	previous, err := d.exchangeCaptureMode(cu.CaptureModeRelaxed)
-	if err != nil {
-		return 0, cmp.Or(err, d.popContext())
-	}
-	return engine.Saved(previous), nil
-}
+// PushContext has nothing to return, since the driver keeps the previous context.
+func (d *driver) PushContext() (engine.Saved, error) { return 0, d.cu.CtxPushCurrent.Call(d.context) }
 
-func (d *driver) PopContext(previous engine.Saved) (err error) {
-	if previous != cu.CaptureModeRelaxed {
-		_, err = d.exchangeCaptureMode(int32(previous))
-	}
-	return cmp.Or(err, d.popContext())
-}
-
-func (d *driver) popContext() error {
+func (d *driver) PopContext(engine.Saved) error {
 	_, err := d.cu.CtxPopCurrent.Create()
 	return err
 }
 
-func (d *driver) exchangeCaptureMode(mode int32) (int32, error) {
+func (d *driver) ExchangeCaptureMode(mode engine.CaptureMode) (engine.CaptureMode, error) {
 	err := d.cu.ThreadExchangeStreamCaptureMode.Call(uintptr(unsafe.Pointer(&mode)))
 	return mode, err
 }

@@ -162,7 +162,7 @@ func TestCopiesLeaveACaptureAlone(t *testing.T) {
 			go func() { done <- r.Zero(base+reserved, 8) }()
 			p.must(<-done)
 
-			mode, err := r.driver.exchangeCaptureMode(globalMode)
+			mode, err := r.driver.ExchangeCaptureMode(globalMode)
 			p.must(err)
 			assert.EqualValues(p, globalMode, mode)
 			graph := new(uintptr)

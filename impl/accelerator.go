@@ -25,6 +25,8 @@ type Accelerator struct {
 	selection atomic.Pointer[Selection]
 	selecting sync.Mutex
 	kept      atomic.Bool // the heaps' memory is to outlive the PE
+
+	attachment *lifetime // of the first heap
 }
 
 // devicePeers is the job as an accelerator's heap sees it.
@@ -62,6 +64,9 @@ func (a *Accelerator) Attach(call diag.Call, id memory.Segment, open device.Open
 		if err := connect(pe); err != nil {
 			return errors.Join(err, opened.Close())
 		}
+	}
+	if id == memory.Device {
+		a.attachment = newLifetime()
 	}
 	pe.router.Attach(id, opened)
 	pe.Heap.Add(id, opened.Layout())
@@ -101,6 +106,7 @@ func (a *Accelerator) close() error { return errors.Join(a.closeVendorsHeaps(), 
 
 func (a *Accelerator) closeVendorsHeaps() (err error) {
 	if a.Heap(memory.Device) != nil {
+		a.attachment.end("the finalize of its instance")
 		err = releaseContexts(a.pe)
 	}
 	return errors.Join(err, a.closeHeap(memory.DeviceHost), a.closeHeap(memory.Device))

@@ -2,6 +2,7 @@ package impl
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,6 +16,7 @@ import (
 
 // Stream makes operations of the default context in the order of one of the application's streams. Each starts when the
 // stream has finished its earlier tasks, and is complete before the stream goes on. Mistakes are found at the call.
+// While the stream is being captured, that holds for each replay of the graph.
 type Stream struct {
 	accelerator *Accelerator
 	handle      device.Stream
@@ -92,9 +94,10 @@ func (s Stream) betweenQuiets(call diag.Call, work func() error) error {
 // StreamTeam is a team's duplicate for the calls on streams. A stream reaches its call at a moment of its own, so that
 // call must not be taken for one of the host's collective calls.
 type StreamTeam struct {
-	Team    *Team
-	turn    sync.Mutex // lets one stream at a time into a call
-	pending atomic.Int64
+	Team     *Team
+	turn     sync.Mutex // lets one stream at a time into a call
+	pending  atomic.Int64
+	lifetime *lifetime
 }
 
 // NewStreamTeam makes the duplicate, on all members together.
@@ -103,7 +106,13 @@ func (t *Team) NewStreamTeam(call diag.Call) (*StreamTeam, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &StreamTeam{Team: duplicate}, nil
+	return &StreamTeam{Team: duplicate, lifetime: newLifetime()}, nil
+}
+
+// Destroy ends the duplicate, on all members together.
+func (t *StreamTeam) Destroy(call diag.Call) error {
+	t.lifetime.end("the destruction of its team")
+	return t.Team.pe.Destroy(call, t.Team)
 }
 
 // Collective is PE.QuietAndCollective in the stream's order. With the kind Sync, that is a barrier.
@@ -152,21 +161,28 @@ func (s Stream) enqueue(call diag.Call, team *StreamTeam, work func() error) err
 	if err != nil {
 		ended()
 	}
+	if errors.Is(err, device.ErrCapturing) {
+		return s.capture(heap, call, team, work)
+	}
 	return err
 }
 
 // Serve does work that a kernel has asked for, on the calling goroutine. Its waits end with the context. No call of the
 // program can return its error, so the process hears of it, unless the context has ended.
 func (a *Accelerator) Serve(ctx context.Context, call diag.Call, work func() error) error {
-	pe := a.pe
+	err := a.pe.workInBackground(ctx, call, work)
+	if err != nil && ctx.Err() == nil {
+		a.pe.options.Process.FailedOnStream(call, err)
+	}
+	return err
+}
+
+// workInBackground runs work whose waits end with the context, or with a cancellation from now on.
+func (pe *PE) workInBackground(ctx context.Context, call diag.Call, work func() error) error {
 	pe.threads.delegated.Add(1)
 	defer pe.threads.delegated.Add(-1)
 	_, cancellations := pe.options.Process.Cancellations()
-	err := pe.threads.workOn(&delegation{call: call, cancellations: cancellations, ctx: ctx}, contained(work))
-	if err != nil && ctx.Err() == nil {
-		pe.options.Process.FailedOnStream(call, err)
-	}
-	return err
+	return pe.threads.workOn(&delegation{call: call, cancellations: cancellations, ctx: ctx}, contained(work))
 }
 
 // contained turns a fault of the library into an error, on a goroutine that no caller watches.

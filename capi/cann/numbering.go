@@ -90,7 +90,7 @@ func (s *state) destroy(call diag.Call, number TeamNumber, t *team) error {
 		return err
 	}
 	s.teams[number].Store(nil)
-	return cmp.Or(err, s.pe.Destroy(call, t.streams.Team), s.heaps.RetireTeam(int(number)))
+	return cmp.Or(err, t.streams.Destroy(call), s.heaps.RetireTeam(int(number)))
 }
 
 // dissolve destroys what there is of a team that has no number.
@@ -99,7 +99,7 @@ func (s *state) dissolve(call diag.Call, t *team) (err error) {
 		err = s.pe.Destroy(call, t.host)
 	}
 	if t.streams != nil {
-		err = cmp.Or(err, s.pe.Destroy(call, t.streams.Team))
+		err = cmp.Or(err, t.streams.Destroy(call))
 	}
 	return err
 }

@@ -51,7 +51,7 @@ type Local interface {
 	// arrived. It never waits for a queue or for the application's own work.
 	Copy(to, from unsafe.Pointer, n uint64) error
 	// Mark notes the present end of a stream, and returns a test of whether the stream has got there. The test never
-	// waits, and may be repeated or abandoned. A stream that is being captured gives ErrNotSupported.
+	// waits, and may be repeated or abandoned. A stream that is being captured gives ErrCapturing.
 	Mark(stream Stream) (reached func() (bool, error), err error)
 }
 
@@ -82,8 +82,11 @@ type Heap interface {
 	// stream's later tasks wait until work returns; other streams and their work do not. work may block and may use
 	// heaps and queues, but must not wait for its own stream. It deals with its own failures, and should return when
 	// its context is cancelled, as closing the device does. Work that the stream has not reached by then is called
-	// too, with that context, and must then do nothing but clean up. A stream that is being captured gives ErrNotSupported.
+	// too, with that context, and must then do nothing but clean up. A stream that is being captured gives ErrCapturing.
 	OnStream(stream Stream, work func(context.Context)) error
+	// OnReplay is OnStream for a stream that is being captured: work runs in each replay of the graph, even in one that
+	// outlives the heap. An error that it returns is reported as a failure of the device is, and the replay goes on.
+	OnReplay(stream Stream, work func(context.Context) error) error
 	// Close releases the heap on all PEs together.
 	Close() error
 }

@@ -42,12 +42,15 @@ type Optional struct {
 	C2cCtrlAddr       Function `symbol:"rtGetC2cCtrlAddr"`
 	EmulatorCount     Function `symbol:"aclemuCount"` // only our emulator has it
 
+	CaptureThreadExchangeMode Function `symbol:"aclmdlRICaptureThreadExchangeMode"`
+	DestroyRegisterCallback   Function `symbol:"aclmdlRIDestroyRegisterCallback"`
+
 	GetVersion, GetDeviceInfo, GetPhyDevIdByUserDevId, DeviceGetBareTgid, GetHardwareSyncAddr  Function
 	MallocPhysical, FreePhysical, ReserveMemAddress, ReleaseMemAddress                         Function
 	MapMem, UnmapMem, MemSetAccess                                                             Function
 	MemExportToShareableHandleV2, MemSetPidToShareableHandleV2, MemImportFromShareableHandleV2 Function
 	IpcMemGetExportKey, IpcMemSetImportPid, IpcMemImportByKey, IpcMemClose                     Function
-	ValueWrite, ValueWait, ReduceAsync                                                         Function
+	ValueWrite, ValueWait, ReduceAsync, LaunchHostFunc                                         Function
 }
 
 // Library is a loaded runtime. It is never unloaded, because runtimes keep threads and exit handlers.

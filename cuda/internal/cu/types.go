@@ -35,7 +35,6 @@ const (
 
 	StreamNonBlocking  = 1 // CU_STREAM_NON_BLOCKING
 	EventDisableTiming = 2 // CU_EVENT_DISABLE_TIMING
-	CaptureModeRelaxed = 2 // CU_STREAM_CAPTURE_MODE_RELAXED
 	NotCapturing       = 0 // CU_STREAM_CAPTURE_STATUS_NONE
 
 	AllocationPinned       = 1 // CU_MEM_ALLOCATION_TYPE_PINNED

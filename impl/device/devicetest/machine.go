@@ -78,4 +78,8 @@ func (*Driver) PushContext() (engine.Saved, error)     { return 0, nil }
 func (*Driver) PopContext(engine.Saved) error          { return nil }
 func (*Driver) CallerContext() (engine.Context, error) { return onlyContext, nil }
 
+func (*Driver) ExchangeCaptureMode(engine.CaptureMode) (engine.CaptureMode, error) {
+	return engine.RelaxedCapture, nil
+}
+
 func (d *Driver) CopiesBetweenHostAndPeers() bool { return d.machine.HostToPeerCopies }

@@ -11,7 +11,7 @@ import (
 // Memory and Streams, and those of the optional interfaces, on a locked thread that has a context of the device.
 //
 // An error wraps one of package device's kinds where one applies. A Driver may also be a StreamValues, a StreamReducer,
-// a PeerCopier and a ContextFreeKinds.
+// a PeerCopier, a ContextFreeKinds and a Graphs.
 type Driver interface {
 	Contexts
 	Memory
@@ -24,7 +24,14 @@ type Context uintptr
 // Saved is what a driver needs to put a thread back as it was.
 type Saved uintptr
 
-// Contexts manages the calling thread's context. The caller has locked its goroutine to the thread.
+// CaptureMode says whose captures of graphs forbid a thread's synchronous calls. CUDA and ACL number the modes alike.
+type CaptureMode int32
+
+// RelaxedCapture is the mode in which none does.
+const RelaxedCapture CaptureMode = 2
+
+// Contexts manages the calling thread's context and capture mode.
+// The caller has locked its goroutine to the thread.
 type Contexts interface {
 	// OwnContext returns the context that the library's streams and memory belong to.
 	OwnContext() Context
@@ -33,6 +40,8 @@ type Contexts interface {
 	PopContext(previous Saved) error
 	// CallerContext returns the thread's context if it is one of this device, and otherwise 0.
 	CallerContext() (Context, error)
+	// ExchangeCaptureMode sets the mode of a thread that has a context.
+	ExchangeCaptureMode(CaptureMode) (previous CaptureMode, err error)
 }
 
 // MemoryKind says who can move a piece of memory.
@@ -107,6 +116,22 @@ type StreamValues interface {
 	WriteValue(stream device.Stream, word uintptr, value uint64) error
 	// WaitValue holds the stream until the word is at least value.
 	WaitValue(stream device.Stream, word uintptr, value uint64) error
+}
+
+// Graph is the handle of a graph that streams are captured into.
+type Graph uintptr
+
+// Graphs is a Driver whose graphs can hold stream values and host functions. OnReplay needs it. The functions that it is
+// given neither wait nor call the driver.
+type Graphs interface {
+	StreamValues
+	// GraphOf returns the graph that a stream is being captured into, or 0.
+	GraphOf(device.Stream) (Graph, error)
+	// LaunchHostFunction enqueues a call of function, which the driver keeps until forget is called.
+	LaunchHostFunction(stream device.Stream, function func()) (forget func(), err error)
+	// OnDestruction has function called when a graph is destroyed. It gives device.ErrNotSupported if this version of
+	// the runtime cannot tell.
+	OnDestruction(graph Graph, function func()) error
 }
 
 // Reduction combines an operand with an accumulator, element by element. Both are in this device's memory.

@@ -20,8 +20,8 @@ type Options struct {
 	DeviceIndex int
 	// Warn, if set, hears of what works less well than it could.
 	Warn func(message string)
-	// Fail, if set, hears of a driver call that failed in the background for OnStream. Once it returns, the remaining
-	// work is dropped and every stream goes on.
+	// Fail, if set, hears of a driver call that failed in the background for OnStream or OnReplay. Once it returns, the
+	// remaining work is dropped and every stream goes on. It also hears the errors of replayed work, even after Close.
 	Fail func(error)
 }
 
@@ -34,6 +34,7 @@ type Engine struct {
 	virtualStreams virtualStreamPool
 	copyStreams    copyStreamPool
 	hostWork       *hostWork
+	graphWork      graphWork
 	marks          marks
 	withoutKernels atomic.Int32 // how many calls of WithoutKernels are under way
 }
@@ -47,6 +48,8 @@ func New(driver Driver, options Options) *Engine {
 	e.virtualStreams.all = make([]virtualStream, 2*options.Settings.DeviceStreams)
 	e.copyStreams.engine = e
 	e.hostWork = newHostWork(e)
+	e.graphWork.engine = e
+	e.graphWork.graphs = map[Graph]*graph{}
 	e.marks.open = map[*mark]struct{}{}
 	return e
 }
@@ -73,14 +76,37 @@ func (e *Engine) avoidsKernels() bool { return e.withoutKernels.Load() > 0 }
 
 // Close cancels the host work that is left on streams, and releases everything. The heaps must be closed already.
 func (e *Engine) Close() error {
-	return cmp.Or(e.hostWork.close(), e.TearDown(func() error { return cmp.Or(e.closeMarks(), e.copyStreams.close()) }))
+	return cmp.Or(e.hostWork.close(), e.graphWork.close(), e.TearDown(func() error { return cmp.Or(e.closeMarks(), e.copyStreams.close()) }))
 }
 
-// WithContext runs work on a thread that has the driver's own context.
+func (e *Engine) fail(err error) {
+	if e.options.Fail != nil {
+		e.options.Fail(err)
+	}
+}
+
+// WithContext runs work on a thread that has the driver's own context, in the relaxed capture mode. In any other, the
+// application's capture of a graph would make our synchronous calls fail, and might fail itself.
 func (e *Engine) WithContext(work func() error) error { return WithContext(e.driver, work) }
 
 // WithContext is Engine.WithContext for a driver's own use.
 func WithContext(driver Contexts, work func() error) error {
+	return withOwnContext(driver, func() error {
+		previous, err := driver.ExchangeCaptureMode(RelaxedCapture)
+		if err != nil {
+			return err
+		}
+		err = work()
+		if previous == RelaxedCapture {
+			return err
+		}
+		_, restoreErr := driver.ExchangeCaptureMode(previous)
+		return cmp.Or(err, restoreErr)
+	})
+}
+
+// withOwnContext is a cheaper WithContext, for calls that every capture mode allows.
+func withOwnContext(driver Contexts, work func() error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	previous, err := driver.PushContext()
@@ -105,7 +131,7 @@ func (e *Engine) TearDown(release func() error) error {
 }
 
 // withCallerContext is WithContext for the application's streams, which work only under the context that made them. It
-// keeps the thread's context if that is one of this device.
+// keeps the thread's context if that is one of this device, and its capture mode, so work makes no synchronous call.
 func (e *Engine) withCallerContext(work func(Context) error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -116,5 +142,5 @@ func (e *Engine) withCallerContext(work func(Context) error) error {
 	if current != 0 {
 		return work(current)
 	}
-	return e.WithContext(func() error { return work(e.driver.OwnContext()) })
+	return withOwnContext(e.driver, func() error { return work(e.driver.OwnContext()) })
 }

@@ -70,10 +70,16 @@ func (w *hostWork) beginSubmit(key streamKey) (s *semaphore, err error) {
 		return nil, errAborted
 	}
 	if s = w.semaphores[key]; s == nil {
-		if s, err = w.unusedSemaphore(); err != nil {
+		// The application may destroy the context of its stream, and that context's memory with it.
+		err = w.engine.WithContext(func() (err error) {
+			if s, err = w.unusedSemaphore(); err == nil {
+				w.semaphores[key] = s
+			}
+			return err
+		})
+		if err != nil {
 			return nil, err
 		}
-		w.semaphores[key] = s
 	}
 	s.submitters++
 	return s, nil
@@ -86,20 +92,15 @@ func (w *hostWork) endSubmit(s *semaphore) {
 }
 
 // unusedSemaphore makes one, or takes one that its stream has passed. Nothing tells us when a stream is destroyed.
+// It needs the context.
 func (w *hostWork) unusedSemaphore() (*semaphore, error) {
 	driver := w.engine.driver
 	if w.words == 0 {
-		// The application may destroy the context of its stream, and that context's memory with it.
-		err := w.engine.WithContext(func() error {
-			words, err := driver.AllocateDevice(maxSemaphores * semaphoreSize)
-			if err == nil {
-				w.words = words
-			}
-			return err
-		})
+		words, err := driver.AllocateDevice(maxSemaphores * semaphoreSize)
 		if err != nil {
 			return nil, err
 		}
+		w.words = words
 	}
 	if n := len(w.semaphores); n < maxSemaphores {
 		s := &semaphore{engine: w.engine, words: w.words + uintptr(n*semaphoreSize)}
@@ -160,9 +161,7 @@ func (w *hostWork) abortOn(err error) {
 	if err == nil || w.alive.Err() != nil {
 		return
 	}
-	if fail := w.engine.options.Fail; fail != nil {
-		fail(err)
-	}
+	w.engine.fail(err)
 	_ = w.abort() // the cause has been reported
 }
 

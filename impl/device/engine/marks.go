@@ -55,8 +55,7 @@ func (e *Engine) Mark(stream device.Stream) (reached func() (bool, error), err e
 func (e *Engine) refuseCapture(stream device.Stream) error {
 	capturing, err := e.driver.Capturing(stream)
 	if err == nil && capturing {
-		return fmt.Errorf("%w: the stream is being captured, and a replayed graph would skip this operation; call it outside the capture",
-			device.ErrNotSupported)
+		return device.ErrCapturing
 	}
 	return err
 }

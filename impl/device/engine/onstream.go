@@ -58,3 +58,11 @@ func (h *Heap) OnStream(stream device.Stream, work func(context.Context)) error 
 		return h.engine.hostWork.submit(values, streamKey{current, stream}, work)
 	})
 }
+
+func (h *Heap) OnReplay(stream device.Stream, work func(context.Context) error) error {
+	graphs, ok := h.engine.driver.(Graphs)
+	if !ok {
+		return device.ErrCapturing
+	}
+	return h.engine.withCallerContext(func(Context) error { return h.engine.graphWork.capture(graphs, stream, work) })
+}
