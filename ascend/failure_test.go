@@ -48,11 +48,12 @@ func (p *pe) exercise() error {
 func (p *pe) moveData(s *stack) error {
 	const n = 9 << 10
 	data, back := devicetest.Pattern(p.rank, n), make([]byte, n)
-	rows := memory.Shape{Rows: 2, RowBytes: 8, LocalPitch: 16, RemotePitch: 16}
+	rows := memory.Shape{Rows: 2, RowBytes: 8, LocalPitch: 64, RemotePitch: 64}
 	if err := cmp.Or(
 		s.queue.Put(p.next(), s.start, memory.Pointer(data), memory.Contiguous(n)),
 		s.queue.Put(p.next(), s.start, memory.Pointer(data), rows),
 		s.queue.Get(p.next(), s.start, memory.Pointer(back), memory.Contiguous(n)),
+		s.queue.Get(p.next(), s.start+1, memory.Pointer(back[1:]), rows),
 		s.queue.Drain(nil),
 	); err != nil {
 		return err

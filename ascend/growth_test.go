@@ -38,7 +38,7 @@ func TestOnlyVirtualMemoryGrows(t *testing.T) {
 				assert.Equal(p, capacity, s.heap.Layout().Capacity)
 				assert.Equal(p, backed, s.heap.Backed())
 				require.NoError(p, s.heap.Grow(capacity))
-				s.start = extraSize - 500
+				s.start = extraSize - 512
 				p.ring(s)
 				require.NoError(p, s.close())
 				assert.Zero(p, p.count("refused"))
@@ -58,7 +58,7 @@ func TestGrowthEndsAtTheSmallestDevice(t *testing.T) {
 		assert.ErrorIs(p, err, device.ErrOutOfMemory)
 		assert.ErrorContains(p, err, "on PE 1: allocating a heap of 314572800 bytes for device 1: aclrtMallocPhysical")
 		assert.EqualValues(p, 202<<20, s.heap.Backed())
-		s.start = 200<<20 - 500
+		s.start = 200<<20 - 512
 		p.ring(s)
 		require.NoError(p, s.close())
 	})
@@ -90,7 +90,7 @@ func TestFailedGrowthLeavesTheHeapAsItWas(t *testing.T) {
 			p.barrier()
 		}
 		require.NoError(p, s.heap.Grow(backed+1))
-		s.start = backed - 500
+		s.start = backed - 512
 		p.ring(s)
 		require.NoError(p, s.close())
 		assert.Zero(p, p.count("refused"))

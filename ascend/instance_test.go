@@ -117,7 +117,7 @@ func TestAllOfTheRequestedSizeIsFree(t *testing.T) {
 			for range 2 {
 				size, reserved := s.heap.Layout().Capacity, s.heap.Layout().Reserved
 				assert.GreaterOrEqual(p, size-reserved, uint64(asked))
-				s.start = size - 1000
+				s.start = size - 1024
 				p.ring(s)
 				if reserved != 0 {
 					require.NoError(p, s.use(s.OpenHostHeap, p))

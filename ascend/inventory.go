@@ -3,7 +3,6 @@ package ascend
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"runtime"
 	"strings"
 	"unsafe"
@@ -17,6 +16,9 @@ import (
 // Unknown stands for a number that the runtime does not give.
 const Unknown = -1
 
+// Release is a release of CANN.
+type Release = acl.Release
+
 // Device describes an NPU.
 type Device struct {
 	// Index is the number that aclrtSetDevice takes, and Physical the one that all processes of the host agree on.
@@ -25,6 +27,8 @@ type Device struct {
 	Memory          int64
 	// Server and Pod say where the device is in a super pod.
 	Server, Pod int64
+	// Release is that of the runtime which drives it.
+	Release Release
 }
 
 func (d Device) isA2() bool  { return strings.Contains(d.SoC, "Ascend910B") }
@@ -43,6 +47,7 @@ func (d Device) CyclesPerMicrosecond() int64 {
 type Inventory struct {
 	// Library is the runtime's file, and Version its ACL version, or empty if it gives none.
 	Library, Version string
+	Release          Release
 	Emulated         bool
 	Devices          []Device
 }
@@ -62,15 +67,15 @@ func Survey(settings config.Device) (inventory Inventory, err error) {
 		return inventory, err
 	}
 	inventory.Library, inventory.Emulated = library.Path, library.Emulated()
-	var v [3]int32
-	if library.GetVersion.Call(uintptr(unsafe.Pointer(&v[0])), uintptr(unsafe.Pointer(&v[1])), uintptr(unsafe.Pointer(&v[2]))) == nil {
-		inventory.Version = fmt.Sprintf("%d.%d.%d", v[0], v[1], v[2])
+	if version, err := library.Version(); err == nil {
+		inventory.Version = version.String()
 	}
 	for index := range count {
 		device, err := describe(library, index)
 		if err != nil {
 			return inventory, err
 		}
+		inventory.Release = device.Release
 		inventory.Devices = append(inventory.Devices, device)
 	}
 	return inventory, nil
@@ -78,9 +83,8 @@ func Survey(settings config.Device) (inventory Inventory, err error) {
 
 func describe(library *acl.Library, index int) (Device, error) {
 	soc, failure := library.SoC()
-	attribute := func(which uintptr, invalid int64) int64 {
-		var value int64
-		err := library.GetDeviceInfo.Call(uintptr(index), which, uintptr(unsafe.Pointer(&value)))
+	ask := func(which uintptr, invalid int64) int64 {
+		value, err := attribute(library, index, which)
 		if !absent(err) {
 			failure = cmp.Or(failure, err)
 		}
@@ -94,21 +98,34 @@ func describe(library *acl.Library, index int) (Device, error) {
 	if device.is950() {
 		noServer = 0xFFFF
 	}
-	device.Memory = attribute(acl.AttributeMemorySize, 0)
-	device.Server = attribute(acl.AttributeServer, noServer)
-	device.Pod = attribute(acl.AttributePod, 0xFFFFFFFF)
+	device.Memory = ask(acl.AttributeMemorySize, 0)
+	device.Server = ask(acl.AttributeServer, noServer)
+	device.Pod = ask(acl.AttributePod, 0xFFFFFFFF)
 	var err error
-	device.Physical, err = physicalID(library, index)
+	if device.Physical, err = physicalID(library, index); !absent(err) {
+		failure = cmp.Or(failure, err)
+	}
+	device.Release, err = library.Release()
 	return device, cmp.Or(failure, err)
 }
 
+func attribute(library *acl.Library, index int, which uintptr) (value int64, err error) {
+	err = library.GetDeviceInfo.Call(uintptr(index), which, uintptr(unsafe.Pointer(&value)))
+	return value, err
+}
+
+// physicalID returns Unknown with any error.
 func physicalID(library *acl.Library, index int) (int, error) {
-	var id int32
-	err := library.GetPhyDevIdByUserDevId.Call(uintptr(index), uintptr(unsafe.Pointer(&id)))
-	if absent(err) {
-		return Unknown, nil
+	query := &library.GetPhyDevIdByUserDevId
+	if acl.Require(query) != nil {
+		// Whatever its name and page say, this takes the same number, and applies ASCEND_RT_VISIBLE_DEVICES itself.
+		query = &library.GetPhyDevIdByLogicDevId
 	}
-	return int(id), err
+	var id int32
+	if err := query.Call(uintptr(index), uintptr(unsafe.Pointer(&id))); err != nil {
+		return Unknown, err
+	}
+	return int(id), nil
 }
 
 // absent reports whether a query failed only because this runtime or SoC does not know the question.

@@ -22,6 +22,8 @@ import (
 	"goshmem/tests/harness"
 )
 
+var releases = map[string]Release{"8.5": acl.CANN85, "9.0": acl.CANN90, "9.1": acl.CANN91}
+
 // job describes the PEs of a test.
 type job struct {
 	pes   int
@@ -38,6 +40,7 @@ type pe struct {
 	settings   config.Device
 	acl        *acl.Library // as the application uses it
 	emulator   uintptr
+	release    Release // as ACLEMU_RELEASE asks
 	warnings   []string
 	notes      []string
 }
@@ -68,6 +71,7 @@ func (j job) run(t *testing.T, body func(p *pe)) {
 		settings, err := config.Load(config.NewEnvironment(os.Environ()))
 		require.NoError(t, err)
 		p := &pe{T: t, Peers: peers, rank: peers.Rank(), size: j.pes, settings: settings.Device}
+		p.release = releases[cmp.Or(os.Getenv("ACLEMU_RELEASE"), "9.1")]
 		p.acl, err = acl.Load(settings.RuntimeHome)
 		require.NoError(t, err)
 		p.emulator, err = purego.Dlopen(p.acl.Path, purego.RTLD_NOW)
@@ -207,10 +211,10 @@ func (p *pe) requireSame(want, got []byte, context ...any) {
 	require.True(p, bytes.Equal(want, got), "the bytes differ %v", context)
 }
 
-// ring checks that each PE can put to the next and get back from it. One allocation may end 500 bytes into the range.
+// ring checks that each PE can put to the next and get back from it. One allocation may end 512 bytes into the range.
 func (p *pe) ring(s *stack) {
 	p.Helper()
-	const n = 1000
+	const n = 1024
 	back := make([]byte, n)
 	require.NoError(p, s.queue.Put(p.next(), s.start, memory.Pointer(devicetest.Pattern(p.rank, n)), memory.Contiguous(n)))
 	require.NoError(p, s.queue.Get(p.next(), s.start, memory.Pointer(back), memory.Contiguous(n)))

@@ -65,8 +65,8 @@ func TestHostDataTakesTwoPinnedBuffers(t *testing.T) {
 	})
 }
 
-func TestRouteDependsOnSizeAndShape(t *testing.T) {
-	job{pes: 2}.run(t, func(p *pe) {
+func TestRouteDependsOnSizeAndShapeWhereAnyAddressWillDo(t *testing.T) {
+	job{pes: 2, env: []string{"ACLEMU_RELEASE=9.1"}}.run(t, func(p *pe) {
 		p.withHeap(16<<20, func(s *stack) {
 			host := memory.Pointer(make([]byte, 1<<20))
 			rows := func(n, width, pitch uint64) memory.Shape {
@@ -97,27 +97,28 @@ func TestRouteDependsOnSizeAndShape(t *testing.T) {
 }
 
 func TestEachPeerHasItsOwnStream(t *testing.T) {
+	const n = 64
 	job{pes: 8, env: []string{frozen}}.run(t, func(p *pe) {
 		p.withHeap(1, func(s *stack) {
-			slot := func(pe int) uint64 { return uint64(1+pe) * 8 }
+			slot := func(pe int) uint64 { return uint64(1+pe) * n }
 			require.NoError(p, s.heap.Zero(s.start, slot(p.size)))
-			p.store(s.at(0), devicetest.Pattern(p.rank+1, 8))
+			p.store(s.at(0), devicetest.Pattern(p.rank+1, n))
 			p.barrier()
 			p.requireCounts(map[string]int{"aclrtCreateStream": p.size}, func() {
 				for pe := range p.size {
-					require.NoError(p, s.queue.Put(pe, s.start+slot(p.rank), s.at(0), memory.Contiguous(8)))
+					require.NoError(p, s.queue.Put(pe, s.start+slot(p.rank), s.at(0), memory.Contiguous(n)))
 				}
 			})
 			require.NoError(p, s.queue.Drain([]int{p.next()}))
 			p.barrier()
-			want := make([]byte, 8*p.size)
-			copy(want[8*p.previous():], devicetest.Pattern(p.previous()+1, 8))
+			want := make([]byte, n*p.size)
+			copy(want[n*p.previous():], devicetest.Pattern(p.previous()+1, n))
 			require.Equal(p, want, p.load(s.at(slot(0)), uint64(len(want))), "only the drained peer's data has moved")
 			p.barrier()
 			require.NoError(p, s.queue.Drain(nil))
 			p.barrier()
 			for pe := range p.size {
-				require.Equal(p, devicetest.Pattern(pe+1, 8), p.load(s.at(slot(pe)), 8))
+				require.Equal(p, devicetest.Pattern(pe+1, n), p.load(s.at(slot(pe)), n))
 			}
 			p.requireCounts(map[string]int{"calls": 0}, func() { require.NoError(p, s.queue.Drain(nil)) })
 		})

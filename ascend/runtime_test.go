@@ -84,11 +84,11 @@ func TestDeviceFollowsTheLocalRank(t *testing.T) {
 	job{pes: 3, env: []string{"ASCEND_RT_VISIBLE_DEVICES=2,5"}}.run(t, func(p *pe) {
 		inventory, err := Survey(p.settings)
 		require.NoError(p, err)
-		assert.Equal(p, "1.17.0", inventory.Version)
+		assert.Equal(p, p.release, inventory.Release)
 		require.Len(p, inventory.Devices, 2)
 		p.withHeap(1, func(s *stack) {
 			index := p.rank % 2
-			assert.Equal(p, Device{Index: index, Physical: 2 + 3*index, SoC: "Ascend910B3", Memory: 64 << 30, Pod: Unknown}, s.Device())
+			assert.Equal(p, Device{Index: index, Physical: 2 + 3*index, SoC: "Ascend910B3", Memory: 64 << 30, Pod: Unknown, Release: p.release}, s.Device())
 			assert.Equal(p, inventory.Devices[index], s.Device())
 			address, err := s.SyncAddress()
 			assert.NoError(p, err)

@@ -20,20 +20,20 @@ func (p *pe) newQueues(s *stack, count int) (queues []device.Queue) {
 }
 
 func TestQueuesShareAFewStreams(t *testing.T) {
-	const count, streams = 300, 4
+	const count, streams, n = 300, 4, 64
 	job{pes: 2, env: []string{"SHMEM_DEVICE_STREAMS=2", frozen}}.run(t, func(p *pe) {
 		p.withHeap(1<<20, func(s *stack) {
-			queues, data, back := p.newQueues(s, count), devicetest.Pattern(p.rank, 8*count), make([]byte, 8*count)
-			mine := s.start + uint64(p.rank)*8*count
+			queues, data, back := p.newQueues(s, count), devicetest.Pattern(p.rank, n*count), make([]byte, n*count)
+			mine := s.start + uint64(p.rank)*n*count
 			p.requireCounts(map[string]int{"aclrtCreateStream": streams / 2, "aclrtMallocHost": streams, "aclrtSynchronizeStream": 0}, func() {
 				for i, queue := range queues {
-					require.NoError(p, queue.Put(p.next(), mine+uint64(8*i), memory.Pointer(data[8*i:]), memory.Contiguous(8)))
-					require.NoError(p, queue.Get(p.next(), mine+uint64(8*i), memory.Pointer(back[8*i:]), memory.Contiguous(8)))
+					require.NoError(p, queue.Put(p.next(), mine+uint64(n*i), memory.Pointer(data[n*i:]), memory.Contiguous(n)))
+					require.NoError(p, queue.Get(p.next(), mine+uint64(n*i), memory.Pointer(back[n*i:]), memory.Contiguous(n)))
 				}
 			})
 			for i, queue := range queues {
 				require.NoError(p, queue.Close())
-				require.Equal(p, data[8*i:][:8], back[8*i:][:8], "queue %d", i)
+				require.Equal(p, data[n*i:][:n], back[n*i:][:n], "queue %d", i)
 			}
 		})
 	})
@@ -44,7 +44,7 @@ func TestAFailureReachesEachQueueThatSharedTheStream(t *testing.T) {
 		p.withHeap(1<<20, func(s *stack) {
 			queues := p.newQueues(s, 5)
 			first, apart, second, later := queues[0], queues[1], queues[2], queues[4]
-			put := func(queue device.Queue) error { return queue.Put(0, s.start+8, s.at(0), memory.Contiguous(8)) }
+			put := func(queue device.Queue) error { return queue.Put(0, s.start+64, s.at(0), memory.Contiguous(8)) }
 			for _, queue := range []device.Queue{first, apart, second} {
 				require.NoError(p, put(queue))
 			}

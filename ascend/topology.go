@@ -1,6 +1,7 @@
 package ascend
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"unsafe"
@@ -25,6 +26,17 @@ type location struct {
 	// Visible holds the physical numbers of the process's devices by index, and Reachable those of them that its
 	// own device can access.
 	Visible, Reachable []int
+	// Unanswered is the first failure of a query that the runtime does not know, and without which peers may go unmapped.
+	Unanswered string
+}
+
+// tolerate returns the failure of a query, unless that is only unknown to the runtime.
+func (l *location) tolerate(err error) error {
+	if !absent(err) {
+		return err
+	}
+	l.Unanswered = cmp.Or(l.Unanswered, err.Error())
+	return nil
 }
 
 func (t topology) Locate() (location, error) {
@@ -41,7 +53,7 @@ func (t topology) Locate() (location, error) {
 	}
 	for index := range int(count) {
 		physical, err := physicalID(library, index)
-		if err != nil {
+		if err := here.tolerate(err); err != nil {
 			return here, err
 		}
 		here.Visible = append(here.Visible, physical)
@@ -50,14 +62,32 @@ func (t topology) Locate() (location, error) {
 		}
 		var accessible int32
 		err = library.DeviceCanAccessPeer.Call(uintptr(unsafe.Pointer(&accessible)), uintptr(own.Index), uintptr(index))
-		if err != nil && !absent(err) {
+		if err := here.tolerate(err); err != nil {
 			return here, err
 		}
 		if accessible != 0 {
 			here.Reachable = append(here.Reachable, physical)
 		}
 	}
+	if own.isA3() && (own.Server == Unknown || own.Pod == Unknown) { // outside a super pod, or for want of an answer
+		for _, which := range []uintptr{acl.AttributeServer, acl.AttributePod} {
+			_, err := attribute(library, own.Index, which)
+			if err := here.tolerate(err); err != nil {
+				return here, err
+			}
+		}
+	}
 	return here, nil
+}
+
+// warnOfUnanswered has PE 0 speak for the job, whose PEs tend to have one reason.
+func (t topology) warnOfUnanswered(job engine.Job[location]) {
+	pe := slices.IndexFunc(job.Locations, func(l location) bool { return l.Unanswered != "" })
+	if pe < 0 || job.Rank != 0 || len(job.Locations) == 1 || t.asked == "none" {
+		return
+	}
+	tell(t.driver.options.Warn, "the runtime does not say how the NPUs are connected, so PEs may not map each other's heaps, "+
+		"and their data then goes through the hosts: on PE %d: %s", pe, job.Locations[pe].Unanswered)
 }
 
 // How the devices of two PEs are connected.
@@ -74,7 +104,7 @@ const devicesPerMesh = 8
 func (topology) Interconnect(a, b location) engine.Interconnect {
 	x, y := a.Device, b.Device
 	switch {
-	case a.Boot != b.Boot || x.Server != y.Server:
+	case a.Boot != b.Boot || (x.Server != y.Server && x.Server != Unknown && y.Server != Unknown):
 		if x.isA3() && y.isA3() && x.Pod != Unknown && x.Pod == y.Pod {
 			return fabric
 		}
@@ -94,6 +124,7 @@ func (topology) Interconnect(a, b location) engine.Interconnect {
 }
 
 func (t topology) Sharings(job engine.Job[location]) []engine.Sharing {
+	t.warnOfUnanswered(job)
 	common := sharing{driver: t.driver, job: job}
 	private := []engine.Sharing{noSharing{ipcSharing{common}}}
 	ipc := []engine.Sharing{ipcSharing{common}}

@@ -38,6 +38,8 @@ type trial struct {
 
 const (
 	trialSize = 8 << 20
+	// wordPitch lets a stream of any release copy each of a trial's words.
+	wordPitch = 64
 	// raceTime is how long a trial looks for a fault that needs bad luck.
 	raceTime = 200 * time.Millisecond
 )
@@ -64,7 +66,7 @@ func (t *trial) prepare() (err error) {
 		}
 		callLater(&t.release, &t.acl.DestroyStream, t.streams[i])
 	}
-	return t.acl.Zero(t.own(0), 64)
+	return t.acl.Zero(t.own(0), 8*wordPitch)
 }
 
 func (t *trial) use(opener device.Opener) error {
@@ -82,7 +84,7 @@ func (t *trial) use(opener device.Opener) error {
 
 // word returns the address of one of the 8-byte words at the start of a PE's free part.
 func (t *trial) word(pe, index int) uintptr {
-	return t.heap.PeerBase(pe) + reservedSize + uintptr(8*index)
+	return t.heap.PeerBase(pe) + reservedSize + uintptr(wordPitch*index)
 }
 
 func (t *trial) own(index int) uintptr { return t.word(t.rank, index) }
@@ -135,11 +137,12 @@ func (t *trial) transfers() error {
 	for i := range sent {
 		sent[i] = byte(i % 251)
 	}
-	rows := memory.Shape{Rows: 100, RowBytes: 8, LocalPitch: 24, RemotePitch: 24}
+	rows := memory.Shape{Rows: 100, RowBytes: 8, LocalPitch: wordPitch, RemotePitch: wordPitch}
 	err := agree.Outcome(t.peers, cmp.Or(
 		t.queue.Put(t.other, reservedSize, memory.Pointer(sent), memory.Contiguous(n)),
 		t.queue.Put(t.other, reservedSize, memory.Pointer(sent), rows),
 		t.queue.Get(t.other, reservedSize, memory.Pointer(back), memory.Contiguous(n)),
+		t.queue.Get(t.other, reservedSize+1, memory.Pointer(back[1:]), rows),
 		t.queue.Drain(nil)))
 	if err = cmp.Or(err, t.acl.Copy(memory.Pointer(arrived), memory.At(t.own(0)), n)); err != nil {
 		return err
@@ -179,7 +182,7 @@ func (t *trial) reductions() error {
 	if !reducer.CanReduce(memory.Sum, memory.Int32) {
 		return fmt.Errorf("%w: the runtime has no aclrtReduceAsync, so the host does the arithmetic", ErrUntried)
 	}
-	err := cmp.Or(t.write(t.own(0), 21), reducer.Reduce(reservedSize+8, reservedSize, 8, []int{t.rank, t.rank}, memory.Sum, memory.Int32))
+	err := cmp.Or(t.write(t.own(0), 21), reducer.Reduce(reservedSize+wordPitch, reservedSize, 8, []int{t.rank, t.rank}, memory.Sum, memory.Int32))
 	return cmp.Or(err, t.expect(t.own(1), 42))
 }
 

@@ -47,7 +47,7 @@ func (s vmmSharing) Reserve(size uint64, release *engine.Cleanup) (uintptr, erro
 	if err := acl.Require(&s.driver.acl.MallocPhysical); err != nil {
 		return 0, err
 	}
-	return s.driver.reserve(engine.Range{Size: size}, release)
+	return s.driver.reserveHuge(engine.Range{Size: size}, release)
 }
 
 func (s vmmSharing) Allocate(at engine.Range, release *engine.Cleanup) (engine.Allocation, error) {
@@ -93,9 +93,18 @@ func (s vmmSharing) Import(pe int, handle []byte, at engine.Range, release *engi
 	return at.Address, s.driver.mapPhysical(at, physical, release)
 }
 
-// reserve takes a range of addresses, anywhere if its address is 0.
+// reserve takes a range of addresses for normal pages, anywhere if its address is 0.
 func (d *driver) reserve(want engine.Range, release *engine.Cleanup) (uintptr, error) {
-	address, err := d.acl.ReserveMemAddress.Create(uintptr(want.Size), 0, want.Address, 0)
+	return d.reserveWith(0, want, release)
+}
+
+// reserveHuge is reserve for huge pages, which heaps have.
+func (d *driver) reserveHuge(want engine.Range, release *engine.Cleanup) (uintptr, error) {
+	return d.reserveWith(d.device.Release.HugePageFlag(), want, release)
+}
+
+func (d *driver) reserveWith(flags uintptr, want engine.Range, release *engine.Cleanup) (uintptr, error) {
+	address, err := d.acl.ReserveMemAddress.Create(uintptr(want.Size), 0, want.Address, flags)
 	if err == nil {
 		callLater(release, &d.acl.ReleaseMemAddress, address)
 	}

@@ -24,10 +24,10 @@ func compile(t *testing.T, compiler string, arguments ...string) string {
 func TestEmulator(t *testing.T) {
 	sources, err := filepath.Glob("testdata/*.c")
 	require.NoError(t, err)
-	program := compile(t, "cc", sources...)
+	program := compile(t, "cc", append(sources, "-D_GNU_SOURCE", "-ldl")...)
 	run := func(t *testing.T, scenario string, env ...string) harness.Result {
 		folder := t.TempDir()
-		result := harness.Command{Args: []string{program, scenario}, Env: append(env, "TMPDIR="+folder), Dir: folder}.Run(t)
+		result := harness.Command{Args: []string{program, scenario}, Env: append([]string{"ACLEMU_RELEASE=9.1", "TMPDIR=" + folder}, env...), Dir: folder}.Run(t)
 		left, err := os.ReadDir(folder)
 		require.NoError(t, err)
 		assert.Empty(t, left)
@@ -38,6 +38,11 @@ func TestEmulator(t *testing.T) {
 	require.Greater(t, len(scenarios), 10)
 	for _, scenario := range scenarios {
 		t.Run(scenario, func(t *testing.T) {
+			if strings.HasPrefix(scenario, "release_") {
+				for _, release := range []string{"8.5", "9.0"} {
+					assert.Equal(t, harness.Result{Stdout: "passed\n"}, run(t, scenario, "ACLEMU_RELEASE="+release), release)
+				}
+			}
 			result := run(t, scenario)
 			if scenario == "cpu_access_faults" {
 				assert.Equal(t, 128+int(syscall.SIGSEGV), result.Status, "%s", result)
@@ -56,6 +61,7 @@ func TestEmulator(t *testing.T) {
 
 	for setting, message := range map[string]string{
 		"ACLEMU_DEVICES=17":                          "ACLEMU_DEVICES=17 is not a number from 0 to 16",
+		"ACLEMU_RELEASE=8.0":                         "ACLEMU_RELEASE=8.0 is none of 8.5, 9.0 and 9.1",
 		"ACLEMU_SEED=-1":                             "ACLEMU_SEED=-1 is not a number",
 		"ACLEMU_DELAY_US=1 0":                        "ACLEMU_DELAY_US=1 0 is not a number",
 		"ACLEMU_DELAY=1":                             "ACLEMU_DELAY is not a setting",
@@ -71,6 +77,21 @@ func TestEmulator(t *testing.T) {
 		result := run(t, "plain_memory", setting)
 		assert.Equal(t, 1, result.Status, setting)
 		assert.Regexp(t, "^NPU emulator: ", result.Stderr)
+		assert.Contains(t, result.Stderr, message)
+	}
+}
+
+func TestAProgramCannotCallWhatItsReleaseLacks(t *testing.T) {
+	source := filepath.Join(t.TempDir(), "source.c")
+	require.NoError(t, os.WriteFile(source, []byte(`#include <acl/acl.h>
+		#include <stdio.h>
+		int main(void) { int32_t id; return aclrtGetPhyDevIdByUserDevId(0, &id) && fputs(aclGetRecentErrMsg(), stderr) >= 0; }
+	`), 0o644))
+	for binding, message := range map[string]string{"lazy": "undefined symbol: aclrtGetPhyDevIdByUserDevId", "now": "CANN 9.0 has no aclrtGetPhyDevIdByUserDevId"} {
+		program := compile(t, "cc", "-Wl,-z,"+binding, source)
+		harness.Command{Args: []string{program}, Env: []string{"ACLEMU_RELEASE=9.1"}}.Run(t).RequireSuccess(t)
+		result := harness.Command{Args: []string{program}, Env: []string{"ACLEMU_RELEASE= 9.0\r"}}.Run(t)
+		assert.NotZero(t, result.Status)
 		assert.Contains(t, result.Stderr, message)
 	}
 }

@@ -41,7 +41,21 @@ func (k *kind) selection(pe *impl.PE, index int) (*impl.Selection, error) {
 		return nil, err
 	}
 	selection.Kind = k.name
+	if settings.Info && pe.Rank() == 0 {
+		selection.OpenHeap = namingItsSharing(selection.OpenHeap)
+	}
 	return selection, nil
+}
+
+// namingItsSharing prints what SHMEM_INFO cannot know at the start.
+func namingItsSharing(open device.Opener) device.Opener {
+	return func(peers device.Peers) (device.Heap, error) {
+		heap, err := open(peers)
+		if shared, ok := heap.(interface{ Sharing() string }); ok {
+			instance.Print("The device heap is shared by " + shared.Sharing())
+		}
+		return heap, err
+	}
 }
 
 func openGPU(settings config.Device, index int, warn func(string)) (*impl.Selection, error) {

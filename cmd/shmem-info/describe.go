@@ -67,7 +67,7 @@ func nameRuntime(inventory ascend.Inventory) string {
 	if inventory.Emulated {
 		kind = "EMULATOR of the Ascend runtime"
 	}
-	return fmt.Sprintf("%s: %s, ACL %s", kind, inventory.Library, cmp.Or(inventory.Version, "of unknown version"))
+	return fmt.Sprintf("%s: %s, CANN %v, ACL %s", kind, inventory.Library, inventory.Release, cmp.Or(inventory.Version, "of unknown version"))
 }
 
 func listGPUs(out io.Writer, inventory cuda.Inventory) {

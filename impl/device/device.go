@@ -73,8 +73,8 @@ type Heap interface {
 	Zero(offset, n uint64) error
 	NewQueue() (Queue, error)
 	// PutOnStream enqueues one copy of n bytes from a local buffer to a PE's part. It reports false, having done
-	// nothing, when a stream cannot do that alone: the PE is not mapped, or the buffer is host memory that would need
-	// staging. Use OnStream then.
+	// nothing, when a stream cannot do that alone: the PE is not mapped, the buffer is host memory that would need
+	// staging, or an address is not aligned as the driver needs. Use OnStream then.
 	PutOnStream(stream Stream, pe int, offset uint64, from unsafe.Pointer, n uint64) (bool, error)
 	// GetOnStream is PutOnStream in the other direction.
 	GetOnStream(stream Stream, pe int, offset uint64, into unsafe.Pointer, n uint64) (bool, error)
@@ -124,6 +124,12 @@ type Queue interface {
 	// Drain completes the earlier transfers with pes, or with anyone if pes is nil. It is cheap when there are none.
 	Drain(pes []int) error
 	Close() error
+}
+
+// AlignedQueue is a Queue that may not be able to write at every address of another PE.
+type AlignedQueue interface {
+	// PutAlignment is a power of two. Each row of a put to another PE must start at an offset that is a multiple of it.
+	PutAlignment() uint64
 }
 
 // Reducer is a Queue that can do some arithmetic in accelerator memory.

@@ -149,7 +149,7 @@ func (c *context) Put(pe int, to memory.Address, from unsafe.Pointer, shape memo
 	case target != nil:
 		return r.copyMapped(from, target, shape.RemotePitch, from, shape.LocalPitch, shape)
 	case r.deviceReaches(pe, to.Segment):
-		return c.onQueue(pe, to.Segment, completion, func(queue device.Queue) error { return queue.Put(pe, to.Offset, from, shape) })
+		return c.putOnDevice(pe, to, from, shape, completion)
 	case r.OnDevice(from):
 		return c.putStaged(pe, to, from, shape)
 	default:

@@ -123,6 +123,9 @@ func Environment(extra ...string) []string {
 			env = append(env, entry)
 		}
 	}
+	if release, set := os.LookupEnv("ACLEMU_RELEASE"); set { // so that a run of the tests can choose one
+		env = append(env, "ACLEMU_RELEASE="+release)
+	}
 	return append(append(env, "UCX_TLS=self,tcp", "UCX_NET_DEVICES=lo"), extra...)
 }
 

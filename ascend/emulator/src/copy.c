@@ -5,6 +5,7 @@
 
 #define MAX_WIDTH 5000000
 #define MAX_ROWS 5242880
+#define OLD_ALIGNMENT 64
 
 static void copy_bytes(unsigned char *to, const unsigned char *from, uint64_t n, bool flip) {
     if (!flip) memmove(to, from, n);
@@ -92,11 +93,21 @@ static aclError copy_now(struct task task, aclrtMemcpyKind declared, bool betwee
     return run_copy(&task);
 }
 
+/* The rule is on the page of aclrtMemcpyAsync, and no source checks it. A 2-D copy can become one such task a row. */
+static aclError check_alignment(const struct task *task) {
+    uint64_t bits = (uintptr_t)task->to | (uintptr_t)task->from | (task->rows > 1 ? task->to_pitch | task->from_pitch : 0);
+    REQUIRE(release() >= CANN_9_1 || bits % OLD_ALIGNMENT == 0, ACL_ERROR_RT_ADDR_UNALIGNED,
+            "CANN %s needs each row of an asynchronous copy aligned to %d bytes, unlike this one from %p to %p", release_name(),
+            OLD_ALIGNMENT, task->from, task->to);
+    return 0;
+}
+
 static aclError copy_on_stream(struct task task, aclrtMemcpyKind declared, aclrtStream stream) {
     aclrtMemcpyKind actual;
     bool pinned;
     TRY(check_copy(&task, declared, &actual, &pinned));
     REQUIRE(actual != ACL_MEMCPY_HOST_TO_HOST, UNSUPPORTED, "a stream does not copy from host to host");
+    TRY(check_alignment(&task));
     task.pinned = pinned;
     if (pinned) {
         TRY(submit(stream, task));
@@ -109,6 +120,11 @@ static aclError copy_on_stream(struct task task, aclrtMemcpyKind declared, aclrt
     return 0;
 }
 
+static aclError accept_nothing(void) {
+    REQUIRE(release() >= CANN_9_1, INVALID, "CANN %s refuses a size of 0", release_name());
+    return 0;
+}
+
 static aclError check_room(size_t room, size_t bytes) {
     REQUIRE(bytes <= room, INVALID, "%zu bytes do not fit in the target's %zu", bytes, room);
     return 0;
@@ -116,7 +132,7 @@ static aclError check_room(size_t room, size_t bytes) {
 
 aclError aclrtMemcpy(void *to, size_t room, const void *from, size_t bytes, aclrtMemcpyKind kind) {
     ENTER(0);
-    if (!bytes) return 0;
+    if (!bytes) return accept_nothing();
     TRY(check_room(room, bytes));
     REQUIRE(kind <= ACL_MEMCPY_INTER_DEVICE_TO_DEVICE, ACL_ERROR_INVALID_PARAM, "kind %d is unknown", kind);
     return copy_now((struct task){.to = to, .from = from, .bytes = bytes, .rows = 1}, ACL_MEMCPY_DEFAULT, false);
@@ -124,7 +140,7 @@ aclError aclrtMemcpy(void *to, size_t room, const void *from, size_t bytes, aclr
 
 aclError aclrtMemcpyAsync(void *to, size_t room, const void *from, size_t bytes, aclrtMemcpyKind kind, aclrtStream stream) {
     ENTER(0);
-    if (!bytes) return 0;
+    if (!bytes) return accept_nothing();
     TRY(check_room(room, bytes));
     return copy_on_stream((struct task){.call = __func__, .to = to, .from = from, .bytes = bytes, .rows = 1}, kind, stream);
 }
@@ -148,6 +164,13 @@ aclError aclrtMemcpy2dAsync(void *to, size_t to_pitch, const void *from, size_t 
     ENTER(0);
     struct task task = {.call = __func__, .to = to, .to_pitch = to_pitch, .from = from, .from_pitch = from_pitch, .bytes = width, .rows = rows};
     TRY(check_shape(&task));
+    if (release() == CANN_8_5) {
+        struct view target, source;
+        task.device = current_device();
+        TRY(look_at_both(&task, &target, &source));
+        REQUIRE(!target.on_device || !source.on_device, ACL_ERROR_INVALID_PARAM, "CANN 8.5 has no 2-D copy from device to device");
+        REQUIRE(stream, INVALID, "CANN 8.5 has no 2-D copy on the default stream");
+    }
     return copy_on_stream(task, kind, stream);
 }
 
@@ -168,6 +191,7 @@ static aclError run_fill(const struct task *task) {
 
 aclError aclrtMemset(void *to, size_t room, int32_t value, size_t bytes) {
     ENTER(0);
+    if (!bytes) return accept_nothing();
     TRY(check_room(room, bytes));
     return run_fill(&(struct task){.device = current_device(), .to = to, .value = value, .bytes = bytes});
 }

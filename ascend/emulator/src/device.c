@@ -109,6 +109,20 @@ aclError aclrtGetUserDevIdByPhyDevId(int32_t physical, int32_t *index) {
     return 0;
 }
 
+/* There are no containers here, so a device's logical number is its physical one. */
+aclError aclrtGetLogicDevIdByUserDevId(int32_t index, int32_t *logical) {
+    ENTER(QUERY);
+    REQUIRE_POINTER(logical);
+    return physical_device(index, logical);
+}
+
+/* As in every release, this takes the number that aclrtSetDevice takes, and not a logical one. */
+aclError aclrtGetPhyDevIdByLogicDevId(int32_t index, int32_t *physical) {
+    ENTER(QUERY);
+    REQUIRE_POINTER(physical);
+    return physical_device(index, physical);
+}
+
 aclError aclrtDeviceGetBareTgid(int32_t *pid) {
     ENTER(QUERY);
     REQUIRE_POINTER(pid);

@@ -5,12 +5,14 @@ struct physical {
     struct object object;
     struct backing *backing;
     struct share share; /* has a record once exported or imported */
+    bool huge_hbm;      /* known only to its owner */
 };
 
 struct reservation {
     struct object object;
     uintptr_t address;
     uint64_t size;
+    bool for_huge_pages;
     int mappings;
     int device; /* these two describe the mappings */
     bool imported;
@@ -72,7 +74,9 @@ aclError aclrtMallocPhysical(aclrtDrvMemHandle *handle, size_t bytes, const aclr
     TRY(check_size(bytes));
     struct backing *backing;
     TRY(new_backing(bytes, device, properties->location.type, &backing));
-    *handle = new_physical(backing)->object.handle;
+    struct physical *physical = new_physical(backing);
+    physical->huge_hbm = properties->memAttr == ACL_HBM_MEM_HUGE;
+    *handle = physical->object.handle;
     return 0;
 }
 
@@ -95,12 +99,14 @@ aclError aclrtReserveMemAddress(void **pointer, size_t bytes, size_t alignment, 
     if (wanted) {
         REQUIRE(soc() != ASCEND_950, UNSUPPORTED, "%s does not let a program choose the address", settings.soc);
         REQUIRE(address >= WINDOW_START && address < WINDOW_END && bytes <= WINDOW_END - address, INVALID, "%p is outside 16 to 24 TiB", wanted);
+        REQUIRE(release() > CANN_8_5 || address % GIB == 0, INVALID, "CANN 8.5 needs %p aligned to 1 GiB", wanted);
         REQUIRE(address % (bytes < GIB ? HUGE_PAGE : GIB) == 0, ACL_ERROR_RT_ADDR_UNALIGNED, "%p is not aligned", wanted);
         TRY(assume(FIXED_ADDRESS, "an address of the program's choice"));
     }
     TRY(reserve_addresses(address, bytes, &address));
     struct reservation *reservation = new_object(RESERVATION, sizeof *reservation);
     reservation->address = address, reservation->size = bytes;
+    reservation->for_huge_pages = flags;
     *pointer = (void *)address;
     return 0;
 }
@@ -128,6 +134,8 @@ aclError aclrtMapMem(void *pointer, size_t bytes, size_t offset, aclrtDrvMemHand
     REQUIRE(!find_region(address, bytes), INVALID, "%p is mapped already", pointer);
     REQUIRE(!reservation->mappings || (reservation->device == backing->device && reservation->imported == backing->imported), INVALID,
             "one reservation may not mix the memory of two devices, or own and imported memory");
+    REQUIRE(release() > CANN_8_5 || !physical->huge_hbm || reservation->for_huge_pages, INVALID,
+            "CANN 8.5 maps huge pages only at addresses that were reserved with flags 1");
     reservation->mappings++;
     reservation->device = backing->device, reservation->imported = backing->imported;
     struct region *region = new_region(address, bytes, MAPPED, backing);

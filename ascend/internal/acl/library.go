@@ -29,7 +29,7 @@ type Required struct {
 	GetCurrentContext, SetCurrentContext                               Function
 	DeviceCanAccessPeer, DeviceEnablePeerAccess                        Function
 	Malloc, Free, MallocHost, FreeHost, PointerGetAttributes           Function
-	Memcpy, MemcpyAsync, Memcpy2dAsync, Memset                         Function
+	Memcpy, MemcpyAsync, Memcpy2d, Memcpy2dAsync, Memset               Function
 	CreateStream, DestroyStream, SynchronizeStream                     Function
 	CreateEventExWithFlag, DestroyEvent, RecordEvent, SynchronizeEvent Function
 	QueryEventStatus                                                   Function
@@ -45,7 +45,8 @@ type Optional struct {
 	CaptureThreadExchangeMode Function `symbol:"aclmdlRICaptureThreadExchangeMode"`
 	DestroyRegisterCallback   Function `symbol:"aclmdlRIDestroyRegisterCallback"`
 
-	GetVersion, GetDeviceInfo, GetPhyDevIdByUserDevId, DeviceGetBareTgid, GetHardwareSyncAddr  Function
+	GetVersion, GetDeviceInfo, DeviceGetBareTgid, GetHardwareSyncAddr                          Function
+	GetPhyDevIdByUserDevId, GetPhyDevIdByLogicDevId                                            Function
 	MallocPhysical, FreePhysical, ReserveMemAddress, ReleaseMemAddress                         Function
 	MapMem, UnmapMem, MemSetAccess                                                             Function
 	MemExportToShareableHandleV2, MemSetPidToShareableHandleV2, MemImportFromShareableHandleV2 Function

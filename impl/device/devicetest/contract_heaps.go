@@ -147,10 +147,21 @@ func failedOpening(f *fixture) {
 		return err
 	}
 	for _, call := range sharingCalls {
+		for _, reason := range []error{device.ErrOutOfMemory, errors.New("driver error")} {
+			f.failOn(1, failFrom(call.name, call.nth, reason))
+			heap, err := f.tryOpen(engine.HeapOptions{Size: unit}) // by the next way of sharing
+			f.must(err)
+			f.must(heap.Close())
+			require.Equal(f, live, f.live(), "objects of the driver after %v in %s", reason, call.name)
+		}
+	}
+	f.noFallback = true
+	for _, call := range sharingCalls {
 		f.failOn(1, failFrom(call.name, call.nth, device.ErrOutOfMemory))
 		requireFailure(open(engine.HeapOptions{Size: unit}), device.ErrOutOfMemory)
 	}
 	f.fault = nil
+	f.noFallback = false
 	requireFailure(open(engine.HeapOptions{Size: 2 * unit}), device.ErrInvalid)
 	requireFailure(open(engine.HeapOptions{Size: unit, GrowTo: capacity}), device.ErrInvalid)
 	failToPublish := func(*engine.Heap, *engine.Cleanup) error { return device.ErrNoDevice }

@@ -48,7 +48,7 @@ func (f *fixture) enqueued(done bool, err error) bool {
 }
 
 func copiesOnStream(f *fixture) {
-	const n = 64
+	const n = 128
 	offset := f.openWithBoundaries(1)[0] - n/2
 	stream := f.newStream(&f.release)
 	source := f.onDevice(n)
@@ -58,6 +58,7 @@ func copiesOnStream(f *fixture) {
 	assert.True(f, f.enqueued(f.heap.GetOnStream(stream, f.next(), offset, back, n)))
 	assert.True(f, f.enqueued(f.heap.PutOnStream(stream, f.next(), offset, nil, 0)))
 	assert.False(f, f.enqueued(f.heap.PutOnStream(stream, f.next(), offset, f.pageable(n), n)), "pageable memory would block")
+	assert.Equal(f, f.alignment == 1, f.enqueued(f.heap.GetOnStream(stream, f.next(), offset+1, unsafe.Add(back, 1), 1)), "an odd address")
 	assert.False(f, f.enqueued(f.heap.PutOnStream(stream, f.size, offset, source, n)), "no such PE is mapped")
 	f.synchronise(stream)
 	f.barrier()
@@ -116,11 +117,11 @@ func workInStreamOrder(f *fixture) {
 				ran++
 			}))
 		}
-		require.True(f, f.enqueued(f.heap.PutOnStream(0, 0, uint64(round), counter, 1)))
+		require.True(f, f.enqueued(f.heap.PutOnStream(0, 0, uint64(round)*f.alignment, counter, 1)))
 	}
 	f.synchronise(0)
-	for round, value := range f.load(f.at(0), rounds) {
-		assert.Equal(f, byte(round+perRound), value)
+	for round := range uint64(rounds) {
+		assert.Equal(f, []byte{byte(round + perRound)}, f.load(f.at(round*f.alignment), 1))
 	}
 	f.must(f.release.Run()) // the race detector cannot see that a real stream has waited for the work
 	assert.Equal(f, rounds*perRound, ran)
@@ -134,7 +135,8 @@ func workHoldsOnlyItsStream(f *fixture) {
 	waker := f.newStream(&f.release)
 	source := f.onDevice(1)
 	f.store(source, []byte{1})
-	f.must(f.heap.Zero(0, 2))
+	f.must(f.heap.Zero(0, 2*f.alignment))
+	flags := func() []byte { return append(f.load(f.at(0), 1), f.load(f.at(f.alignment), 1)...) }
 	waiting, woken := make(chan struct{}), make(chan struct{})
 	f.must(f.heap.OnStream(waiter, func(context.Context) {
 		close(waiting)
@@ -142,12 +144,12 @@ func workHoldsOnlyItsStream(f *fixture) {
 	}))
 	require.True(f, f.enqueued(f.heap.PutOnStream(waiter, 0, 0, source, 1)))
 	<-waiting
-	require.True(f, f.enqueued(f.heap.PutOnStream(waker, 0, 1, source, 1)))
+	require.True(f, f.enqueued(f.heap.PutOnStream(waker, 0, f.alignment, source, 1)))
 	f.synchronise(waker)
-	assert.Equal(f, []byte{0, 1}, f.load(f.at(0), 2))
+	assert.Equal(f, []byte{0, 1}, flags())
 	f.must(f.heap.OnStream(waker, func(context.Context) { close(woken) }))
 	f.synchronise(waiter)
-	assert.Equal(f, []byte{1, 1}, f.load(f.at(0), 2))
+	assert.Equal(f, []byte{1, 1}, flags())
 }
 
 // workOnManyStreams uses more streams, two at a time, than the engine has semaphores.

@@ -61,12 +61,24 @@ func (f *fixture) compareWithModel(locals []unsafe.Pointer, offset uint64) {
 			f.must(f.queue.Drain(nil))
 		}
 		for range 10 {
+			isPut := random.IntN(2) == 0
+			aligned := random.IntN(2) == 0 || (isPut && target != f.rank)
 			shape := randomShape(random)
+			if aligned {
+				shape.RemotePitch = memory.AlignUp(shape.RemotePitch, f.alignment)
+				shape.Rows = min(shape.Rows, area/shape.RemotePitch)
+			}
 			slack := area - shape.Rows*max(shape.LocalPitch, shape.RemotePitch)
 			here := random.Uint64N(slack + 1)
 			there := random.Uint64N(slack + 1)
-			remote := memory.Pointer(remoteModel[there:])
+			if aligned {
+				there = f.alignDown(there)
+			}
 			if random.IntN(2) == 0 {
+				here = f.alignDown(here)
+			}
+			remote := memory.Pointer(remoteModel[there:])
+			if isPut {
 				f.must(f.queue.Put(target, offset+there, unsafe.Add(local, here), shape))
 				memory.CopyRows(remote, shape.RemotePitch, memory.Pointer(localModel[here:]), shape.LocalPitch, shape.Rows, shape.RowBytes)
 			} else {
@@ -147,7 +159,7 @@ func threads(f *fixture) {
 	}
 }
 
-const roundTripSize = 5000
+const roundTripSize = 79 * 64 // aligned for any driver
 
 // assertRoundTrip may be called from any goroutine.
 func (f *fixture) assertRoundTrip(queue device.Queue, offset uint64, seed int) {

@@ -30,22 +30,30 @@ func failFrom(name string, nth int, err error) fault {
 
 type faultyTopology[Location any] struct {
 	engine.Topology[Location]
-	fault *fault
-	best  *engine.Sharing // receives it
+	fault      *fault
+	best       *engine.Sharing // receives it
+	noFallback bool
 }
 
 // Sharings offers the best way twice, so that there is one to fall back on.
 func (t faultyTopology[Location]) Sharings(job engine.Job[Location]) []engine.Sharing {
 	best := t.Topology.Sharings(job)[0]
 	*t.best = best
-	faulty := faultySharing{best, t.fault}
-	if adopting, ok := best.(engine.AdoptingSharing); ok {
-		return []engine.Sharing{faultyAdoptingSharing{faultyVirtualSharing{faulty, adopting}, adopting}, best}
+	if t.noFallback {
+		return []engine.Sharing{withFault(best, t.fault)}
 	}
-	if virtual, ok := best.(engine.VirtualSharing); ok {
-		return []engine.Sharing{faultyVirtualSharing{faulty, virtual}, best}
+	return []engine.Sharing{withFault(best, t.fault), best}
+}
+
+func withFault(sharing engine.Sharing, fault *fault) engine.Sharing {
+	faulty := faultySharing{sharing, fault}
+	if adopting, ok := sharing.(engine.AdoptingSharing); ok {
+		return faultyAdoptingSharing{faultyVirtualSharing{faulty, adopting}, adopting}
 	}
-	return []engine.Sharing{faulty, best}
+	if virtual, ok := sharing.(engine.VirtualSharing); ok {
+		return faultyVirtualSharing{faulty, virtual}
+	}
+	return faulty
 }
 
 type faultySharing struct {

@@ -27,10 +27,12 @@ type fixture struct {
 	peers        device.Peers
 	rank, size   int
 	driver       engine.Driver
+	alignment    uint64 // of the driver's asynchronous copies
 	live         func() int
 	engine       *engine.Engine
 	tryOpen      func(engine.HeapOptions) (*engine.Heap, error)
 	fault        fault
+	noFallback   bool           // the faulty way of sharing is the only one
 	sharing      engine.Sharing // the best, once a heap has been opened
 	release      engine.Cleanup // run after a test that has got to its end
 	streamsReady bool           // the engine has made all its streams and buffers
@@ -44,6 +46,10 @@ func newFixture[Location any](t *testing.T, pe PE[Location]) *fixture {
 	settings.DeviceChunk = 4 << 10 // so that little data takes many chunks
 	settings.DeviceStreams = 2     // so that peers share them
 	f := &fixture{T: t, peers: pe.Peers, rank: pe.Peers.Rank(), size: pe.Peers.Size(), driver: pe.Driver, live: pe.Live}
+	f.alignment = 1
+	if copier, ok := pe.Driver.(engine.AlignedCopier); ok {
+		f.alignment = copier.CopyAlignment()
+	}
 	f.engine = engine.New(pe.Driver, engine.Options{Settings: settings, Fail: func(err error) { t.Error(err) }})
 	f.release.Add(f.engine.Close)
 	if pe.QueueStreams != 0 {
@@ -51,13 +57,15 @@ func newFixture[Location any](t *testing.T, pe PE[Location]) *fixture {
 		f.streamsReady = true
 	}
 	f.tryOpen = func(options engine.HeapOptions) (*engine.Heap, error) {
-		return engine.OpenHeap(f.engine, pe.Peers, faultyTopology[Location]{pe.Topology, &f.fault, &f.sharing}, options)
+		return engine.OpenHeap(f.engine, pe.Peers, faultyTopology[Location]{pe.Topology, &f.fault, &f.sharing, f.noFallback}, options)
 	}
 	return f
 }
 
 func (f *fixture) next() int     { return (f.rank + 1) % f.size }
 func (f *fixture) previous() int { return (f.rank + f.size - 1) % f.size }
+
+func (f *fixture) alignDown(offset uint64) uint64 { return offset - offset%f.alignment }
 
 func (f *fixture) must(err error) {
 	f.Helper()
@@ -151,10 +159,11 @@ func (f *fixture) requireSame(want, got []byte, context ...any) {
 	require.True(f, bytes.Equal(want, got), "the bytes differ %v", context)
 }
 
-// ring checks that each PE can put to the next at an offset, and get back from it.
+// ring checks that each PE can put to the next at an offset, or the aligned one before it, and get back from it.
 func (f *fixture) ring(offset uint64, seed int) {
 	f.Helper()
 	const n = 1000
+	offset = f.alignDown(offset)
 	back := make([]byte, n)
 	f.must(f.queue.Put(f.next(), offset, memory.Pointer(Pattern(seed+f.rank, n)), memory.Contiguous(n)))
 	f.must(f.queue.Get(f.next(), offset, memory.Pointer(back), memory.Contiguous(n)))

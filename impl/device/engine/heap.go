@@ -126,6 +126,7 @@ func (h *Heap) copyOnOwnStream(to unsafe.Pointer, toPitch uint64, from unsafe.Po
 		target := h.localBuffer(to, toPitch)
 		source := h.localBuffer(from, fromPitch)
 		t := transfer{direction: put, local: source, remote: target, rows: rows, rowBytes: rowBytes, hostReaches: true}
+		t.alignment = h.engine.copyAlignment()
 		if target.Kind == Pageable { // only a transfer's local end can be staged
 			t.direction = get
 			t.local, t.remote = target, source

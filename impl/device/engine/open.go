@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 
 	"goshmem/impl/agree"
 	"goshmem/impl/device"
@@ -48,7 +49,7 @@ func OpenHeap[Location any](e *Engine, peers device.Peers, topology Topology[Loc
 	if job.InUse, err = interconnectsInUse(peers, job.Interconnects); err != nil {
 		return nil, err
 	}
-	return e.openFirstSupported(peers, topology.Sharings(job), job.Interconnects, options)
+	return e.openFirstThatWorks(peers, topology.Sharings(job), job.Interconnects, options)
 }
 
 // exchangeLocations also makes sure that all PEs ask for the same heap.
@@ -99,22 +100,23 @@ func interconnectsInUse(peers device.Peers, fromHere []Interconnect) (Interconne
 	return inUse, err
 }
 
-func (e *Engine) openFirstSupported(peers device.Peers, sharings []Sharing, interconnects []Interconnect, options HeapOptions) (*Heap, error) {
-	var refusal error
+// openFirstThatWorks goes on even after a lack of memory, since the ways draw on different pools. If all fail, it returns
+// the failure of the last, which asks least of the driver.
+func (e *Engine) openFirstThatWorks(peers device.Peers, sharings []Sharing, interconnects []Interconnect, options HeapOptions) (*Heap, error) {
+	var err error
+	var failures []string
 	for _, sharing := range sharings {
 		heap := newHeap(e, peers, sharing, interconnects)
-		err := heap.open(options)
-		if errors.Is(err, device.ErrNotSupported) {
-			refusal = err
-			continue
+		if err = heap.open(options); err == nil {
+			if failures != nil && peers.Rank() == 0 && e.options.Warn != nil {
+				e.options.Warn(fmt.Sprintf("device heaps use SHMEM_DEVICE_SHARING=%s, because %s", sharing, strings.Join(failures, "; and ")))
+			}
+			return heap, nil
 		}
-		if err != nil {
-			return nil, err
+		if _, agreed := errors.AsType[*agree.Failure](err); !agreed { // the PEs have lost each other
+			break
 		}
-		if refusal != nil && peers.Rank() == 0 && e.options.Warn != nil {
-			e.options.Warn(fmt.Sprintf("device heaps use SHMEM_DEVICE_SHARING=%s, because %v", sharing, refusal))
-		}
-		return heap, nil
+		failures = append(failures, fmt.Sprintf("%v (with %s)", err, sharing))
 	}
-	return nil, refusal
+	return nil, err
 }

@@ -60,6 +60,11 @@ func (q *queue) submit(direction direction, pe int, offset uint64, local unsafe.
 	if shape.Adjacent() {
 		shape = memory.Contiguous(shape.Bytes())
 	}
+	if direction == put {
+		if err := q.checkPutAlignment(pe, remote, shape); err != nil {
+			return err
+		}
+	}
 	stream := q.streamOf(pe)
 	stream.mutex.Lock()
 	defer stream.mutex.Unlock()

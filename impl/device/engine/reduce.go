@@ -40,29 +40,43 @@ func (q *queue) Reduce(to, from, n uint64, pes []int, op memory.Reduction, eleme
 	}
 	return h.engine.withCopyStream(func(s *copyStream) error {
 		err := s.allocateStaging()
-		for offset := uint64(0); offset < n && err == nil; offset += s.chunk {
-			err = r.enqueueChunk(s, offset, min(s.chunk, n-offset))
+		for offset := uint64(0); offset < n && err == nil; {
+			skew := (from + offset) % h.engine.copyAlignment()
+			size := min(s.chunk-skew, n-offset)
+			err = r.enqueueChunk(s, offset, size, skew)
+			offset += size
 		}
 		return err
 	})
 }
 
-// enqueueChunk brings each operand to this device first, since a driver need only reduce local buffers.
-func (r *reduction) enqueueChunk(s *copyStream, offset, n uint64) error {
-	total := s.staging.halves[0].slot(0, 0).bounce
-	next := s.staging.halves[1].slot(0, 0).bounce
-	move := func(to, from Buffer) error { return s.copy(Copy{To: to, From: from, Rows: 1, RowBytes: n}) }
+// enqueueChunk brings each operand to this device first, since a driver need only reduce local buffers. The operands
+// start skew bytes past an address that a stream can copy from.
+func (r *reduction) enqueueChunk(s *copyStream, offset, n, skew uint64) error {
+	alignment := s.engine.copyAlignment()
+	total := s.staging.halves[0].slot(skew, 0).bounce
+	next := s.staging.halves[1].slot(skew, 0).bounce
+	fetch := func(to, operand Buffer) error {
+		return s.copy(Copy{To: to.alignDown(alignment), From: operand.At(0, offset).alignDown(alignment), Rows: 1, RowBytes: skew + n})
+	}
 	step := Reduction{Accumulator: uintptr(total.Start), Operand: uintptr(next.Start), Bytes: n, Op: r.op, Element: r.element}
-	if err := move(total, r.operands[0].At(0, offset)); err != nil {
+	if err := fetch(total, r.operands[0]); err != nil {
 		return err
 	}
 	for _, operand := range r.operands[1:] {
-		if err := move(next, operand.At(0, offset)); err != nil {
+		if err := fetch(next, operand); err != nil {
 			return err
 		}
 		if err := r.reducer.ReduceAsync(s.stream, step); err != nil {
 			return err
 		}
 	}
-	return move(r.result.At(0, offset), total)
+	result := r.result.At(0, offset)
+	if skew == 0 && result.isAligned(1, alignment) {
+		return s.copy(Copy{To: result, From: total, Rows: 1, RowBytes: n})
+	}
+	if err := s.settle(); err != nil {
+		return err
+	}
+	return s.engine.copyNow(result.Start, total.Start, n)
 }

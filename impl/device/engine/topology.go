@@ -28,7 +28,7 @@ type Topology[Location any] interface {
 	// Interconnect must not depend on the order of its arguments.
 	Interconnect(a, b Location) Interconnect
 	// Sharings lists what to try, best first. It gives the same list, of at least one, on all PEs. When one fails on
-	// any PE with device.ErrNotSupported, all try the next.
+	// any PE, for any reason, all try the next.
 	Sharings(Job[Location]) []Sharing
 }
 

@@ -18,7 +18,8 @@ type transfer struct {
 	direction      direction
 	local, remote  Buffer
 	rows, rowBytes uint64
-	hostReaches    bool // the driver copies between host memory and the remote end's device
+	hostReaches    bool   // the driver copies between host memory and the remote end's device
+	alignment      uint64 // of the addresses that a stream copies between
 }
 
 // newTransfer asks the driver about the local buffer, so the caller provides the context.
@@ -31,6 +32,7 @@ func (h *Heap) newTransfer(direction direction, pe int, local unsafe.Pointer, re
 		rows:        shape.Rows,
 		rowBytes:    shape.RowBytes,
 		hostReaches: pe == h.rank || h.engine.hostReachesPeers,
+		alignment:   h.engine.copyAlignment(),
 	}
 }
 
@@ -54,7 +56,9 @@ func (t transfer) needsBounce() bool {
 }
 
 // isDirect reports whether a stream can make the transfer with no buffer in between.
-func (t transfer) isDirect() bool { return t.local.Kind != Pageable && !t.needsBounce() }
+func (t transfer) isDirect() bool {
+	return t.local.Kind != Pageable && !t.needsBounce() && t.isAligned()
+}
 
 // split calls move for each piece that fits in limit bytes when its rows lie pitch apart.
 func (t transfer) split(pitch, limit uint64, move func(transfer) error) error {
@@ -81,13 +85,15 @@ const densePitch = 1024
 
 // enqueue puts a transfer on the stream, in chunks if it needs staging.
 func (s *copyStream) enqueue(t transfer) error {
-	if s.engine.avoidsKernels() && t.local.Kind == DeviceMemory && t.remote.Kind == DeviceMemory && t.hostReaches {
-		return t.split(t.rowBytes, s.chunk, s.copyThroughHost)
-	}
-	if t.isDirect() {
+	throughHost := s.engine.avoidsKernels() && t.local.Kind == DeviceMemory && t.remote.Kind == DeviceMemory && t.hostReaches
+	switch {
+	case t.isDirect() && !throughHost:
 		return s.copy(t.asCopy())
-	}
-	if t.direction == put {
+	case !t.stagesAligned():
+		return s.enqueueUnaligned(t)
+	case throughHost:
+		return t.split(t.rowBytes, s.chunk, s.copyThroughHost)
+	case t.direction == put:
 		return t.split(t.rowBytes, s.chunk, s.putChunk)
 	}
 	pitch := t.rowBytes

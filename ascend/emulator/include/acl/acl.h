@@ -71,8 +71,10 @@ const char *aclrtGetSocName(void);
 aclError aclrtGetRunMode(aclrtRunMode *mode);
 aclError aclrtGetDeviceCount(uint32_t *count);
 aclError aclrtGetDeviceInfo(uint32_t device, aclrtDevAttr attribute, int64_t *value);
-aclError aclrtGetPhyDevIdByUserDevId(int32_t device, int32_t *physical);
-aclError aclrtGetUserDevIdByPhyDevId(int32_t physical, int32_t *device);
+aclError aclrtGetLogicDevIdByUserDevId(int32_t device, int32_t *logical);
+aclError aclrtGetPhyDevIdByLogicDevId(int32_t device, int32_t *physical);
+aclError aclrtGetPhyDevIdByUserDevId(int32_t device, int32_t *physical); /* since CANN 9.1 */
+aclError aclrtGetUserDevIdByPhyDevId(int32_t physical, int32_t *device); /* since CANN 9.1 */
 aclError aclrtDeviceGetBareTgid(int32_t *pid);
 aclError aclrtGetHardwareSyncAddr(void **address);
 aclError aclrtDeviceCanAccessPeer(int32_t *accessible, int32_t device, int32_t peer);
