@@ -2,13 +2,10 @@ package ascend
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 
 	"goshmem/ascend/internal/acl"
-	"goshmem/impl/agree"
 	"goshmem/impl/device"
 	"goshmem/impl/device/engine"
 	"goshmem/impl/memory"
@@ -34,7 +31,7 @@ type InstanceOptions struct {
 	ID uint64
 	// Size is how many bytes each PE can allocate, at least. The library's own area comes on top.
 	Size uint64
-	// Engines must hold MTE or RoCE. Without MTE no peer is mapped, so all data takes the network.
+	// Engines must hold MTE or RoCE. Without MTE no peer is mapped, so all data takes the network, and kernels reach none.
 	Engines Engine
 	// GrowTo, unless 0, asks for heaps that start empty and can grow to that many bytes. They have Size where the
 	// virtual memory calls cannot be used. CANN's interface leaves it 0, because its programs make their own runtime
@@ -113,16 +110,41 @@ func (in *Instance) open(peers device.Peers, side side) (device.Heap, error) {
 		})
 		return in.state.add(newHeapView(heap, peers, side), release)
 	}
-	heap, err := engine.OpenHeap(r.engine, peers, topology{driver: r.driver, side: side, asked: r.settings.DeviceSharing}, options)
+	survey := &instanceTopology{topology: topology{driver: r.driver, side: side, asked: r.settings.DeviceSharing}}
+	if side == hostSide {
+		survey.placement = in.state.hostPlacement()
+	}
+	heap, err := engine.OpenHeap(r.engine, peers, survey, options)
 	if err != nil {
 		return nil, err
 	}
 	if side == deviceSide {
-		if err := in.explainUnpublished(peers); err != nil {
-			return nil, cmp.Or(err, heap.Close())
-		}
+		err = cmp.Or(in.explainUnpublished(peers), in.explainUnmapped(peers, heap, survey.job))
+	} else {
+		err = in.explainMisplaced(peers, heap, survey.placement)
+	}
+	if err != nil {
+		return nil, cmp.Or(err, heap.Close())
 	}
 	return heap, nil
+}
+
+// instanceTopology keeps what the PEs have found out about each other, and places a host heap for kernels.
+type instanceTopology struct {
+	topology
+	placement *placement // nil leaves the addresses to the runtime
+	job       engine.Job[location]
+}
+
+func (t *instanceTopology) Sharings(job engine.Job[location]) []engine.Sharing {
+	t.job = job
+	sharings := t.topology.Sharings(job)
+	for i, sharing := range sharings {
+		if virtual, ok := sharing.(engine.VirtualSharing); ok && t.placement != nil && !job.Grows {
+			sharings[i] = placedSharing{Sharing: virtual, reserve: virtual.Reserve, placement: t.placement}
+		}
+	}
+	return sharings
 }
 
 func (in *Instance) checkCanOpen(peers device.Peers, side side) error {
@@ -152,21 +174,4 @@ func (in *Instance) heapOptions(side side) engine.HeapOptions {
 		options.Reserved = reservedSize
 	}
 	return options
-}
-
-// explainUnpublished has the first PE whose kernels cannot find the heap say why. The PEs tend to have one reason.
-func (in *Instance) explainUnpublished(peers device.Peers) error {
-	reason := in.state.whyUnpublished()
-	unpublished, err := agree.Values(peers, reason != nil, nil)
-	if err != nil || slices.Index(unpublished, true) != peers.Rank() {
-		return err
-	}
-	d := in.runtime.driver
-	listener := d.options.Warn
-	// The emulator refuses, in every run, an address that hardware may well grant, and it runs no kernels.
-	if d.acl.Emulated() && !d.device.is950() && errors.Is(reason, device.ErrNotSupported) {
-		listener = d.options.Note
-	}
-	tell(listener, "kernels cannot use the heaps, though host calls can: the state at %#x is not published: %v", pageAddress, reason)
-	return nil
 }

@@ -2,6 +2,7 @@ package ascend
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -24,6 +25,7 @@ func TestTopologyDecidesWhoIsMapped(t *testing.T) {
 		sharing string
 		groups  string // PEs with the same letter map each other
 		warning string
+		cause   string // of the warning that kernels cannot reach every PE
 		refused int
 	}{
 		"one server":     {sharing: "vmm", groups: "aaa"},
@@ -32,12 +34,16 @@ func TestTopologyDecidesWhoIsMapped(t *testing.T) {
 		"hidden devices that IPC cannot reach": {
 			job:     job{envOf: hidden},
 			sharing: "none", groups: "abc", warning: "SHMEM_DEVICE_SHARING=none, because on PE 0: mapping the heap of PE 1", refused: 1,
+			cause: "PE 0 has not mapped PEs 1-2, because the processes cannot see each other's devices",
 		},
 		"two meshes": {
 			job:     job{env: []string{"ACLEMU_DEVICES=16", "ASCEND_RT_VISIBLE_DEVICES=6,7,8"}},
-			sharing: "vmm", groups: "aab",
+			sharing: "vmm", groups: "aab", cause: "PE 0 has not mapped PE 2, because the devices have no direct link",
 		},
-		"two servers": {job: job{envOf: perRank("ACLEMU_SERVER", "0", "1", "1")}, sharing: "vmm", groups: "abb"},
+		"two servers": {
+			job:     job{envOf: perRank("ACLEMU_SERVER", "0", "1", "1")},
+			sharing: "vmm", groups: "abb", cause: "PE 0 has not mapped PEs 1-2, because only the servers of one A3 super pod",
+		},
 		"super pod": {
 			job:     job{env: []string{a3}, envOf: perRank("ACLEMU_SERVER", "0", "1", "1")},
 			sharing: "vmm with fabric handles", groups: "aaa",
@@ -46,7 +52,7 @@ func TestTopologyDecidesWhoIsMapped(t *testing.T) {
 			job: job{env: []string{a3}, envOf: func(rank int) []string {
 				return []string{fmt.Sprint("ACLEMU_SERVER=", rank/2), fmt.Sprint("ACLEMU_POD=", rank/2)}
 			}},
-			sharing: "vmm", groups: "aab",
+			sharing: "vmm", groups: "aab", cause: "PE 2, because only the servers of one A3 super pod",
 		},
 		"one PE without VMM": {
 			job:     job{envOf: perRank("ACLEMU_FAIL", "", "aclrtMemImportFromShareableHandleV2=207000", "")},
@@ -54,12 +60,12 @@ func TestTopologyDecidesWhoIsMapped(t *testing.T) {
 		},
 		"neither VMM nor IPC": {
 			job:     job{env: []string{"ACLEMU_FAIL=aclrtMemExportToShareableHandleV2=207000,aclrtIpcMemGetExportKey=207000"}},
-			sharing: "none", groups: "abc", warning: "SHMEM_DEVICE_SHARING=none",
+			sharing: "none", groups: "abc", warning: "SHMEM_DEVICE_SHARING=none", cause: "the way of sharing in use (none)",
 		},
-		"RoCE":            {engines: RoCE, sharing: "none", groups: "abc"},
+		"RoCE":            {engines: RoCE, sharing: "none", groups: "abc", cause: "ACLSHMEM_DATA_OP_ROCE alone"},
 		"MTE and RoCE":    {engines: MTE | RoCE, sharing: "vmm", groups: "aaa"},
-		"sharing off":     {job: job{env: []string{"SHMEM_DEVICE_SHARING=none"}}, sharing: "none", groups: "abc"},
-		"simulated hosts": {mayMap: func(p *pe, other int) bool { return p.rank/2 == other/2 }, sharing: "vmm", groups: "aab"},
+		"sharing off":     {job: job{env: []string{"SHMEM_DEVICE_SHARING=none"}}, sharing: "none", groups: "abc", cause: "SHMEM_DEVICE_SHARING is none"},
+		"simulated hosts": {mayMap: func(p *pe, other int) bool { return p.rank/2 == other/2 }, sharing: "vmm", groups: "aab", cause: "simulates"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.pes = 3
@@ -73,6 +79,11 @@ func TestTopologyDecidesWhoIsMapped(t *testing.T) {
 				}
 				if c.groups == "aaa" {
 					p.ring(s)
+				}
+				if c.cause != "" && p.rank == 0 {
+					last := len(p.warnings) - 1
+					assert.Regexp(p, "^kernels .*cannot reach .*"+regexp.QuoteMeta(c.cause), p.warnings[last])
+					p.warnings = p.warnings[:last]
 				}
 				if c.warning == "" || p.rank != 0 {
 					assert.Empty(p, p.warnings)

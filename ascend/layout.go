@@ -1,7 +1,7 @@
 package ascend
 
-// What kernels built with the device headers of CANN SHMEM (revision 643bfb73) expect to find. They check no
-// version, so every size and offset here is fixed by those headers.
+// What kernels built with the device headers of CANN SHMEM (revision 643bfb73, or release 1.5) expect to find. They
+// check no version, so every size and offset here is fixed by those headers.
 
 // The page at a fixed address, which has a record and a state for each entity.
 const (
@@ -59,8 +59,11 @@ type deviceState struct {
 	coreSyncPool, coreSyncCounter uintptr
 	initialised, created          bool
 	engines                       [4]EngineConfig // MTE, SDMA, RoCE, UDMA
-	_                             [2]uint64       // queue pairs and the SDMA workspace
-	profile, signal               uintptr
+	// Release 1.5 has no UDMA configuration, so its last fields come 16 bytes earlier. Its profile lies on the later
+	// qp_info, which no kernel reads, and its signal word, which only RoCE uses, on the SDMA workspace.
+	profileOfRelease15 uintptr
+	_                  uintptr // the SDMA workspace
+	profile, signal    uintptr
 }
 
 // teamState is aclshmemx_team_t.

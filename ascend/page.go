@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync"
 
+	"goshmem/ascend/internal/acl"
 	"goshmem/impl/device/engine"
 )
 
@@ -36,14 +37,10 @@ func (p *statePage) acquire(d *driver, instance uint64, release *engine.Cleanup)
 }
 
 func (p *statePage) mapIn(d *driver) error {
-	reserved, err := d.reserve(engine.Range{Address: pageReservation, Size: pageReservationSize}, &p.mapping)
-	if err != nil {
+	if _, err := d.reserve(engine.Range{Address: pageReservation, Size: pageReservationSize}, &p.mapping); err != nil {
 		return err
 	}
-	if reserved != pageReservation {
-		return fmt.Errorf("aclrtReserveMemAddress gave %#x in place of %#x", reserved, pageReservation)
-	}
-	physical, err := d.allocatePhysical(pageSize, deviceSide, &p.mapping)
+	physical, err := d.allocatePhysical(pageSize, d.onDevice(acl.NormalHBM), &p.mapping) // the kind that CANN SHMEM gives it
 	if err != nil {
 		return err
 	}

@@ -66,7 +66,7 @@ func oldRuntime(t *testing.T) string {
 
 func TestOptionalFunctionsMayBeAbsent(t *testing.T) {
 	home := sync.OnceValue(func() string { return oldRuntime(t) })
-	job{pes: 2, envOf: func(int) []string { return []string{"ASCEND_HOME_PATH=" + home()} }}.run(t, func(p *pe) {
+	job{pes: 2, envOf: func(int) []string { return []string{"ASCEND_HOME_PATH=" + home(), "ACLEMU_RELEASE=9.1"} }}.run(t, func(p *pe) {
 		s, err := p.tryOpen(p.options(), InstanceOptions{Size: 1, Engines: MTE})
 		require.NoError(p, err)
 		assert.Equal(p, "ipc", s.Sharing())

@@ -22,6 +22,7 @@ type kernelState struct {
 	mutex       sync.Mutex
 	heap        heapView     // the device heap
 	image       *deviceState // nil while that is closed
+	slots       []uintptr    // by PE, where kernels take the device heap to be; nil unless published
 	published   bool         // the page is there
 	unpublished error        // or why it is not
 }
@@ -149,7 +150,8 @@ func (s *kernelState) add(h heapView, release *engine.Cleanup) error {
 		return nil
 	}
 	library := s.runtime.acl
-	tableSize := uint64(len(h.bases)) * 8
+	bases := s.basesForKernels(h)
+	tableSize := uint64(len(bases)) * 8
 	table, err := s.runtime.driver.allocateUntil(release, tableSize)
 	if err != nil {
 		return err
@@ -161,11 +163,17 @@ func (s *kernelState) add(h heapView, release *engine.Cleanup) error {
 	}
 	release.Add(func() error { return s.withdraw(h.side) })
 	return cmp.Or(
-		library.Copy(memory.At(table), unsafe.Pointer(&h.bases[0]), tableSize),
+		library.Copy(memory.At(table), unsafe.Pointer(&bases[0]), tableSize),
 		acl.Write(library, recordAddress(entity), &record),
 		// The topology list keeps kernels to MTE, but the other tables must not be null pointers.
 		update(s, &s.image.peerBases[h.side], [3]uintptr{table, table, table}),
 		update(s, &s.image.heapBase[h.side], h.bases[h.rank]))
+}
+
+// basesForKernels returns where kernels take each PE's part of a heap to be. They know only the device heap's table, and
+// add to it an address's distance from their own device heap, whichever heap it is in.
+func (s *kernelState) basesForKernels(h heapView) []uintptr {
+	return shifted(s.slots, h.bases[h.rank]-s.slots[h.rank])
 }
 
 func (s *kernelState) withdraw(side side) error {
@@ -174,11 +182,12 @@ func (s *kernelState) withdraw(side side) error {
 	if !s.published {
 		return nil
 	}
-	err := cmp.Or(update(s, &s.image.heapBase[side], 0), update(s, &s.image.peerBases[side], [3]uintptr{}))
-	if side == deviceSide {
-		err = cmp.Or(err, update(s, &s.image.initialised, false))
+	library := s.runtime.acl
+	err := library.Zero(recordAddress(s.entity(side)), recordSize)
+	if side == deviceSide { // other instances may keep the page, where no pointer to freed memory is to stay
+		return cmp.Or(err, library.Zero(stateAddress(s.entity(side)), uint64(unsafe.Sizeof(*s.image))))
 	}
-	return cmp.Or(err, s.runtime.acl.Zero(recordAddress(s.entity(side)), recordSize))
+	return cmp.Or(err, update(s, &s.image.heapBase[side], 0), update(s, &s.image.peerBases[side], [3]uintptr{}))
 }
 
 func (s *kernelState) start(h heapView, release *engine.Cleanup) (err error) {
@@ -199,11 +208,12 @@ func (s *kernelState) start(h heapView, release *engine.Cleanup) (err error) {
 		if s.image.profile, err = s.allocateZeroed(release, ProfileSize); err != nil {
 			return err
 		}
+		s.image.profileOfRelease15 = s.image.profile
 		if err := acl.Write(r.acl, s.image.profile, &s.image.myPE); err != nil {
 			return err
 		}
 	}
-	s.unpublished = r.page.acquire(r.driver, s.instance, release)
+	s.unpublished = s.takeAddresses(h, release)
 	if s.unpublished != nil {
 		return nil // host calls need no page
 	}
@@ -213,13 +223,32 @@ func (s *kernelState) start(h heapView, release *engine.Cleanup) (err error) {
 	}
 	s.image.coreSyncCounter = s.image.coreSyncPool + coreSyncPoolSize
 	world := make([]int, len(h.bases))
-	for pe, base := range h.bases {
+	for pe := range world {
 		world[pe] = pe
-		if base != 0 {
-			s.image.topology[pe] = transportMTE
-		}
+		s.image.topology[pe] = transportMTE // also where it faults: a kernel skips a transfer for which it finds no engine
 	}
 	return cmp.Or(acl.Write(r.acl, stateAddress(s.entity(deviceSide)), s.image), s.setTeam(0, world))
+}
+
+// takeAddresses takes the instance's part of the page, and gives each PE a slot. Those that are not mapped share a range
+// with no memory behind it, so that a kernel's access to them faults.
+func (s *kernelState) takeAddresses(h heapView, release *engine.Cleanup) error {
+	d := s.runtime.driver
+	var taken engine.Cleanup
+	var unbacked uintptr
+	err := s.runtime.page.acquire(d, s.instance, &taken)
+	if err == nil && slices.Contains(h.bases, 0) {
+		unbacked, err = d.reserve(engine.Range{Size: h.size}, &taken)
+	}
+	if err != nil {
+		return cmp.Or(err, taken.Run())
+	}
+	release.Add(taken.Run)
+	s.slots = make([]uintptr, len(h.bases))
+	for pe, base := range h.bases {
+		s.slots[pe] = cmp.Or(base, unbacked)
+	}
+	return nil
 }
 
 func (s *kernelState) allocateZeroed(release *engine.Cleanup, size uint64) (uintptr, error) {
@@ -239,6 +268,7 @@ func (s *kernelState) stop() (err error) {
 		}
 	}
 	s.image = nil
+	s.slots = nil
 	s.published = false
 	return err
 }

@@ -39,11 +39,17 @@ func (k kernel) word(address uintptr) uintptr {
 
 func (k kernel) team(index uintptr) uintptr { return k.word(k.state + 16472 + 8*index) }
 
-// put stores through the table of the device heaps, or of the host heaps.
+// remote goes by the table of the device heaps, whichever heap the address is in.
+func (k kernel) remote(symmetric unsafe.Pointer, pe int) uintptr {
+	return k.word(k.word(k.state+32)+8*uintptr(pe)) + uintptr(symmetric) - k.word(k.state+16)
+}
+
+// put also checks the address against the heap's own table, as a debugging build of a kernel does.
 func (k kernel) put(side side, symmetric unsafe.Pointer, data []byte, pe int) {
 	require.Equal(k, []byte{1}, k.bytes(k.state+80+uintptr(pe), 1), "PE %d is reached by MTE", pe)
 	base, table := k.word(k.state+16+8*uintptr(side)), k.word(k.state+32+24*uintptr(side))
-	remote := k.word(table+8*uintptr(pe)) + uintptr(symmetric) - base
+	remote := k.remote(symmetric, pe)
+	require.Equal(k, k.word(table+8*uintptr(pe))+uintptr(symmetric)-base, remote)
 	k.succeed("aclemuKernelStore", remote, uintptr(memory.Pointer(data)), uintptr(len(data)))
 }
 
@@ -62,6 +68,7 @@ func TestKernelReachesPeersFromThePublishedState(t *testing.T) {
 	forEachSharing(t, job{pes: 4}, func(p *pe) {
 		p.withHeap(2<<20, func(s *stack) {
 			require.True(p, s.Published())
+			assert.Equal(p, 32<<20, p.count("bytes.normal_pages"), "the page, and no heap")
 			k := p.kernel(0)
 			assert.Equal(p, []int{0x10000 + 32992, p.rank, 4}, []int{k.int(k.state), k.int(k.state + 4), k.int(k.state + 8)})
 			assert.Equal(p, uintptr(8<<20), k.word(k.state+16464))
@@ -109,7 +116,6 @@ func TestInstancesHaveStatesOfTheirOwn(t *testing.T) {
 			require.NoError(p, err)
 			k, second := p.kernel(0), p.kernel(254)
 			assert.Equal(p, heap.PeerBase(p.rank), second.word(second.state+16))
-			assert.Equal(p, []byte{0}, second.bytes(second.state+80+uintptr(p.next()), 1), "kernels have no way to an unmapped peer")
 			require.NoError(p, heap.Close())
 			assert.Equal(p, []byte{0}, second.bytes(second.state+32888, 1))
 			assert.Equal(p, s.heap.PeerBase(p.rank), k.word(k.state+16))
@@ -144,4 +150,36 @@ func TestUnpublishedStateIsOnlyAWarning(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestHostHeapsLieWhereKernelsLook(t *testing.T) {
+	for name, size := range map[string]uint64{"small": 1, "past the alignment of large reservations": 3 << 30} {
+		t.Run(name, func(t *testing.T) {
+			job{pes: 3}.run(t, func(p *pe) {
+				p.withHeap(size, func(s *stack) {
+					p.failBy("aclrtReserveMemAddress:2") // as if the first choice were taken in part
+					require.NoError(p, s.use(s.OpenHostHeap, p))
+					for pe := range p.size {
+						assert.Equal(p, s.heap.PeerBase(pe), p.kernel(0).remote(s.at(0), pe))
+					}
+					assert.Empty(p, p.warnings)
+				})
+			})
+		})
+	}
+}
+
+func TestMisplacedHostHeapsAreAWarning(t *testing.T) {
+	job{pes: 3}.run(t, func(p *pe) {
+		s, err := p.tryOpen(p.options(), InstanceOptions{Size: 1, Engines: MTE})
+		require.NoError(p, err)
+		if p.rank > 0 {
+			p.succeed("aclemuSet", uintptr(cString("ACLEMU_ALLOW")), uintptr(cString("shared-window")))
+		}
+		require.NoError(p, s.use(s.OpenHostHeap, p))
+		p.ring(s)
+		const warning = "^kernels on PEs 1-2 must not use .* PE 1 has not mapped that of PEs? 0.* because aclrtReserveMemAddress.*$"
+		assert.Regexp(p, []string{"^$", warning, "^$"}[p.rank], strings.Join(p.warnings, "\n"))
+		require.NoError(p, s.close())
+	})
 }

@@ -1,6 +1,7 @@
 package ascend
 
 import (
+	"fmt"
 	"unsafe"
 
 	"goshmem/ascend/internal/acl"
@@ -52,7 +53,7 @@ func (s vmmSharing) Reserve(size uint64, release *engine.Cleanup) (uintptr, erro
 
 func (s vmmSharing) Allocate(at engine.Range, release *engine.Cleanup) (engine.Allocation, error) {
 	d := s.driver
-	physical, err := d.allocatePhysical(at.Size, s.side, release)
+	physical, err := d.allocatePhysical(at.Size, s.driver.heapProperties(s.side), release)
 	if err == nil {
 		err = d.mapPhysical(at, physical, release)
 	}
@@ -105,18 +106,29 @@ func (d *driver) reserveHuge(want engine.Range, release *engine.Cleanup) (uintpt
 
 func (d *driver) reserveWith(flags uintptr, want engine.Range, release *engine.Cleanup) (uintptr, error) {
 	address, err := d.acl.ReserveMemAddress.Create(uintptr(want.Size), 0, want.Address, flags)
-	if err == nil {
-		callLater(release, &d.acl.ReleaseMemAddress, address)
+	if err != nil {
+		return 0, err
 	}
-	return address, err
+	callLater(release, &d.acl.ReleaseMemAddress, address)
+	if want.Address != 0 && address != want.Address {
+		return 0, fmt.Errorf("aclrtReserveMemAddress gave %#x in place of %#x", address, want.Address)
+	}
+	return address, nil
 }
 
-func (d *driver) allocatePhysical(size uint64, side side, release *engine.Cleanup) (uintptr, error) {
-	properties := acl.PhysicalProperties{Kind: acl.HugeHBM, Location: acl.Location{ID: uint32(d.device.Index), Type: acl.OnDevice}}
-	if side == hostSide {
-		const anyNode = ^uint32(0)
-		properties = acl.PhysicalProperties{Kind: acl.HugeSharedDDR, Location: acl.Location{ID: anyNode, Type: acl.OnHostNUMA}}
+func (d *driver) onDevice(kind uint32) acl.PhysicalProperties {
+	return acl.PhysicalProperties{Kind: kind, Location: acl.Location{ID: uint32(d.device.Index), Type: acl.OnDevice}}
+}
+
+func (d *driver) heapProperties(side side) acl.PhysicalProperties {
+	if side == deviceSide {
+		return d.onDevice(acl.HugeHBM)
 	}
+	const anyNode = ^uint32(0)
+	return acl.PhysicalProperties{Kind: acl.HugeSharedDDR, Location: acl.Location{ID: anyNode, Type: acl.OnHostNUMA}}
+}
+
+func (d *driver) allocatePhysical(size uint64, properties acl.PhysicalProperties, release *engine.Cleanup) (uintptr, error) {
 	physical, err := d.acl.MallocPhysical.Create(uintptr(size), uintptr(unsafe.Pointer(&properties)), 0)
 	if err == nil {
 		callLater(release, &d.acl.FreePhysical, physical)

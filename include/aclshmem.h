@@ -21,6 +21,11 @@ typedef bool aclshmem_bool_t;
 typedef _Bool aclshmem_bool_t;
 #endif
 
+/* These headers have no device routines. An AscendC file that counts on them learns so at its first device function. */
+#if (defined(__CCE_AICORE__) || defined(__CCE_KT_TEST__)) && !defined(ACLSHMEM_DEVICE)
+#define ACLSHMEM_DEVICE _Pragma("GCC error \"kernels need CANN SHMEM's own headers. Build with shmemc++ --cann-headers=FOLDER\"")
+#endif
+
 #define ACLSHMEM_MAJOR_VERSION 1
 #define ACLSHMEM_MINOR_VERSION 1
 #define ACLSHMEM_VENDOR_MAJOR_VER 1

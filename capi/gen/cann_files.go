@@ -53,29 +53,42 @@ func cannExports() string {
 	return out.String()
 }
 
-// layoutAssertions pins the structures to CANN's sizes and offsets, which kernels and built programs share.
+// layout is a structure's size, unless that is 0, and the offsets of some fields, written as field@offset.
+type layout struct {
+	name    string
+	size    int
+	offsets string
+}
+
+// hostLayouts are CANN's sizes and offsets, which kernels and built programs share.
+var hostLayouts = []layout{
+	{"aclshmem_init_optional_attr_t", 24, "data_op_engine_type@4 shm_init_timeout@8 shm_create_timeout@12 control_operation_timeout@16 sockFd@20"},
+	{"aclshmemx_init_attr_t", 120, "n_pes@4 ip_port@8 local_mem_size@72 option_attr@80 comm_args@104 instance_id@112"},
+	{"aclshmemx_uniqueid_t", 136, "my_pe@4 n_pes@8 internal@12"},
+	{"aclshmem_team_config_t", 64, "num_contexts@4 uniqueid@8 padding@16"},
+	{"aclshmem_handle_t", 4, ""},
+	{"aclshmem_instance_ctx", 16, "instance@8"},
+	{"aclshmem_prof_block_t", 16384, "cycles@8192"},
+	{"aclshmem_prof_pe_t", 1048584, "block_prof@8"},
+}
+
+// condition is a C expression that holds if the structure has this layout.
+func (l layout) condition() string {
+	var terms []string
+	if l.size != 0 {
+		terms = append(terms, fmt.Sprintf("sizeof(%s) == %d", l.name, l.size))
+	}
+	for place := range strings.FieldsSeq(l.offsets) {
+		field, offset, _ := strings.Cut(place, "@")
+		terms = append(terms, fmt.Sprintf("offsetof(%s, %s) == %s", l.name, field, offset))
+	}
+	return strings.Join(terms, "\n    && ")
+}
+
 func layoutAssertions() string {
 	var out strings.Builder
-	for _, s := range []struct {
-		name    string
-		size    int
-		offsets string
-	}{
-		{"aclshmem_init_optional_attr_t", 24, "data_op_engine_type@4 shm_init_timeout@8 shm_create_timeout@12 control_operation_timeout@16 sockFd@20"},
-		{"aclshmemx_init_attr_t", 120, "n_pes@4 ip_port@8 local_mem_size@72 option_attr@80 comm_args@104 instance_id@112"},
-		{"aclshmemx_uniqueid_t", 136, "my_pe@4 n_pes@8 internal@12"},
-		{"aclshmem_team_config_t", 64, "num_contexts@4 uniqueid@8 padding@16"},
-		{"aclshmem_handle_t", 4, ""},
-		{"aclshmem_instance_ctx", 16, "instance@8"},
-		{"aclshmem_prof_block_t", 16384, "cycles@8192"},
-		{"aclshmem_prof_pe_t", 1048584, "block_prof@8"},
-	} {
-		fmt.Fprintf(&out, "ACLSHMEM_ASSERT_(%s, sizeof(%[1]s) == %d", s.name, s.size)
-		for place := range strings.FieldsSeq(s.offsets) {
-			field, offset, _ := strings.Cut(place, "@")
-			fmt.Fprintf(&out, "\n    && offsetof(%s, %s) == %s", s.name, field, offset)
-		}
-		out.WriteString(");\n")
+	for _, l := range hostLayouts {
+		fmt.Fprintf(&out, "ACLSHMEM_ASSERT_(%s, %s);\n", l.name, l.condition())
 	}
 	return out.String()
 }

@@ -66,6 +66,7 @@ func outputs() map[string]string {
 		files["capi/entry/z_"+s.file+".c"] = render("entry.c.tmpl", definitions(s))
 	}
 	maps.Copy(files, cannOutputs())
+	maps.Copy(files, ascendCOutputs())
 	maps.Copy(files, nvshmemOutputs())
 	return files
 }

@@ -22,7 +22,10 @@ func additionsFor(r request) (a additions, err error) {
 	if err != nil {
 		return a, err
 	}
-	if r.cann {
+	switch {
+	case r.cannHeaders != "": // they give the shmem_* names CANN's meaning too, and include/cann would hide some of them
+		a.includeFolders = append([]string{filepath.Join(root, "include", "ascendc")}, cannIncludeFolders(r.cannHeaders)...)
+	case r.cann:
 		a.includeFolders = append(a.includeFolders, filepath.Join(root, "include", "cann"))
 	}
 	a.addPackage(filepath.Join(root, "include"), filepath.Join(root, "lib"), ownLibrary)

@@ -51,6 +51,7 @@ CUDA sources, and objects made from them, go to nvcc with the NVSHMEM interface.
 All options but these go to the compiler.
 
   --cann             give the shmem_* names the meanings that they have in CANN SHMEM
+  --cann-headers=DIR use the headers of the CANN SHMEM in DIR, which AscendC kernels need
   --emulate-npu      build against the emulator of the Ascend runtime
   --nvshmem          use nvcc and the NVSHMEM interface even though no input is CUDA
   --emulate-gpu      take nvcc's options, but build for the CPU, against the emulator of CUDA

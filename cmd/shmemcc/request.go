@@ -13,6 +13,7 @@ import (
 type request struct {
 	passed        []string
 	cann, nvshmem bool
+	cannHeaders   string // the user's copy of CANN SHMEM, if any
 	emulateNPU    bool
 	emulateGPU    bool
 	query         query  // none if the compiler is to run
@@ -40,6 +41,11 @@ func parse(arguments []string) (r request, err error) {
 		switch {
 		case word == "--cann":
 			r.cann = true
+		case word == cannHeadersOption || strings.HasPrefix(word, cannHeadersOption+"="):
+			_, folder, _ := strings.Cut(word, "=")
+			if r.cannHeaders, err = findCANNHeaders(folder); err != nil {
+				return r, err
+			}
 		case word == "--emulate-npu":
 			r.emulateNPU = true
 		case word == "--nvshmem":

@@ -1,6 +1,7 @@
 # find_package(SHMEM) gives:
 #   SHMEM::shmem      the library and its headers
 #   SHMEM::cann       the same with CANN SHMEM's headers in front, as with shmemcc --cann
+#   SHMEM::ascendc    the same with the headers of the CANN SHMEM in SHMEM_CANN_HEADERS, as with shmemcc --cann-headers
 #   SHMEM::emulator   the stand-in for the Ascend runtime, as with shmemcc --emulate-npu
 #   SHMEM::shmemrun   the launcher, for add_test
 if(TARGET SHMEM::shmem)
@@ -29,6 +30,26 @@ add_library(SHMEM::cann INTERFACE IMPORTED)
 set_target_properties(SHMEM::cann PROPERTIES
   INTERFACE_INCLUDE_DIRECTORIES "${_shmem_root}/include/cann"
   INTERFACE_LINK_LIBRARIES SHMEM::shmem)
+
+if(SHMEM_CANN_HEADERS)
+  get_filename_component(_shmem_cann "${SHMEM_CANN_HEADERS}" ABSOLUTE)
+  if(EXISTS "${_shmem_cann}/shmem/include/device/shmem_def.h")
+    string(APPEND _shmem_cann /shmem)
+  elseif(NOT EXISTS "${_shmem_cann}/include/device/shmem_def.h")
+    message(FATAL_ERROR "SHMEM_CANN_HEADERS=${SHMEM_CANN_HEADERS} lacks include/device/shmem_def.h. "
+      "Name the top folder of a checkout or installation of CANN SHMEM")
+  endif()
+  add_library(SHMEM::ascendc INTERFACE IMPORTED)
+  set_target_properties(SHMEM::ascendc PROPERTIES
+    INTERFACE_INCLUDE_DIRECTORIES "${_shmem_root}/include/ascendc"
+    INTERFACE_LINK_LIBRARIES SHMEM::shmem)
+  foreach(_shmem_folder include src/device src/device_simt src)
+    if(EXISTS "${_shmem_cann}/${_shmem_folder}")
+      set_property(TARGET SHMEM::ascendc APPEND PROPERTY INTERFACE_INCLUDE_DIRECTORIES "${_shmem_cann}/${_shmem_folder}")
+    endif()
+  endforeach()
+  unset(_shmem_cann)
+endif()
 
 add_executable(SHMEM::shmemrun IMPORTED)
 set_target_properties(SHMEM::shmemrun PROPERTIES IMPORTED_LOCATION "${_shmem_root}/bin/shmemrun")

@@ -3,6 +3,7 @@ package ascend
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -77,6 +78,7 @@ func TestFailingEachCallOfTheRuntime(t *testing.T) {
 		assert.Contains(t, outcomes, "failed aclrtGetSocName")
 		// The last step hands the thread its context back, which fails by right when the device has been reset.
 		assert.Equal(t, []string{"aclrtSetCurrentContext"}, captures(`silent (\w+)`, outcomes))
+		assert.Equal(t, []string{"aclrtReserveMemAddress"}, slices.Compact(captures(`noted (\w+)`, outcomes)), "HOST_SIDE heaps try other addresses")
 		assert.Greater(t, len(captures(`failed (.*)`, outcomes)), 50)
 		assert.NotEmpty(t, captures(`warned (aclrtReserveMemAddress)`, outcomes), "host calls need no state for kernels")
 	})

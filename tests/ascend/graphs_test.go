@@ -9,7 +9,7 @@ import (
 func TestGraphs(t *testing.T) {
 	t.Parallel()
 	program := compile(t, "graphs.c", "-pthread")
-	for route, env := range map[string][]string{"mapped": nil, "unmapped": {"SHMEM_DEVICE_SHARING=none"}} {
+	for route, env := range map[string][]string{"mapped": nil, "unmapped": {"SHMEM_DEVICE_SHARING=none", "SHMEM_LOG_LEVEL=error"}} {
 		t.Run("during a capture, "+route, func(t *testing.T) { assert.Empty(t, pass(t, 3, env, program, "beside").Stderr) })
 		t.Run("replayed, "+route, func(t *testing.T) { assert.Empty(t, pass(t, 3, env, program, "replays").Stderr) })
 	}

@@ -133,7 +133,8 @@ func (i installation) checkPkgConfig(t *testing.T) {
 
 func (i installation) checkCMake(t *testing.T) {
 	cmake, build, installed := harness.Need(t, "cmake", "cmake"), t.TempDir(), t.TempDir()
-	run(t, nil, cmake, "-S", "testdata", "-B", build, "-DCMAKE_PREFIX_PATH="+string(i), "-DCMAKE_INSTALL_PREFIX="+installed)
+	run(t, nil, cmake, "-S", "testdata", "-B", build, "-DCMAKE_PREFIX_PATH="+string(i), "-DCMAKE_INSTALL_PREFIX="+installed,
+		"-DSHMEM_CANN_HEADERS="+filepath.Join(harness.Root(), "tests/ascend/programs/imitation"))
 	run(t, []string{"MAKEFLAGS=", "DESTDIR="}, cmake, "--build", build, "--target", "install")
 	require.Contains(t, run(t, nil, "ctest", "--test-dir", build, "--verbose"), "8 PEs, sum 28")
 	i.requireRing(t, filepath.Join(installed, "bin/ring-c"))

@@ -18,7 +18,7 @@ static bool is_call(const char *name) {
     void *self = dlopen("libacl_rt.so", RTLD_LAZY | RTLD_NOLOAD);
     bool found = self && (!strncmp(name, "acl", 3) || !strncmp(name, "rt", 2)) && dlsym(self, name);
     if (self) dlclose(self);
-    return found;
+    return found || release_lacks(name);
 }
 
 static bool parse_rule(char *text, struct rule *rule) {

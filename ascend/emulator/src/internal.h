@@ -54,6 +54,7 @@ enum release { CANN_8_5, CANN_9_0, CANN_9_1, RELEASES_KNOWN };
 enum release release(void);
 const char *release_name(void);
 aclError set_release(char *name);
+bool release_lacks(const char *call);
 aclError check_release_has(const char *call);
 
 /* failure.c */

@@ -26,18 +26,20 @@ aclError check_window(void) {
     return 0;
 }
 
-/* Chosen addresses differ between processes, have gaps between them, and come round again only after terabytes. */
+/* Chosen addresses differ between processes, have uneven gaps between them, and come round again only after terabytes. */
 aclError reserve_addresses(uintptr_t wanted, uint64_t size, uintptr_t *address) {
-    static uintptr_t next;
+    static uintptr_t next, chosen;
     if (wanted) {
         if (!map_nothing(*address = wanted, size)) return explain(EXHAUSTED, "cannot reserve %p: %m", (void *)wanted);
         return 0;
     }
     if (!next) next = FIRST_CHOICE + getpid() % 1024 * GIB;
+    uint64_t unit = size >= GIB || release() == CANN_8_5 ? GIB : HUGE_PAGE; /* as for a program's own choice */
+    next = roundup(next, unit);
     for (uint64_t skipped = 0; size < LAST_CHOICE - FIRST_CHOICE && skipped < LAST_CHOICE - FIRST_CHOICE; skipped += GIB, next += GIB) {
         if (next + size > LAST_CHOICE) next = FIRST_CHOICE;
         if (map_nothing(*address = next, size)) {
-            next += roundup(size, HUGE_PAGE) + HUGE_PAGE;
+            next += roundup(size, unit) + (1 + chosen++ % 13) * unit;
             return 0;
         }
         if (errno != EEXIST) break;

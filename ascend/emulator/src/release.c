@@ -32,10 +32,15 @@ aclError set_release(char *name) {
     return 0;
 }
 
+bool release_lacks(const char *call) {
+    for (size_t i = 0; i < LENGTH(later_calls); i++)
+        if (emulated < later_calls[i].since && !strcmp(call, later_calls[i].name)) return true;
+    return false;
+}
+
 /* Stops a program that was linked with -z now, and so found the call before it was withdrawn. */
 aclError check_release_has(const char *call) {
-    for (size_t i = 0; i < LENGTH(later_calls); i++)
-        REQUIRE(emulated >= later_calls[i].since || strcmp(call, later_calls[i].name), UNSUPPORTED, "CANN %s has no %s", release_name(), call);
+    REQUIRE(!release_lacks(call), UNSUPPORTED, "CANN %s has no %s", release_name(), call);
     return 0;
 }
 

@@ -42,10 +42,10 @@ static struct physical *new_physical(struct backing *backing) {
 static aclError check_properties(const aclrtPhysicalMemProp *properties, int *device) {
     REQUIRE_POINTER(properties);
     REQUIRE(!properties->handleType && !properties->allocationType, INVALID, "handleType and allocationType must be 0");
-    if (properties->location.type == ACL_MEM_LOCATION_TYPE_DEVICE && properties->memAttr == ACL_HBM_MEM_HUGE)
-        return physical_device(properties->location.id, device);
+    bool hbm = properties->memAttr == ACL_HBM_MEM_HUGE || properties->memAttr == ACL_HBM_MEM_NORMAL;
+    if (properties->location.type == ACL_MEM_LOCATION_TYPE_DEVICE && hbm) return physical_device(properties->location.id, device);
     REQUIRE(properties->location.type == ACL_MEM_LOCATION_TYPE_HOST_NUMA && properties->memAttr == ACL_DDR_MEM_P2P_HUGE, INVALID,
-            "only ACL_HBM_MEM_HUGE on a device and ACL_DDR_MEM_P2P_HUGE on a host node are emulated");
+            "only ACL_HBM_MEM_HUGE or _NORMAL on a device and ACL_DDR_MEM_P2P_HUGE on a host node are emulated");
     *device = current_device();
     return 0;
 }
@@ -74,6 +74,7 @@ aclError aclrtMallocPhysical(aclrtDrvMemHandle *handle, size_t bytes, const aclr
     TRY(check_size(bytes));
     struct backing *backing;
     TRY(new_backing(bytes, device, properties->location.type, &backing));
+    if (properties->memAttr == ACL_HBM_MEM_NORMAL) COUNT("bytes.normal_pages", bytes);
     struct physical *physical = new_physical(backing);
     physical->huge_hbm = properties->memAttr == ACL_HBM_MEM_HUGE;
     *handle = physical->object.handle;

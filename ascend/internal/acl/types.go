@@ -75,6 +75,7 @@ type PointerAttributes struct {
 // Kinds of physical memory.
 const (
 	HugeHBM       = 4
+	NormalHBM     = 5
 	HugeSharedDDR = 6
 )
 

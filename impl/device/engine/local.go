@@ -19,7 +19,7 @@ func (e *Engine) kindOnAnyThread(p unsafe.Pointer) (kind MemoryKind) {
 	if free, ok := e.driver.(ContextFreeKinds); ok && free.KnowsKindsWithoutContext() {
 		return e.driver.KindOf(p)
 	}
-	err := e.WithContext(func() error {
+	err := withOwnContext(e.driver, func() error {
 		kind = e.driver.KindOf(p)
 		return nil
 	})

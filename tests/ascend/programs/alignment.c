@@ -90,15 +90,17 @@ static void check_neighbours(unsigned char *lines) {
     for (size_t i = 0; i < sizeof found; i++) CHECK(found[i] == i);
 }
 
-/* A long transfer takes a few copies for each chunk, and only the bytes before the first aligned address go through the host. */
+static uint64_t count_copies(void) { return aclemuCount("copies.d2d") + aclemuCount("copies.d2h") + aclemuCount("copies.h2d"); }
+
+/* A long transfer takes two copies for each chunk, and only the bytes before the first aligned address go through the host. */
 static void check_cost(unsigned char *remote, unsigned char *device) {
     for (int skews = 0; skews < 4; skews++) {
         shmem_barrier_all();
         if (me != 0) continue;
-        uint64_t copies = aclemuCount("aclrtMemcpy") + aclemuCount("tasks"), through_host = aclemuCount("bytes.d2h");
+        uint64_t copies = count_copies(), through_host = aclemuCount("bytes.d2h");
         shmem_putmem(remote + skews % 2, device + skews / 2 * 3, AREA - LINE, 1);
         shmem_getmem(device + skews / 2 * 3, remote + skews % 2, AREA - LINE, 1);
-        CHECK(aclemuCount("aclrtMemcpy") + aclemuCount("tasks") - copies <= 4 * (AREA / CHUNK + 1));
+        CHECK(count_copies() - copies <= 4 * (AREA / CHUNK + 1));
         CHECK(aclemuCount("bytes.d2h") - through_host < LINE);
     }
     shmem_barrier_all();

@@ -4,10 +4,10 @@
  *   transfers-with RULE */
 #include "support.h"
 
-static int complaints;
+static int complaints, notes;
 static const char *culprit;
 
-static void listen(int level, const char *message) { complaints += level >= 2 && strstr(message, culprit); }
+static void listen(int level, const char *message) { *(level >= 2 ? &complaints : &notes) += strstr(message, culprit) != NULL; }
 
 static void fail_by(const char *rule) { CHECK(me != 1 || aclemuSet("ACLEMU_FAIL", rule) == 0); }
 
@@ -24,7 +24,7 @@ static int set_up(void) {
 }
 
 static void fail_set_up(char **names) {
-    static int injected, anywhere;
+    static int injected, anywhere, warnings;
     shmem_init();
     aclshmemx_set_extern_logger(listen);
     uint64_t live = aclemuCount("live");
@@ -33,13 +33,15 @@ static void fail_set_up(char **names) {
             char rule[128];
             snprintf(rule, sizeof rule, "%s:%d", culprit, nth);
             uint64_t before = aclemuCount("injected");
-            complaints = 0;
+            complaints = notes = 0;
             fail_by(rule);
             int failures = set_up();
             fail_by(NULL);
             check(aclemuCount("live") == live && aclshmemx_init_status() == ACLSHMEM_STATUS_NOT_INITIALIZED, rule, __FILE__, __LINE__);
             injected = aclemuCount("injected") > before;
-            if (injected) printf("%s %s\n", failures ? (complaints ? "failed" : "refused") : complaints ? "warned" : "silent", rule);
+            shmem_int_sum_reduce(SHMEM_TEAM_WORLD, &warnings, &complaints, 1); /* one PE warns for the job */
+            const char *survival = warnings ? "warned" : notes ? "noted" : "silent";
+            if (injected) printf("%s %s\n", failures ? (complaints ? "failed" : "refused") : survival, rule);
             shmem_int_max_reduce(SHMEM_TEAM_WORLD, &anywhere, &injected, 1);
             if (!anywhere) {
                 CHECK(failures == 0);

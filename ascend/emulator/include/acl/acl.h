@@ -160,6 +160,7 @@ typedef enum aclrtMemAttr {
     ACL_DDR_MEM = 0,
     ACL_HBM_MEM = 1,
     ACL_HBM_MEM_HUGE = 4,
+    ACL_HBM_MEM_NORMAL = 5,
     ACL_DDR_MEM_P2P_HUGE = 6
 } aclrtMemAttr;
 typedef enum aclrtMemLocationType {
