@@ -16,3 +16,8 @@ $(BUILD)/emulator/lib64/libascendcl.so: $(BUILD)/emulator/lib64/libacl_rt.so
 
 $(BUILD)/emulator/include/acl/%.h: ascend/emulator/include/acl/%.h
 	install -D -m 644 $< $@
+
+# make test uses the emulator's default release, 9.1. This repeats the tests that drive NPUs for the others.
+.PHONY: test-cann-releases
+test-cann-releases: all
+	for release in 8.5 9.0; do ACLEMU_RELEASE=$$release $(GO_TEST) ./ascend ./cmd/shmem-info ./tests/ascend ./tests/devices || exit; done

@@ -3,7 +3,7 @@ package config
 // Device holds the settings of accelerators.
 type Device struct {
 	RuntimeHome    string `env:"ASCEND_HOME_PATH" help:"The CANN installation, whose lib64 holds the runtime. Unset, the loader's path is searched."`
-	DeviceSharing  string `env:"SHMEM_DEVICE_SHARING" default:"auto" choices:"auto vmm ipc none" help:"How PEs map each other's device heaps: by the runtime's virtual memory calls, by its IPC keys or handles, or not at all, so that data takes the network. With auto, the first that the runtime supports."`
+	DeviceSharing  string `env:"SHMEM_DEVICE_SHARING" default:"auto" choices:"auto vmm ipc none" help:"How PEs map each other's device heaps: by the runtime's virtual memory calls, by its IPC keys or handles, or not at all, so that data takes the network. With auto, the first that works."`
 	DeviceStreams  int    `env:"SHMEM_DEVICE_STREAMS" default:"16" range:"1 256" help:"How many streams a context spreads its peers over. All contexts of a PE share twice as many, and on a GPU at most 4."`
 	DeviceChunk    Size   `env:"SHMEM_DEVICE_CHUNK" default:"2m" range:"4k 1g" help:"Size of each of the two pinned buffers through which a stream moves host data."`
 	GPUHeapSize    Size   `env:"NVSHMEM_SYMMETRIC_SIZE" default:"1g" help:"Size of a GPU's symmetric heap where it cannot grow: with SHMEM_DEVICE_SHARING=ipc, or without virtual memory management. Any other grows on demand to all of the GPU's memory, whatever this says."`

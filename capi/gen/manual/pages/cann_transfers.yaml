@@ -97,7 +97,8 @@
     Keep the buffers until the stream has been synchronised. With a NULL stream, a call blocks and does the work itself.
 
     A put or get between devices that map each other is one asynchronous copy on the stream. For anything else, the stream pauses
-    while a thread of the library does the work, and other streams go on.
+    while a thread of the library does the work, and other streams go on. Before CANN 9.1, that copy needs both addresses to be
+    multiples of 64. On a stream that is being captured, the operation happens in each replay of the graph.
 
     `aclshmemx_signal_wait_until_on_stream` holds the stream until a signal of the caller's meets a condition.
     `aclshmemx_quiet_on_stream` holds it until the transfers that the host has made are complete.
@@ -109,7 +110,7 @@
     cmp: *comparison
   diagnostics: |
     ${cann-transfer-mistakes}
-    - The stream is being captured, and the operation is not a direct copy.
+    - A graph that holds the call is replayed after finalize.
   see: [aclshmemx_barrier_on_stream(3), aclshmem_put(3), aclshmem_finalize(3)]
 
 - name: aclshmemx_barrier_on_stream
@@ -117,7 +118,7 @@
   routines: [aclshmemx_barrier*_on_stream, aclshmemx_handle_wait]
   description: |
     These return at once. The stream pauses at the barrier until the PE's transfers are complete and every member's stream has
-    reached its own. A barrier on a stream meets only other barriers on streams.
+    reached its own. A barrier on a stream meets only other barriers on streams. A graph can capture and replay it.
 
     `aclshmemx_barrier_all_on_stream` uses `ACLSHMEM_TEAM_WORLD`. `aclshmemx_handle_wait` is the same barrier, on the team that its
     handle names.
@@ -125,5 +126,5 @@
     handle: Its field `team_id` is the team.
     stream: An `aclrtStream`, or NULL for the runtime's default stream.
   diagnostics: |
-    The job ends with a message if the team does not exist, or the stream is being captured.
+    The job ends with a message if the team does not exist, at the call or at a replay.
   see: [aclshmem_barrier(3), aclshmemx_putmem_on_stream(3)]
