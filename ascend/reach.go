@@ -89,7 +89,7 @@ func (in *Instance) obstacleTo(pe int, peers device.Peers, job engine.Job[locati
 	case in.runtime.settings.DeviceSharing == "none":
 		return obstacle{"SHMEM_DEVICE_SHARING is none", "Unset it"}
 	case !peers.MayMap(pe):
-		return obstacle{"the job simulates several hosts", "Run it as one host"}
+		return obstacle{"the job simulates several hosts or forces a network", "Leave out --simulate-hosts and SHMEM_TRANSPORT"}
 	case interconnect == hiddenPeer:
 		return obstacle{"the processes cannot see each other's devices", "Show all of the job's devices to each, in ASCEND_RT_VISIBLE_DEVICES and to containers"}
 	case interconnect != engine.NoInterconnect:

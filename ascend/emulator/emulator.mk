@@ -20,4 +20,8 @@ $(BUILD)/emulator/include/acl/%.h: ascend/emulator/include/acl/%.h
 # make test uses the emulator's default release, 9.1. This repeats the tests that drive NPUs for the others.
 .PHONY: test-cann-releases
 test-cann-releases: all
-	for release in 8.5 9.0; do ACLEMU_RELEASE=$$release $(GO_TEST) ./ascend ./cmd/shmem-info ./tests/ascend ./tests/devices || exit; done
+	for release in 8.5 9.0; do \
+		export ACLEMU_RELEASE=$$release; \
+		$(GO_TEST) ./ascend ./cmd/shmem-info ./tests/ascend || exit; \
+		$(GO_TEST) ./tests/devices ./tests/openshmem-suite -run 'TestDeviceMemory/ascend|TestEmulatedDeviceHeap|TestModel/device' || exit; \
+	done

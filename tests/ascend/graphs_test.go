@@ -4,14 +4,17 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"goshmem/tests/harness"
 )
 
 func TestGraphs(t *testing.T) {
 	t.Parallel()
 	program := compile(t, "graphs.c", "-pthread")
-	for route, env := range map[string][]string{"mapped": nil, "unmapped": {"SHMEM_DEVICE_SHARING=none", "SHMEM_LOG_LEVEL=error"}} {
-		t.Run("during a capture, "+route, func(t *testing.T) { assert.Empty(t, pass(t, 3, env, program, "beside").Stderr) })
-		t.Run("replayed, "+route, func(t *testing.T) { assert.Empty(t, pass(t, 3, env, program, "replays").Stderr) })
+	for sharing, warning := range map[string]string{"auto": "^$", "none": harness.UnmappedNPUs} {
+		env := []string{"SHMEM_DEVICE_SHARING=" + sharing}
+		t.Run("during a capture, "+sharing, func(t *testing.T) { assert.Regexp(t, warning, pass(t, 3, env, program, "beside").Stderr) })
+		t.Run("replayed, "+sharing, func(t *testing.T) { assert.Regexp(t, warning, pass(t, 3, env, program, "replays").Stderr) })
 	}
 
 	const late = `aclshmemx_[\w*]+_on_stream: PE 1: a graph is replayed during or after `

@@ -32,7 +32,11 @@ func TestDeviceMemory(t *testing.T) {
 				t.Run(job.name, func(t *testing.T) {
 					arguments := slices.Concat([]string{emulate}, strings.Fields(job.options), []string{program, strconv.Itoa(job.pes)})
 					result := harness.Job(t, job.pes, nil, arguments...).Run(t).RequireSuccess(t)
-					require.Empty(t, result.Stderr)
+					if emulate == "--emulate-npu" && strings.Contains(job.options, "SHMEM_TRANSPORT") {
+						require.Regexp(t, harness.UnmappedNPUs, result.Stderr)
+					} else {
+						require.Empty(t, result.Stderr)
+					}
 					for pe := range job.pes {
 						require.Contains(t, result.Stdout, fmt.Sprintf("PE %d of %d passed\n", pe, job.pes))
 					}

@@ -52,7 +52,11 @@ func TestExamples(t *testing.T) {
 				t.Run(job.name, func(t *testing.T) {
 					result := harness.Job(t, job.pes, nil, arguments...).Run(t).RequireSuccess(t)
 					assert.Regexp(t, fmt.Sprintf("^%s: %d PEs, %s: correct\n$", name, job.pes, memory), result.Stdout)
-					assert.Empty(t, result.Stderr)
+					if job.device && strings.Contains(job.options, "--simulate-hosts") {
+						assert.Regexp(t, harness.UnmappedNPUs, result.Stderr)
+					} else {
+						assert.Empty(t, result.Stderr)
+					}
 				})
 			}
 		})

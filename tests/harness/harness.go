@@ -32,6 +32,9 @@ var Root = sync.OnceValue(func() string {
 	return folder
 })
 
+// UnmappedNPUs matches all that a job prints on stderr when it starts CANN's interface on PEs that do not map each other.
+const UnmappedNPUs = `^(aclshmem: PE 0: warning: kernels on .* cannot reach every PE.*\n)+$`
+
 // Built returns the path of something that make wrote, such as "bin/shmemrun".
 func Built(t testing.TB, name string) string {
 	t.Helper()

@@ -19,11 +19,12 @@ var complaints = map[string]string{"memory": `^shmem_malloc: [^\n]+\n`}
 
 // Configuration is a way to run a job.
 type Configuration struct {
-	PEs    int
-	Shared int    // how many PEs in a row map each other; all if zero
-	Memory string // the kinds that allocations cycle through; the heap if empty
-	Env    []string
-	Flags  []string // of shmemrun
+	PEs     int
+	Shared  int    // how many PEs in a row map each other; all if zero
+	Memory  string // the kinds that allocations cycle through; the heap if empty
+	Env     []string
+	Flags   []string // of shmemrun
+	Warning string   // matches what the job prints on stderr; nothing if empty
 }
 
 // Job builds a program with the typed names, and returns the command that runs it.
@@ -53,5 +54,5 @@ func (c Configuration) RequirePassed(t *testing.T, program string, result harnes
 	t.Helper()
 	result.RequireSuccess(t)
 	require.ElementsMatch(t, c.verdicts(), slices.Collect(strings.Lines(result.Stdout)))
-	require.Regexp(t, cmp.Or(complaints[program], "^$"), result.Stderr)
+	require.Regexp(t, cmp.Or(complaints[program], c.Warning, "^$"), result.Stderr)
 }

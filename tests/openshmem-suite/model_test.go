@@ -30,7 +30,7 @@ func TestModel(t *testing.T) {
 		"cell 2":      {PEs: 7, Env: []string{"SHMEM_COLLECTIVE_CELL=2"}},
 		"checking":    {PEs: 3, Memory: "heap,globals", Flags: []string{"--check"}},
 		"device":      {PEs: 3, Memory: "device", Flags: emulated},
-		"device, tcp": {PEs: 2, Memory: "device", Env: tcp, Flags: emulated},
+		"device, tcp": {PEs: 2, Memory: "device", Env: tcp, Flags: emulated, Warning: harness.UnmappedNPUs},
 	} {
 		harness.Parallel(t, name, func(t *testing.T) {
 			if strings.Contains(name, "ucx") {

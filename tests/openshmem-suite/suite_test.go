@@ -74,6 +74,6 @@ func TestCheckingMode(t *testing.T) {
 
 func TestEmulatedDeviceHeap(t *testing.T) {
 	Configuration{PEs: 3, Memory: "device", Flags: []string{"--emulate-npu"}}.passAll(t, "3", anyMemoryPrograms, typed)
-	Configuration{PEs: 2, Shared: 1, Memory: "device", Env: []string{"SHMEM_TRANSPORT=tcp"}, Flags: []string{"--emulate-npu"}}.
+	Configuration{PEs: 2, Shared: 1, Memory: "device", Env: []string{"SHMEM_TRANSPORT=tcp"}, Flags: []string{"--emulate-npu"}, Warning: harness.UnmappedNPUs}.
 		passAll(t, "tcp", []string{"rma", "exchanges", "ordering"}, typed)
 }
