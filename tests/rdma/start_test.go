@@ -2,12 +2,14 @@ package rdma
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
+	"goshmem/tests/harness"
 	"goshmem/tests/rdma/guest"
 )
 
@@ -113,6 +115,17 @@ func TestOneHostCanRuleUCXOutQuietly(t *testing.T) {
 func TestUCXThatWasAskedForIsNotReplaced(t *testing.T) {
 	result := guest.Job(t, 2, ucxWith("UCX_IB_GID_INDEX=200"), compile(t, "exchange"), "16").Run(t)
 	assertFailsAtInit(t, result, "UCX cannot connect to PE .*UCX_IB_GID_INDEX")
+}
+
+func TestAPEOfAnotherJobGetsNoEffectAndNoKey(t *testing.T) {
+	executable := filepath.Join(t.TempDir(), "ucx.test")
+	build := harness.Command{Args: []string{"go", "test", "-c", "-trimpath", "-buildvcs=false", "-o", executable, "goshmem/impl/transport/ucx"}}
+	build.Run(t).RequireSuccess(t)
+
+	result := guest.Command{Args: []string{executable, "-any-device", "-test.v", "-test.run=" + t.Name()}}.Run(t).RequireSuccess(t)
+	assert.Contains(t, result.Stdout, "--- PASS: "+t.Name())
+	assert.Positive(t, result.Traffic.Sends)
+	assert.Zero(t, result.Traffic.Writes)
 }
 
 func TestUCXOpensNoTCPPortBesideRDMA(t *testing.T) {
