@@ -22,7 +22,7 @@ const releaseWithDestroyCallbacks = "ACLEMU_RELEASE=9.0"
 // capture makes a graph of one piece of work, in the global mode. The graph exists even after an error.
 func (p *pe) capture(s *stack, stream device.Stream, work func(context.Context) error) (graph uintptr, err error) {
 	p.succeed("aclmdlRICaptureBegin", uintptr(stream), 0)
-	err = s.heap.OnReplay(stream, work)
+	err = s.heap.OnReplay(stream, work, func() {})
 	p.succeed("aclmdlRICaptureEnd", uintptr(stream), uintptr(unsafe.Pointer(&graph)))
 	return graph, err
 }

@@ -116,3 +116,16 @@ func TestAnyFailureOfAWayOfSharingLeadsToTheNext(t *testing.T) {
 		assert.Regexp(p, "^on PE 1: mapping the heap of PE 0.*aclrtMapMem failed", err)
 	})
 }
+
+func TestAHostHeapThatCannotBeSharedStaysUnmapped(t *testing.T) {
+	job{pes: 2, env: []string{"ACLEMU_FAIL=aclrtMemImportFromShareableHandleV2"}}.run(t, func(p *pe) {
+		p.withHeap(1, func(s *stack) {
+			require.NoError(p, s.use(s.OpenHostHeap, p))
+			assert.NotZero(p, s.heap.PeerBase(p.rank))
+			assert.Zero(p, s.heap.PeerBase(p.next()))
+		})
+		if p.rank == 0 {
+			assert.Regexp(p, `=ipc, because .*\n.*=none, because .*\nkernels on PEs 0-1 must not use other PEs' HOST_SIDE`, strings.Join(p.warnings, "\n"))
+		}
+	})
+}

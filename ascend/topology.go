@@ -134,7 +134,11 @@ func (t topology) Sharings(job engine.Job[location]) []engine.Sharing {
 	}
 	vmm = append(vmm, vmmSharing{sharing: common, side: t.side, handleType: acl.HandleWithinServer})
 	switch {
-	case t.side == hostSide || t.asked == "vmm":
+	case t.asked == "vmm":
+		return vmm
+	case t.side == hostSide && job.InUse != 0: // which has no IPC keys
+		return append(vmm, unsharedVMM{vmmSharing{sharing: common, side: hostSide}})
+	case t.side == hostSide:
 		return vmm
 	case t.asked == "ipc":
 		return ipc

@@ -94,6 +94,12 @@ func (s vmmSharing) Import(pe int, handle []byte, at engine.Range, release *engi
 	return at.Address, s.driver.mapPhysical(at, physical, release)
 }
 
+// unsharedVMM is the same memory, which no peer maps.
+type unsharedVMM struct{ vmmSharing }
+
+func (unsharedVMM) String() string                 { return "none" }
+func (unsharedVMM) Spans(engine.Interconnect) bool { return false }
+
 // reserve takes a range of addresses for normal pages, anywhere if its address is 0.
 func (d *driver) reserve(want engine.Range, release *engine.Cleanup) (uintptr, error) {
 	return d.reserveWith(0, want, release)

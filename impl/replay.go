@@ -13,7 +13,6 @@ type lifetime struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	users  sync.RWMutex
-	first  sync.Once // for the first capture
 }
 
 func newLifetime() *lifetime {
@@ -51,10 +50,6 @@ var errStreamsAborted = diag.Cancelled.Errorf("a graph is replayed after a failu
 // capture puts work into the graph that the stream is being captured into. The team may be nil.
 func (s Stream) capture(heap device.Heap, call diag.Call, team *StreamTeam, work func() error) error {
 	pe, attachment := s.accelerator.pe, s.accelerator.attachment
-	attachment.first.Do(func() { // from now on a call may be pending at any time, which the search for deadlocks must know
-		pe.threads.delegated.Add(1)
-		context.AfterFunc(attachment.ctx, func() { pe.threads.delegated.Add(-1) })
-	})
 	replay := func(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return errStreamsAborted
@@ -65,7 +60,7 @@ func (s Stream) capture(heap device.Heap, call diag.Call, team *StreamTeam, work
 		withoutTeam := replay
 		replay = func(ctx context.Context) error { return team.lifetime.during(ctx, withoutTeam) }
 	}
-	return heap.OnReplay(s.handle, func(ctx context.Context) error {
+	replayAndReport := func(ctx context.Context) error {
 		return attachment.during(ctx, func(ctx context.Context) error {
 			err := replay(ctx)
 			if err == nil || attachment.ctx.Err() != nil { // then the PE may be gone, so the device reports it
@@ -74,5 +69,19 @@ func (s Stream) capture(heap device.Heap, call diag.Call, team *StreamTeam, work
 			pe.options.Process.FailedOnStream(call, err)
 			return nil
 		})
-	})
+	}
+	ended := pe.delegateDuring(attachment.ctx)
+	err := heap.OnReplay(s.handle, replayAndReport, ended)
+	if err != nil {
+		ended()
+	}
+	return err
+}
+
+// delegateDuring tells the search for deadlocks that work may be pending at any time, until the context or the result ends that.
+func (pe *PE) delegateDuring(ctx context.Context) (end context.CancelFunc) {
+	pe.threads.delegated.Add(1)
+	ctx, end = context.WithCancel(ctx)
+	context.AfterFunc(ctx, func() { pe.threads.delegated.Add(-1) })
+	return end
 }

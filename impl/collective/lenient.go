@@ -1,6 +1,8 @@
 package collective
 
 import (
+	"fmt"
+	"time"
 	"unsafe"
 
 	"goshmem/impl/collective/kernel"
@@ -11,11 +13,18 @@ import (
 // A mismatch is only a diag.Refusal if all members have made lenient calls of one kind. Calls of different kinds mean that
 // a member has left one out, so its later calls would meet the wrong ones too.
 
+// withdrawalPatience is how long a mistake may go untold. The other members may be waiting for this one elsewhere.
+const withdrawalPatience = 3 * time.Second
+
 // Withdraw stands in for a lenient call in which this member has found a mistake. The others' calls fail with it.
 func (g *Group) Withdraw(call *Call, mistake error) error {
 	if err := g.begin(call); err != nil {
 		return err
 	}
+	overdue := time.AfterFunc(withdrawalPatience, func() {
+		g.Explain(call.Call, fmt.Errorf("%w. The call waits for the other PEs, which have not made theirs", mistake))
+	})
+	defer overdue.Stop()
 	return g.end(g.withdraw(mistake))
 }
 

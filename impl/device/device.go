@@ -86,7 +86,8 @@ type Heap interface {
 	OnStream(stream Stream, work func(context.Context)) error
 	// OnReplay is OnStream for a stream that is being captured: work runs in each replay of the graph, even in one that
 	// outlives the heap. An error that it returns is reported as a failure of the device is, and the replay goes on.
-	OnReplay(stream Stream, work func(context.Context) error) error
+	// After a success, ended is called once the graph is known to be destroyed. It must not wait.
+	OnReplay(stream Stream, work func(context.Context) error, ended func()) error
 	// Close releases the heap on all PEs together.
 	Close() error
 }

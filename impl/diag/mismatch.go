@@ -3,6 +3,7 @@ package diag
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Disagree shows a round to which another member has come with another call or other arguments, and returns the error.
@@ -39,7 +40,7 @@ func explainMismatch(statuses []status, mine Wait) string {
 			continue
 		}
 		if wait.Text != "" { // it has withdrawn
-			return mine.Call.Explain(pe, Mismatch.Errorf("%s", wait.Text))
+			return fmt.Sprintf("%s: PE %d: %s.%s", wait.Routine, pe, strings.TrimSuffix(wait.Text, "."), calledAt(wait.Site))
 		}
 		classes.Add(pe, wait.Round.Class)
 		routines.Add(pe, wait.Routine)

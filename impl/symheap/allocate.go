@@ -37,12 +37,10 @@ func (r Request) round(call diag.Call) *collective.Call {
 }
 
 // Allocate reserves a block on all PEs together. If any PE cannot, all get a diag.Refusal. A size of 0 gives nil, and
-// involves the other PEs only if the request is lenient.
+// involves no other PE.
 func (h *Heap) Allocate(call diag.Call, request Request) (unsafe.Pointer, error) {
 	id, round := request.Segment, request.round(call)
 	switch {
-	case request.Size == 0 && request.Lenient:
-		return nil, h.barrier(round)
 	case request.Size == 0:
 		return nil, nil
 	case bits.OnesCount64(request.Alignment) > 1:

@@ -24,13 +24,14 @@ func TestMistakes(t *testing.T) {
 		"allocation left out":            `aclshmem_\w+: collective calls differ.*PE 1 called aclshmem_barrier_all`,
 		"free left out":                  `aclshmem_\w+: collective calls differ.*PE 1 called aclshmem_barrier_all`,
 		"NULL freed on one PE":           `aclshmem_\w+: collective calls differ.*PE 1 called aclshmem_malloc`,
-		"double free on one PE alone":    `aclshmem_\w+: .*PE 1: .*freed already`,
+		"double free on one PE alone":    `aclshmem_free: PE 1: .*freed already`,
 		"unequal sizes in OpenSHMEM":     `shmem_malloc: sizes differ: PE 1 asked for 2048 bytes, PEs 0,2 .*4096`,
 		"one PE allocates in OpenSHMEM":  `shmem_malloc: heaps differ: PE 1 passed`,
 		"double free in OpenSHMEM":       `shmem_free: .*freed already`,
 		"unequal splits":                 `aclshmem_team_split_strided: .*differ`,
 		"barrier on a stream left out":   `aclshmemx_barrier_all_on_stream: PE [02]: deadlock: a PE is finalizing.*\n(.*\n)*  PE 1: in aclshmem_finalize`,
 		"deadlock after work on streams": `aclshmem_barrier\w*: PE \d: deadlock`,
+		"deadlock after a graph":         `aclshmem_barrier\w*: PE \d: deadlock`,
 		"private device memory":          `aclshmem_putmem: PE 1: dest .*device memory but not a symmetric address`,
 		"freed device memory":            `aclshmem_putmem: PE 1: .*has been released.* mistakes.c:\d+`,
 		"failure on a stream":            `aclshmemx_putmem_on_stream: PE 1: .*aclrtMemcpyAsync failed.* mistakes.c:\d+`,
@@ -53,13 +54,18 @@ func TestMistakes(t *testing.T) {
 		"stream left waiting":            `aclshmem_finalize: PE 1: calls on streams are still pending`,
 	} {
 		t.Run(mistake, func(t *testing.T) {
-			env := map[string][]string{"endless wait on a stream": {"SHMEM_TIMEOUT=3"}, "stream left waiting": {"PATIENCE=1"}}[mistake]
+			env := map[string][]string{"endless wait on a stream": {"SHMEM_TIMEOUT=3"}, "stream left waiting": {"PATIENCE=1"},
+				"deadlock after a graph": {"ACLEMU_RELEASE=9.0"}}[mistake]
 			result := run(t, 3, env, program, mistake)
 			assert.NotContains(t, []int{0, 99}, result.Status, "%s", result)
 			assert.Regexp(t, message, result.Stderr)
 			assert.LessOrEqual(t, len(captures(`(?m)^(aclshmem)`, result.Stderr)), 1, "one message for the job: %s", result)
 		})
 	}
+	t.Run("a double free that the others never meet is told", func(t *testing.T) {
+		result := run(t, 3, []string{"SHMEM_TIMEOUT=6"}, program, "double free before a signal")
+		assert.Regexp(t, `^aclshmem_free: PE 1: .*freed already.* waits for the other PEs.* mistakes.c:\d+`, result.Stderr)
+	})
 	t.Run("no finalize on any PE is none", func(t *testing.T) { assert.Empty(t, pass(t, 3, nil, program, "no finalize").Stderr) })
 }
 

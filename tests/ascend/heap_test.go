@@ -15,7 +15,6 @@ func TestHeapMistakesLeaveTheJobRunning(t *testing.T) {
 	expected := map[string][]string{
 		"unequal sizes":             {`aclshmem_malloc: sizes differ: PE 1 asked for 2048 bytes, PEs 0,2.* 4096 bytes\. Every PE must.* heap_mistakes.c:\d+`},
 		"unequal counts":            {`aclshmem_calloc: sizes differ: PE 0 asked for 8 bytes`},
-		"0 bytes on one PE":         {`aclshmem_malloc: sizes differ: PE 1 asked for 0 bytes`},
 		"too much on one PE":        {`aclshmem_calloc: sizes differ: PE 1 asked for 18446744073709551615 bytes`},
 		"unequal alignments":        {`aclshmem_align: alignments differ: PE 1 passed 128`},
 		"bad alignment":             {`aclshmem_align: PE 0: the alignment 24 is not a power of two`},

@@ -41,13 +41,13 @@ type graphWork struct {
 type graph struct {
 	references int // one until the graph is destroyed, and one for each piece of work that runs
 	words      []uintptr
-	forgetters []func()
+	onEnd      []func()
 }
 
 type replayedWork = func(context.Context) error
 
 // capture needs the stream's context.
-func (w *graphWork) capture(driver Graphs, stream device.Stream, work replayedWork) error {
+func (w *graphWork) capture(driver Graphs, stream device.Stream, work replayedWork, ended func()) error {
 	if w.engine.hostWork.alive.Err() != nil {
 		return errAborted
 	}
@@ -66,7 +66,7 @@ func (w *graphWork) capture(driver Graphs, stream device.Stream, work replayedWo
 	if err != nil {
 		return err
 	}
-	w.locked(func() { g.forgetters = append(g.forgetters, forget) })
+	w.locked(func() { g.onEnd = append(g.onEnd, forget) })
 	if err := driver.WaitValue(stream, word, 1); err != nil {
 		return err
 	}
@@ -74,6 +74,7 @@ func (w *graphWork) capture(driver Graphs, stream device.Stream, work replayedWo
 		return err
 	}
 	captured.Store(true)
+	w.locked(func() { g.onEnd = append(g.onEnd, ended) })
 	return nil
 }
 
@@ -137,8 +138,8 @@ func (w *graphWork) ensureFreeWord() error {
 		return nil
 	}
 	if blocks == maxBlocks {
-		return fmt.Errorf("%w: graphs hold %d operations that need the host, which is the limit. Destroy some graphs, or finalise if "+
-			"the runtime is too old to report that", device.ErrNotSupported, maxBlocks*wordsPerBlock)
+		return fmt.Errorf("%w: graphs hold %d operations that need the host, which is the limit. Destroy some graphs or, if "+
+			"the runtime is too old to report that, finalise every instance", device.ErrNotSupported, maxBlocks*wordsPerBlock)
 	}
 	block, err := w.engine.driver.AllocateDevice(wordsPerBlock * wordPitch)
 	if err != nil {
@@ -159,8 +160,8 @@ func (w *graphWork) unreference(g *graph) {
 		return
 	}
 	w.freeWords = append(w.freeWords, g.words...)
-	for _, forget := range g.forgetters {
-		forget()
+	for _, function := range g.onEnd {
+		function()
 	}
 }
 

@@ -52,8 +52,9 @@ func TestGraphsHoldABoundedNumberOfWords(t *testing.T) {
 			e := engine.New(r, engine.Options{})
 			heap, err := engine.OpenHeap(e, peers, r.Driver, engine.HeapOptions{Size: 1 << 20})
 			require.NoError(t, err)
+			ended := 0
 			capture := func(stream device.Stream) error {
-				return heap.OnReplay(stream, func(context.Context) error { return nil })
+				return heap.OnReplay(stream, func(context.Context) error { return nil }, func() { ended++ })
 			}
 			for i := range device.Stream(limit) {
 				require.NoError(t, capture(1+i%2))
@@ -64,6 +65,7 @@ func TestGraphsHoldABoundedNumberOfWords(t *testing.T) {
 			if tells {
 				r.destroy[1]()
 				require.Equal(t, limit/2, r.hostFunctions)
+				require.Equal(t, limit/2, ended)
 				require.NoError(t, capture(3))
 				require.Len(t, r.words, limit, "a word is used again")
 				r.destroy[2]()

@@ -59,10 +59,10 @@ func (h *Heap) OnStream(stream device.Stream, work func(context.Context)) error 
 	})
 }
 
-func (h *Heap) OnReplay(stream device.Stream, work func(context.Context) error) error {
+func (h *Heap) OnReplay(stream device.Stream, work func(context.Context) error, ended func()) error {
 	graphs, ok := h.engine.driver.(Graphs)
 	if !ok {
 		return device.ErrCapturing
 	}
-	return h.engine.withCallerContext(func(Context) error { return h.engine.graphWork.capture(graphs, stream, work) })
+	return h.engine.withCallerContext(func(Context) error { return h.engine.graphWork.capture(graphs, stream, work, ended) })
 }

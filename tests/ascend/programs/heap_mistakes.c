@@ -29,7 +29,6 @@ static void check_heap(void) {
 static void allocations(void) {
     MISTAKE("unequal sizes") CHECK(!aclshmem_malloc(me == 1 ? 2048 : 4096));
     MISTAKE("unequal counts") CHECK(!aclshmem_calloc(me == 0 ? 1 : 2, 8));
-    MISTAKE("0 bytes on one PE") CHECK(!aclshmem_malloc(me == 1 ? 0 : 64));
     MISTAKE("too much on one PE") CHECK(!aclshmem_calloc(me == 1 ? SIZE_MAX : 1, 2));
     MISTAKE("unequal alignments") CHECK(!aclshmem_align(me == 1 ? 128 : 256, 8));
     MISTAKE("bad alignment") CHECK(!aclshmem_align(24, 8));
@@ -57,6 +56,7 @@ int main(void) {
     frees();
     MISTAKE("none") {
         CHECK(!aclshmem_malloc(0));
+        if (me == 1) CHECK(!aclshmem_malloc(0));
         aclshmem_free(NULL);
         if (me == 1) aclshmem_free(NULL);
         aclshmem_free(aclshmem_malloc(8));

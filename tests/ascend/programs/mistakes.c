@@ -27,6 +27,12 @@ int main(int argc, char **argv) {
         aclshmem_free(words);
         if (me == 1) aclshmem_free(words);
     }
+    MISTAKE("double free before a signal") {
+        void *block = aclshmem_malloc(8);
+        aclshmem_free(block);
+        if (me == 1) aclshmem_free(block);
+        else aclshmem_signal_wait_until(words, ACLSHMEM_CMP_EQ, 77);
+    }
     MISTAKE("unequal sizes in OpenSHMEM") shmem_malloc(me == 1 ? 2048 : 4096);
     MISTAKE("one PE allocates in OpenSHMEM") me == 1 ? shmem_malloc(8) : aclshmem_malloc(8);
     MISTAKE("double free in OpenSHMEM") aclshmem_free(words), shmem_free(words);
@@ -36,6 +42,14 @@ int main(int argc, char **argv) {
     }
     MISTAKE("deadlock after work on streams") {
         aclshmemx_barrier_all_on_stream(stream);
+        CHECK(aclshmem_team_split_strided(ACLSHMEM_TEAM_WORLD, 0, 1, pes, &team) == 0);
+        if (me == 1) aclshmem_barrier(team);
+    }
+    MISTAKE("deadlock after a graph") {
+        aclmdlRI graph;
+        CHECK(aclmdlRICaptureBegin(stream, ACL_MODEL_RI_CAPTURE_MODE_GLOBAL) == 0);
+        aclshmemx_barrier_all_on_stream(stream);
+        CHECK(aclmdlRICaptureEnd(stream, &graph) == 0 && aclmdlRIDestroy(graph) == 0);
         CHECK(aclshmem_team_split_strided(ACLSHMEM_TEAM_WORLD, 0, 1, pes, &team) == 0);
         if (me == 1) aclshmem_barrier(team);
     }

@@ -124,7 +124,7 @@
   routines: [aclshmem*_malloc, aclshmem*_calloc, aclshmem*_align, aclshmem*_free]
   description: |
     All PEs make these calls in the same order, with the same arguments. An allocation ends with a barrier, and a release begins
-    with one. A size of 0 gives NULL, and the `calloc` forms fill the block with zeroes. Releasing NULL does nothing, and has no barrier.
+    with one. The `calloc` forms fill the block with zeroes. A size of 0 gives NULL, releasing NULL does nothing, and neither has a barrier.
 
     The `aclshmem_` forms use the heap in device memory, which the host cannot reach by loads and stores. The `aclshmemx_` forms
     can also use a second heap, `HOST_SIDE`, which its first allocation builds. Each heap has the size `local_mem_size`.
@@ -140,9 +140,9 @@
     - `alignment` is not a power of two, or `mem_type` names no heap.
     - `ptr` was freed already, or is not the start of a block.
 
-    The job ends with a message if one PE is in another collective call, as it is after it alone has released NULL.
+    The job ends with a message if one PE is in another collective call, as it is after it alone has asked for 0 bytes or released NULL.
 
-    With `SHMEMX_ERRORS_RETURN`, a call with a bad argument or a size of 0 returns without waiting for the other PEs.
+    With `SHMEMX_ERRORS_RETURN`, a call with a bad argument returns without waiting for the other PEs.
   see: [aclshmemx_init_attr(3), aclshmem_ptr(3), shmem_malloc(3)]
 
 - name: aclshmem_ptr
