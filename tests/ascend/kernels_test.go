@@ -42,9 +42,9 @@ func TestStandInKernel(t *testing.T) {
 	}
 }
 
-func wrapper(t *testing.T, name string, arguments ...string) harness.Result {
+func wrapper(t *testing.T, arguments ...string) harness.Result {
 	t.Helper()
-	return harness.Command{Args: append([]string{harness.Built(t, "bin/"+name), "--emulate-npu"}, arguments...)}.Run(t)
+	return harness.Command{Args: append([]string{harness.Built(t, "bin/shmemc++"), "--emulate-npu"}, arguments...)}.Run(t)
 }
 
 func TestRecipeForKernels(t *testing.T) {
@@ -53,12 +53,12 @@ func TestRecipeForKernels(t *testing.T) {
 	object := func(name string, flags ...string) string {
 		path := filepath.Join(folder, fmt.Sprint(name, len(flags), ".o"))
 		flags = append(flags, imitation, "-std=c++17", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-c", "programs/recipe/"+name+".cpp", "-o", path)
-		wrapper(t, "shmemc++", flags...).RequireSuccess(t)
+		wrapper(t, flags...).RequireSuccess(t)
 		return path
 	}
 	kernel, host := object("kernel", asAscendC, "--cann"), object("host")
 	for _, main := range []string{object("main"), object("main", asAscendC)} {
-		wrapper(t, "shmemc++", kernel, host, main, "-o", main+".program").RequireSuccess(t)
+		wrapper(t, kernel, host, main, "-o", main+".program").RequireSuccess(t)
 		assert.Empty(t, pass(t, 3, []string{publishing}, main+".program").Stderr)
 	}
 }
@@ -68,7 +68,7 @@ func TestCANNHeadersAreFoundInAnInstallation(t *testing.T) {
 	home := t.TempDir()
 	root := filepath.Join(home, "shmem")
 	require.NoError(t, os.CopyFS(root, os.DirFS("programs/imitation")))
-	folders := strings.Fields(wrapper(t, "shmemc++", "--cann-headers="+home, "--showme:incdirs").RequireSuccess(t).Stdout)
+	folders := strings.Fields(wrapper(t, "--cann-headers="+home, "--showme:incdirs").RequireSuccess(t).Stdout)
 	assert.Equal(t, []string{
 		harness.Built(t, "include/ascendc"), root + "/include", root + "/src/device", root + "/src/device_simt", root + "/src", harness.Built(t, "include"),
 	}, folders[:6])
@@ -93,7 +93,7 @@ func TestMistakesWithTheRecipeAreExplained(t *testing.T) {
 		"no folder":              {[]string{"--cann-headers", kernel}, "Write --cann-headers=FOLDER"},
 		"the wrong folder":       {[]string{imitation + "/include", kernel}, "Name the top folder"},
 	} {
-		result := wrapper(t, "shmemc++", slices.Concat([]string{"-fsyntax-only"}, c.arguments)...)
+		result := wrapper(t, slices.Concat([]string{"-fsyntax-only"}, c.arguments)...)
 		assert.Equal(t, c.message == "", result.Status == 0, "%s: %v", name, result)
 		assert.Contains(t, result.Stderr, c.message, name)
 	}
