@@ -180,6 +180,18 @@ func (r *Router) ReleasePages(at memory.Address, n uint64, release func()) bool 
 	return true
 }
 
+// StaysReleased returns the part of a released range that the network will not commit again for the blocks beside it.
+func (r *Router) StaysReleased(offset, n uint64) (start, size uint64) {
+	registrar, registers := r.Network().(transport.Registrar)
+	if !registers {
+		return offset, n
+	}
+	unit := registrar.RegistrationUnit()
+	start = memory.AlignUp(offset, unit)
+	end := (offset + n) / unit * unit
+	return start, end - min(start, end)
+}
+
 // OnDevice reports whether a local buffer is out of the CPU's reach.
 func (r *Router) OnDevice(p unsafe.Pointer) bool {
 	heap := r.accelerator.Load()

@@ -1,6 +1,7 @@
 package startup
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -15,6 +16,8 @@ const (
 	greetingRound = 250 * time.Millisecond
 	// leastGreetingLimit is what greetings get however low SHMEM_PEER_TIMEOUT is, since they also have to connect.
 	leastGreetingLimit = 5 * time.Second
+	// greetingLimitWithoutTimeout stands in for a SHMEM_PEER_TIMEOUT of 0, which is meant for stopped PEs and not for a dead fabric.
+	greetingLimitWithoutTimeout = 30 * time.Second
 )
 
 // greeter is a transport that can show at the start whether it carries packets.
@@ -37,10 +40,11 @@ func (j *Job) exchangeGreetings(network greeter) error {
 
 // greetingLimit is short where TCP can take over, since the job then goes on.
 func greetingLimit(settings config.Network) time.Duration {
+	limit := cmp.Or(settings.PeerTimeout, greetingLimitWithoutTimeout)
 	if settings.Transport == "auto" {
-		return max(leastGreetingLimit, settings.PeerTimeout/6)
+		limit /= 6
 	}
-	return max(leastGreetingLimit, settings.PeerTimeout)
+	return max(leastGreetingLimit, limit)
 }
 
 // partners are the PEs that one greets, and is greeted by. The hosts form a ring, in which each PE chooses one PE of the

@@ -165,3 +165,15 @@ func TestPartnersAreMutualAndJoinAllHosts(t *testing.T) {
 		assert.False(t, slices.ContainsFunc(hosts, func(host int) bool { return !reached[host] }), "%v", hosts)
 	}
 }
+
+func TestGreetingsGetTheirShareOfThePeerTimeout(t *testing.T) {
+	for settings, seconds := range map[config.Network]time.Duration{
+		{Transport: "auto", PeerTimeout: time.Minute}: 10,
+		{Transport: "auto"}:                           5,
+		{Transport: "ucx", PeerTimeout: time.Minute}:  60,
+		{Transport: "ucx", PeerTimeout: time.Second}:  5,
+		{Transport: "ucx"}:                            30,
+	} {
+		assert.Equal(t, seconds*time.Second, greetingLimit(settings), "%+v", settings)
+	}
+}

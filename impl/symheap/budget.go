@@ -88,7 +88,8 @@ func (h *Heap) releaseFreePages() {
 // releasePages gives the pages of a range that is no longer in use back to the system.
 func (h *Heap) releasePages(unused heap.Block) {
 	if h.dropPages(heap.WholePages(unused)) {
-		h.budget.charged.Remove(unused)
+		offset, size := h.Router.StaysReleased(unused.Offset, unused.Size)
+		h.budget.charged.Remove(heap.Block{Offset: offset, Size: size})
 	}
 }
 

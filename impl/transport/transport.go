@@ -98,6 +98,9 @@ type Registrar interface {
 	// WhileUnregistered calls release while the device has no hold on n bytes that nothing uses. It waits for the peers
 	// that have keys there, and reports false, without calling release, if that fails. One thread at a time calls it.
 	WhileUnregistered(at memory.Address, n uint64, release func()) bool
+	// RegistrationUnit is a power of two: a peer's use of one byte may commit the whole aligned stretch of that size
+	// around it. It is 1 until a peer has asked for a key.
+	RegistrationUnit() uint64
 }
 
 // Channel is a stream of operations that completes independently of other channels. It is safe for concurrent

@@ -20,12 +20,12 @@ const (
 	endpointAddress, endpointErrorMode    = 1 << 0, 1 << 1
 	endpointErrorHandler, errorModePeer   = 1 << 2, 1
 	mapAddress, mapLength, mapProtection  = 1 << 0, 1 << 1, 1 << 3
-	localAccess, remoteAccess             = 1<<0 | 1<<1, 1<<8 | 1<<9
+	localAccess, remoteAccess             = 1<<0 | 1<<1, 1<<8 | 1<<9 // a request: UCX may grant both to any registration
 	handlerID, handlerFlags               = 1 << 0, 1 << 1
 	handlerCallback, handlerArgument      = 1 << 2, 1 << 3
 	wholeMessages, receivedRendezvous     = 1 << 0, 1 << 17
 	requestFlags, sendEager, closeByForce = 1 << 4, 1 << 1, 1 << 0
-	requestRegistration                   = 1 << 8 // UCX 1.12 ignores it
+	requestRegistration                   = 1 << 8 // UCX 1.12 and 1.13 ignore it, and find ours in their cache
 )
 
 type status int8

@@ -176,6 +176,7 @@ func TestKeysAreRevokedWhileTheRestOfTheirChunkIsInUse(t *testing.T) {
 	}
 	stop.Store(true)
 	traffic.Wait()
+	assert.EqualValues(t, chunkBytes, owner.RegistrationUnit())
 	p.learnKey()
 	local := p.withinChunk(2 * n)
 	assert.EqualValues(t, 2, p.roundTrip(t, transporttest.Fill(local[:n], 1), local[n:]))

@@ -122,6 +122,16 @@ func (b *backend) WhileUnregistered(at memory.Address, n uint64, release func())
 	return true
 }
 
+// RegistrationUnit implements transport.Registrar.
+func (b *backend) RegistrationUnit() uint64 {
+	b.Lock()
+	defer b.Unlock()
+	if b.chunks == nil {
+		return 1
+	}
+	return chunkBytes
+}
+
 func (b *backend) holdersOf(s span) []*stream.Endpoint {
 	holders := map[*stream.Endpoint]bool{}
 	for k, own := range b.chunks {
