@@ -21,8 +21,9 @@ func (g *Group) Withdraw(call *Call, mistake error) error {
 	if err := g.begin(call); err != nil {
 		return err
 	}
+	caller := call.Call // the closure would move every caller's Call to the heap
 	overdue := time.AfterFunc(withdrawalPatience, func() {
-		g.Explain(call.Call, fmt.Errorf("%w. The call waits for the other PEs, which have not made theirs", mistake))
+		g.Explain(caller, fmt.Errorf("%w. The call waits for the other PEs, which have not made theirs", mistake))
 	})
 	defer overdue.Stop()
 	return g.end(g.withdraw(mistake))

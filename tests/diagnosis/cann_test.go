@@ -12,6 +12,14 @@ func TestCANN(t *testing.T) {
 	t.Parallel()
 	const emulate = "--emulate-npu"
 	program := compile(t, "cann.c", emulate)
+	onEachRoute := func(t *testing.T, name string, test func(*testing.T, route)) {
+		onEachRoute(t, name, func(t *testing.T, r route) {
+			if r.name == tcp.name { // there init warns that kernels cannot reach the peers
+				r = r.with("SHMEM_LOG_LEVEL=error")
+			}
+			test(t, r)
+		})
+	}
 	for name, routine := range map[string]string{"overrun": "aclshmem_int32_put", "overrun_on_stream": "aclshmemx_putmem_on_stream"} {
 		onEachRoute(t, name, func(t *testing.T, r route) {
 			requireMessage(t, r.run(t, emulate, "--check", program, name),

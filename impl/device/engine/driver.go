@@ -24,7 +24,7 @@ type Context uintptr
 // Saved is what a driver needs to put a thread back as it was.
 type Saved uintptr
 
-// CaptureMode says whose captures of graphs forbid a thread's synchronous calls. CUDA and ACL number the modes alike.
+// CaptureMode says whose captures of graphs forbid a thread's synchronous calls. Both vendors number the modes alike.
 type CaptureMode int32
 
 // RelaxedCapture is the mode in which none does.
