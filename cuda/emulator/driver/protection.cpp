@@ -22,12 +22,15 @@ struct ProtectedPages {
 
 // Changing this much memory's protection costs more than a copy of a few megabytes, so after a copy it stays open.
 constexpr size_t costly_bytes = 128 << 20;
+// Any amount costs more than a small kernel. A mistake tends to come early or to repeat, so later only some tasks close it.
+constexpr uint64_t early_tasks = 1000, tasks_per_closing = 32;
 
 auto &pages_mutex = immortal<std::mutex>();
 auto &protected_pages = immortal<std::map<uintptr_t, ProtectedPages>>();
 size_t protected_bytes;
 unsigned accessors;
 bool pages_open;
+uint64_t finished_tasks;
 
 bool has_keys() { return shared_key >= 0; }
 
@@ -47,6 +50,12 @@ void set_pages_open(bool open) {
     if (open == pages_open) return;
     pages_open = open;
     for (auto &[address, pages] : protected_pages) mprotect(reinterpret_cast<void *>(address), pages.bytes, open ? pages.protection : PROT_NONE);
+}
+
+bool worth_closing(bool after_copy) {
+    if (after_copy && protected_bytes > costly_bytes) return false;
+    finished_tasks++;
+    return finished_tasks <= early_tasks || finished_tasks % tasks_per_closing == 0;
 }
 
 } // namespace
@@ -99,7 +108,7 @@ DeviceAccess::~DeviceAccess() {
     bool was_copy = thread_rights == all_devices;
     std::lock_guard<std::mutex> lock(pages_mutex);
     accessors--;
-    if (!accessors && !(was_copy && protected_bytes > costly_bytes)) set_pages_open(false);
+    if (!accessors && worth_closing(was_copy)) set_pages_open(false);
 }
 
 void restore_device_access() {
