@@ -86,6 +86,7 @@ func load(path string) (*library, error) {
 		}
 		*symbol.to = function(address)
 	}
+	l.handleLog()
 	return l, nil
 }
 

@@ -2,7 +2,6 @@ package ucx
 
 import (
 	"iter"
-	"math"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -17,14 +16,14 @@ type registrations struct {
 	withheld span // peers get no key for it
 	localBuffers
 
-	// registrationLimit is how many bytes all of that may pin, or math.MaxUint64.
+	// registrationLimit is how many bytes all of that may pin, or unlimited.
 	registrationLimit uint64
 	pinned            granules // only under a limit
 }
 
 // register returns UCX's handle of some memory, or 0 if it has to do without.
 func (b *backend) register(buffer []byte, access uint32) uintptr {
-	limited := b.registrationLimit != math.MaxUint64
+	limited := b.registrationLimit != unlimited
 	if limited && b.pinned.bytesWith(buffer) > b.registrationLimit {
 		return 0
 	}
@@ -39,7 +38,7 @@ func (b *backend) mapMemory(buffer []byte, access uint32) (registration uintptr)
 	params := mapParams{
 		mask: mapAddress | mapLength | mapProtection, address: uintptr(memory.Pointer(buffer)), length: uint64(len(buffer)), protection: access,
 	}
-	b.ucp.quietly(func() {
+	quietly(func() {
 		if status(b.ucp.register.call(b.context, uintptr(unsafe.Pointer(&params)), uintptr(unsafe.Pointer(&registration)))) != statusOK {
 			registration = 0
 		}
