@@ -175,6 +175,15 @@ func (r Result) RequireSuccess(t testing.TB) Result {
 	return r
 }
 
+// RequireFailureAtInit checks that a job printed one message, from shmem_init, which matches a pattern.
+func (r Result) RequireFailureAtInit(t testing.TB, message string) {
+	t.Helper()
+	require.NotZero(t, r.Status)
+	require.Regexp(t, "shmem_init: .*"+message, r.Stderr)
+	require.Equal(t, 1, strings.Count(r.Stderr, "shmem_init"), r.Stderr)
+	require.Empty(t, r.Stdout, "UCX logs there")
+}
+
 func (r Result) String() string {
 	return fmt.Sprintf("status %d\nstdout:\n%s\nstderr:\n%s", r.Status, r.Stdout, r.Stderr)
 }

@@ -10,18 +10,12 @@ import (
 	"goshmem/tests/harness/netns"
 )
 
-func assertFailsAtInit(t *testing.T, result harness.Result, message string) {
-	t.Helper()
-	assert.NotZero(t, result.Status)
-	assert.Regexp(t, "shmem_init: .*"+message+".*SHMEM_TRANSPORT=tcp does without UCX", result.Stderr)
-	assert.Equal(t, 1, strings.Count(result.Stderr, "shmem_init"), result.Stderr)
-	assert.Empty(t, result.Stdout, "UCX logs there")
-}
+const remedyWithoutUCX = ".*SHMEM_TRANSPORT=tcp does without UCX"
 
 func TestUCXWithoutACommonTransportFailsAtInit(t *testing.T) {
 	harness.NeedUCX(t)
 	result := harness.Job(t, 2, []string{"SHMEM_TRANSPORT=ucx", "UCX_TLS=self"}, compile(t, "idle")).Run(t)
-	assertFailsAtInit(t, result, `UCX cannot connect to PE [01].*\(UCX says: `)
+	result.RequireFailureAtInit(t, `UCX cannot connect to PE [01].*\(UCX says: `+remedyWithoutUCX)
 }
 
 func TestUCXThatDeliversNothingFailsAtInit(t *testing.T) {
@@ -30,7 +24,7 @@ func TestUCXThatDeliversNothingFailsAtInit(t *testing.T) {
 	hosts := netns.New(t, 2)
 	hosts[1].Unplug(t, 0, 1)
 	job := across(t, hosts, []string{"SHMEM_TRANSPORT=ucx", "SHMEM_PEER_TIMEOUT=5"}, compile(t, "idle"))
-	assertFailsAtInit(t, job.Run(t), "UCX (has delivered nothing|cannot connect)")
+	job.Run(t).RequireFailureAtInit(t, "UCX (has delivered nothing|cannot connect)"+remedyWithoutUCX)
 }
 
 func TestWarningsOfAWorkingUCXArePassedOn(t *testing.T) {

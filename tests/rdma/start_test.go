@@ -2,14 +2,12 @@ package rdma
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
-	"goshmem/tests/harness"
 	"goshmem/tests/rdma/guest"
 )
 
@@ -32,14 +30,6 @@ func deadAddress(t *testing.T) string {
 	change("add")
 	t.Cleanup(func() { change("delete") })
 	return "UCX_IB_GID_INDEX=1"
-}
-
-func assertFailsAtInit(t *testing.T, result guest.Result, message string) {
-	t.Helper()
-	assert.NotZero(t, result.Status)
-	assert.Regexp(t, "shmem_init: .*"+message, result.Stderr)
-	assert.Equal(t, 1, strings.Count(result.Stderr, "shmem_init"), result.Stderr)
-	assert.Empty(t, result.Stdout, "UCX logs there")
 }
 
 func assertFallsBack(t *testing.T, result guest.Result, cause string) {
@@ -73,12 +63,12 @@ func TestPEsWithDifferentLockLimits(t *testing.T) {
 
 func TestALockLimitThatIsTooLowIsNamed(t *testing.T) {
 	result := guest.Job(t, 2, overUCX, compile(t, "exchange"), "16").WithLockLimit(64).Run(t)
-	assertFailsAtInit(t, result, "too little locked memory.*ulimit -l is only 64 KiB")
+	result.RequireFailureAtInit(t, "too little locked memory.*ulimit -l is only 64 KiB")
 }
 
 func TestQueuesThatExceedTheLockLimitNameIt(t *testing.T) {
 	job := guest.Job(t, 2, ucxWith("UCX_IB_RX_QUEUE_LEN=4096"), compile(t, "exchange"), "16")
-	assertFailsAtInit(t, job.WithLockLimit(8192).Run(t), "ulimit -l is only 8192 KiB")
+	job.WithLockLimit(8192).Run(t).RequireFailureAtInit(t, "ulimit -l is only 8192 KiB")
 }
 
 func TestHostsWithRDMAChooseUCX(t *testing.T) {
@@ -114,16 +104,11 @@ func TestOneHostCanRuleUCXOutQuietly(t *testing.T) {
 
 func TestUCXThatWasAskedForIsNotReplaced(t *testing.T) {
 	result := guest.Job(t, 2, ucxWith("UCX_IB_GID_INDEX=200"), compile(t, "exchange"), "16").Run(t)
-	assertFailsAtInit(t, result, "UCX cannot connect to PE .*UCX_IB_GID_INDEX")
+	result.RequireFailureAtInit(t, "UCX cannot connect to PE .*UCX_IB_GID_INDEX")
 }
 
 func TestAPEOfAnotherJobGetsNoEffectAndNoKey(t *testing.T) {
-	executable := filepath.Join(t.TempDir(), "ucx.test")
-	build := harness.Command{Args: []string{"go", "test", "-c", "-trimpath", "-buildvcs=false", "-o", executable, "goshmem/impl/transport/ucx"}}
-	build.Run(t).RequireSuccess(t)
-
-	result := guest.Command{Args: []string{executable, "-any-device", "-test.v", "-test.run=" + t.Name()}}.Run(t).RequireSuccess(t)
-	assert.Contains(t, result.Stdout, "--- PASS: "+t.Name())
+	result := runTransportTests(t, buildTransportTests(t), t.Name())
 	assert.Positive(t, result.Traffic.Sends)
 	assert.Zero(t, result.Traffic.Writes)
 }
