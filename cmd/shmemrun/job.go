@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -102,7 +103,9 @@ func (j *job) handle(m control.Message) {
 	default:
 		decision, err := j.coordinator.Handle(m.Rank, m)
 		j.apply(decision)
-		if err != nil {
+		if errors.Is(err, control.ErrMalformed) {
+			j.fail(fmt.Errorf("%s wrote stray bytes to the launcher's socket (%s)", j.name(m.Rank), control.SocketVariable))
+		} else if err != nil {
 			j.fail(j.otherRelease(m.Rank))
 		}
 	}

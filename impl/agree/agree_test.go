@@ -13,6 +13,7 @@ import (
 	"goshmem/impl/bootstrap"
 	"goshmem/impl/device"
 	"goshmem/impl/diag"
+	"goshmem/impl/membership"
 )
 
 const pes = 3
@@ -32,7 +33,7 @@ func onEachPE(body func(peers agree.Peers)) {
 	var running sync.WaitGroup
 	sessions := bootstrap.Local(pes)
 	for _, session := range sessions {
-		running.Go(func() { body(session) })
+		running.Go(func() { body(membership.New(session, func() error { return nil })) })
 	}
 	running.Wait()
 	for _, session := range sessions {

@@ -17,6 +17,7 @@ type coordinator struct {
 	ctx    context.Context // done once it has closed
 	cancel func()
 
+	traffic         *control.Traffic
 	reportsFailures bool // a PE's death does not end the job
 
 	mu          sync.Mutex
@@ -29,7 +30,8 @@ type coordinator struct {
 // connection is the coordinator's end of one PE's connection.
 type connection struct {
 	io.Closer
-	out *control.SendQueue
+	rank int
+	out  *control.SendQueue
 }
 
 // startCoordinator returns the session of the PE that it lives in. The listener closes once all PEs have connected.
@@ -39,6 +41,7 @@ func startCoordinator(options Options, listener io.Closer) *member {
 	c.reportsFailures = options.ReportFailures
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	session := &member{rank: rank, size: size, server: fmt.Sprint("PE ", rank), coordinator: c}
+	c.traffic = &session.traffic
 	return session.reportingFailures(options.ReportFailures, rank).start(c.connectLocally(rank))
 }
 
@@ -66,7 +69,10 @@ func (c *coordinator) add(rank int, conn io.ReadWriteCloser) bool {
 	if c.connections[rank] != nil || c.state.Ended() {
 		return false
 	}
-	c.connections[rank] = &connection{conn, control.NewSendQueue(conn)}
+	if rank != c.own {
+		conn = c.traffic.Count(conn)
+	}
+	c.connections[rank] = &connection{conn, rank, control.NewSendQueue(conn)}
 	c.connected++
 	if c.connected == len(c.connections) {
 		c.closeListener()
@@ -99,7 +105,10 @@ func (c *coordinator) serve(rank int, conn io.ReadWriteCloser) {
 func (c *coordinator) handle(rank int, message control.Message) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	decision, _ := c.state.Handle(rank, message) // the handshake has compared the versions
+	decision, err := c.state.Handle(rank, message)
+	if err != nil {
+		decision = c.state.End(1, fmt.Sprintf("shmem: PE %d has broken the protocol (%v), so the job ends.", rank, err))
+	}
 	c.apply(decision)
 }
 
@@ -138,12 +147,12 @@ func (c *coordinator) apply(decision control.Decision) {
 			c.connections[message.Rank].out.Send(message)
 			continue
 		}
-		c.sendToOthers(message)
+		spread := c.sendToOthers(message)
 		// The coordinator goes when its own PE exits, so the others must have heard by then.
 		if decision.Ending != nil || message.Kind == control.Flushed {
 			c.flushOthers(time.Now().Add(flushLimit))
 		}
-		c.connections[c.own].out.Send(message)
+		c.connections[c.own].out.Send(spread.For(c.own))
 	}
 }
 
@@ -163,10 +172,12 @@ func (c *coordinator) others(yield func(*connection) bool) {
 	}
 }
 
-func (c *coordinator) sendToOthers(message control.Message) {
+func (c *coordinator) sendToOthers(message control.Message) control.Spread {
+	spread := control.NewSpread(message)
 	for conn := range c.others {
-		conn.out.Send(message)
+		conn.out.Send(spread.For(conn.rank))
 	}
+	return spread
 }
 
 func (c *coordinator) flushOthers(deadline time.Time) {

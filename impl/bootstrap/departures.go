@@ -9,7 +9,7 @@ import (
 
 // Departures carries the news of PEs that go, in a job whose PEs outlive each other. See Options.ReportFailures.
 type Departures interface {
-	// Listen sets who gets the news. Call it before the first Allgather.
+	// Listen sets who gets the news. Call it before the first Exchange.
 	Listen(listener DepartureListener)
 	// AnnounceExit tells all PEs that this one's program has ended in good order, with a record for them to keep.
 	// A PE that closes its session without it, or never closes it, counts as lost.
@@ -20,7 +20,7 @@ type Departures interface {
 type DepartureListener interface {
 	// Exited passes on an AnnounceExit.
 	Exited(rank int, record []byte)
-	// Lost tells that a PE has died, or has left after a failure. Every Allgather fails from now on.
+	// Lost tells that a PE has died, or has left after a failure. Every Exchange fails from now on.
 	Lost(cause error)
 	// CoordinatorLeft tells that the PE which has passed on the news has left in good order, so no more will come.
 	CoordinatorLeft(rank int)
@@ -79,7 +79,7 @@ func (d *departures) lose(cause error) {
 	}
 }
 
-// tell may drop the news, since a PE without a listener has an Allgather ahead, which fails.
+// tell may drop the news, since a PE without a listener has an Exchange ahead, which fails.
 func (d *departures) tell(news func(DepartureListener)) {
 	if listener := d.listener.Load(); listener != nil {
 		news(*listener)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"goshmem/impl/bootstrap/control"
 	"goshmem/impl/diag"
 )
 
@@ -34,7 +35,7 @@ func (j joiner) awaitAll(session *member) (Session, error) {
 func (j joiner) gatherAll(session *member, offer []byte) ([][]byte, error) {
 	session.timeout = j.GatherTimeout
 	unwatch := context.AfterFunc(j.Context, func() { session.stop(j.cancelled()) })
-	offers, err := session.gather(offer, j.limit(), j.start)
+	offers, err := session.gather(control.Contribution{Value: offer}, j.limit(), j.start)
 	unwatch()
 	if j.Context.Err() != nil {
 		err = j.cancelled() // even if all have joined, since the session may have been stopped
@@ -42,7 +43,7 @@ func (j joiner) gatherAll(session *member, offer []byte) ([][]byte, error) {
 	if err != nil {
 		return nil, errors.Join(err, session.Close())
 	}
-	return offers, nil
+	return offers.Values.ByRank(j.Size), nil
 }
 
 func (j joiner) cancelled() error {

@@ -25,7 +25,7 @@ const lateAnswer = 2 * time.Second
 type member struct {
 	rank, size  int
 	server      string        // names the other end in messages
-	timeout     time.Duration // of one Allgather; 0 means none
+	timeout     time.Duration // of one Exchange; 0 means none
 	coordinator *coordinator  // set in the PE that serves
 	toShmemrun  bool
 	departures  *departures     // nil unless the job reports failures
@@ -37,6 +37,8 @@ type member struct {
 
 	gathering sync.Mutex
 	answers   chan control.Message
+	lookups   lookups
+	traffic   control.Traffic // with that of the coordinator, in the PE that serves
 
 	once    sync.Once
 	stopped chan struct{} // closed when no answer can come any more
@@ -47,7 +49,10 @@ type member struct {
 
 func (m *member) start(conn io.ReadWriteCloser) *member {
 	m.conn = conn
-	m.out = control.NewSendQueue(conn)
+	if m.coordinator == nil {
+		m.conn = m.traffic.Count(conn)
+	}
+	m.out = control.NewSendQueue(m.conn)
 	m.answers = make(chan control.Message, 1)
 	m.stopped = make(chan struct{})
 	m.allFlushed = make(chan struct{})
@@ -63,6 +68,8 @@ func (m *member) Rank() int {
 }
 
 func (m *member) Size() int { return m.size }
+
+func (m *member) Traffic() *control.Traffic { return &m.traffic }
 
 func (m *member) listen() {
 	serverInitialized := true
@@ -97,6 +104,8 @@ func (m *member) listen() {
 			case m.answers <- message:
 			default:
 			}
+		case control.Found:
+			m.lookups.answer(message)
 		case control.Late:
 			m.stop(timedOut(time.Duration(message.Number)*time.Millisecond, string(message.Data)))
 		case control.InitState:
@@ -131,7 +140,7 @@ func (m *member) report(request int) {
 
 func clip(text string) []byte { return []byte(text[:min(len(text), control.MaxValue)]) }
 
-// stop makes every Allgather fail from now on.
+// stop makes every Exchange fail from now on.
 func (m *member) stop(cause error) (first bool) {
 	m.once.Do(func() {
 		m.cause = cause
@@ -141,21 +150,23 @@ func (m *member) stop(cause error) (first bool) {
 	return first
 }
 
-func (m *member) Allgather(value []byte) ([][]byte, error) {
-	return m.gather(value, m.timeout, time.Now())
+func (m *member) Exchange(mine control.Contribution) (control.Result, error) {
+	return m.gather(mine, m.timeout, time.Now())
 }
 
-// gather is Allgather with a time limit, if positive, that counts from start.
-func (m *member) gather(value []byte, limit time.Duration, start time.Time) ([][]byte, error) {
-	if len(value) > control.MaxValue {
-		return nil, diag.Argument.Errorf("%d bytes of start-up data exceed the limit of %d", len(value), control.MaxValue)
-	}
+// gather is Exchange with a time limit, if positive, that counts from start.
+func (m *member) gather(mine control.Contribution, limit time.Duration, start time.Time) (control.Result, error) {
 	m.gathering.Lock()
 	defer m.gathering.Unlock()
+	mine.Holds = m.lookups.heldDirectories()
+	offer := mine.Encode(m.rank)
+	if len(offer) > control.MaxValue {
+		return control.Result{}, diag.Argument.Errorf("%d bytes of start-up data exceed the limit of %d", len(offer), control.MaxValue)
+	}
 	select {
 	case <-m.stopped:
 	default:
-		m.out.Send(control.Message{Kind: control.Offer, Data: append([]byte{}, value...)})
+		m.out.Send(control.Message{Kind: control.Offer, Data: offer})
 	}
 	if limit > 0 {
 		left := max(time.Until(start.Add(limit)), 0)
@@ -165,12 +176,13 @@ func (m *member) gather(value []byte, limit time.Duration, start time.Time) ([][
 	}
 	answer, err := m.await()
 	if err != nil {
-		return nil, err
+		return control.Result{}, err
 	}
 	if answer.Kind == control.Failed {
-		return nil, answer.Err()
+		return control.Result{}, answer.Err()
 	}
-	return control.Unpack(answer.Data, m.size)
+	m.lookups.hold(answer.Number)
+	return control.DecodeResult(answer, m.size)
 }
 
 func (m *member) await() (control.Message, error) {

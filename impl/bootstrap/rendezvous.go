@@ -35,7 +35,7 @@ type Options struct {
 	Settings config.Settings
 	// Timeout bounds the wait for the other PEs to join.
 	Timeout time.Duration
-	// GatherTimeout bounds each later Allgather. Zero means no limit.
+	// GatherTimeout bounds each later Exchange. Zero means no limit.
 	GatherTimeout time.Duration
 	// ReportFailures makes a PE's death a failure that the others hear of, and not the end of the job.
 	ReportFailures bool

@@ -181,7 +181,7 @@ func TestTimeLimits(t *testing.T) {
 		return Rendezvous(address, o)
 	})
 	defer closeAll(t, sessions)
-	_, err := sessions[1].Allgather(nil)
+	_, err := allgather(sessions[1], nil)
 	assert.ErrorIs(t, err, ErrTimeout)
 	assert.ErrorContains(t, err, "PEs 0,2")
 }

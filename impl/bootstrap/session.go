@@ -1,15 +1,24 @@
 // Package bootstrap tells a process its place in a job and lets it talk to the others before any transport is up.
 package bootstrap
 
-import "goshmem/impl/bootstrap/elastic"
+import (
+	"goshmem/impl/bootstrap/control"
+	"goshmem/impl/bootstrap/elastic"
+)
 
 // Session is a process's membership of a job. One session serves any number of init and finalize cycles.
 type Session interface {
 	Rank() int
 	Size() int
-	// Allgather returns every PE's value by rank; with empty values it is a barrier. All PEs call it together.
+	// Exchange is one round, in which all PEs call it together. With empty contributions it is a barrier.
 	// It fails, naming the PE, with diag.PEFailed when one has left, and with ErrTimeout when one misses the session's limit.
-	Allgather(value []byte) ([][]byte, error)
+	Exchange(mine control.Contribution) (control.Result, error)
+	// Fetch returns a page of what the PEs have published. It is not collective, and is safe beside any other call.
+	Fetch(page control.Page) ([][]byte, error)
+	// Release tells that this PE will fetch no more from a directory.
+	Release(directory int)
+	// Traffic counts this process's part in the session.
+	Traffic() *control.Traffic
 	// SetHandlers sets who answers the job's requests while the PE is initialised. Nil means that it no longer is.
 	SetHandlers(handlers *Handlers)
 	// Abort ends the whole job with a status, which may be 0, and shows the message, if any, to the user. It returns
@@ -20,7 +29,7 @@ type Session interface {
 	ExitBarrier() func()
 	// Departures is nil unless the job reports failures.
 	Departures() Departures
-	// Elastic is nil unless the job outlives its PEs. Its worlds then take the place of Rank, Size and Allgather.
+	// Elastic is nil unless the job outlives its PEs. Its worlds then take the place of Rank, Size and Exchange.
 	Elastic() *elastic.Member
 	// Close leaves the job in good order. It is not collective.
 	Close() error

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"goshmem/impl/bootstrap/control"
 	"goshmem/impl/diag"
 )
 
@@ -42,7 +43,7 @@ func gatherRounds(t *testing.T, s Session) {
 		return bytes.Repeat([]byte{byte(rank + round)}, round*round*1000+rank*round)
 	}
 	for round := range 8 {
-		values, err := s.Allgather(value(s.Rank(), round))
+		values, err := allgather(s, value(s.Rank(), round))
 		if assert.NoError(t, err) && assert.Len(t, values, s.Size()) {
 			for rank := range values {
 				assert.True(t, bytes.Equal(value(rank, round), values[rank]))
@@ -74,7 +75,7 @@ func checkSessions(t *testing.T, open func(t *testing.T, n int) []Session) {
 			sessions := start(t, 3)
 			require.NoError(t, sessions[gone].Close())
 			each([]Session{sessions[1-gone], sessions[2]}, func(s Session) {
-				_, err := s.Allgather(nil)
+				_, err := allgather(s, nil)
 				assert.ErrorContains(t, err, name)
 				assert.Equal(t, diag.PEFailed, diag.CodeOf(err))
 			})
@@ -88,7 +89,7 @@ func checkSessions(t *testing.T, open func(t *testing.T, n int) []Session) {
 			for range 3 {
 				assert.Equal(t, status, receive(t, exits))
 			}
-			_, err := sessions[3].Allgather(nil)
+			_, err := allgather(sessions[3], nil)
 			assert.Error(t, err)
 			assert.Empty(t, exits, "the PE that aborts exits by itself")
 		}
@@ -97,4 +98,38 @@ func checkSessions(t *testing.T, open func(t *testing.T, n int) []Session) {
 
 func TestLocal(t *testing.T) {
 	checkSessions(t, func(_ *testing.T, n int) []Session { return Local(n) })
+}
+
+func allgather(s Session, value []byte) ([][]byte, error) {
+	result, err := s.Exchange(control.Contribution{Value: value})
+	return result.Values.ByRank(s.Size()), err
+}
+
+func TestADirectoryLastsWhileSomePEHoldsIt(t *testing.T) {
+	sessions := Local(2)
+	defer each(sessions, func(s Session) { s.Close() })
+	publish := func(value byte) (directory int) {
+		each(sessions, func(s Session) {
+			result, err := s.Exchange(control.Contribution{Published: []byte{value, byte(s.Rank())}})
+			if assert.NoError(t, err) && s.Rank() == 0 {
+				directory = result.Directory
+			}
+		})
+		return directory
+	}
+	first := publish(7)
+	sessions[0].Release(first)
+	second := publish(8)
+	for directory, value := range map[int]byte{first: 7, second: 8} {
+		values, err := sessions[1].Fetch(control.Page{Directory: directory})
+		require.NoError(t, err)
+		assert.Equal(t, [][]byte{{value, 0}, {value, 1}}, values)
+	}
+	sessions[1].Release(first)
+	publish(9)
+	_, err := sessions[1].Fetch(control.Page{Directory: first})
+	require.Error(t, err)
+	require.NoError(t, sessions[0].Close())
+	_, err = sessions[1].Fetch(control.Page{Directory: second})
+	assert.ErrorContains(t, err, "PE 0 has")
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"goshmem/impl/bootstrap"
+	"goshmem/impl/bootstrap/control"
 	"goshmem/impl/diag"
 	"goshmem/impl/wait"
 )
@@ -16,7 +17,7 @@ type World struct {
 	rank, size  int
 	interrupted func() error
 	failure     atomic.Pointer[error]
-	limit       atomic.Pointer[Limit] // of one Allgather
+	limit       atomic.Pointer[Limit] // of one Exchange
 	departures  departures
 	epoch       *epoch // nil unless the job is elastic
 }
@@ -73,28 +74,44 @@ func (l Limit) Err() error {
 	return diag.Timeout.Errorf("the other PEs have not come within %s", l.Name)
 }
 
-// LimitWaits gives each later Allgather a time limit, for when some PEs may never come.
+// LimitWaits gives each later Exchange a time limit, for when some PEs may never come.
 func (w *World) LimitWaits(limit Limit) { w.limit.Store(&limit) }
 
-// Allgather returns every PE's value by rank. All PEs call it together. One that is interrupted leaves the PEs out of
-// step, so the world fails with it.
-func (w *World) Allgather(value []byte) ([][]byte, error) {
+// Exchange is one round, in which all PEs call it together. One that is interrupted leaves the PEs out of step, so the
+// world fails with it.
+func (w *World) Exchange(mine control.Contribution) (control.Result, error) {
 	if err := w.Err(); err != nil {
-		return nil, err
+		return control.Result{}, err
 	}
 	if w.epoch != nil {
-		return w.epoch.Allgather(value, w.interruption)
+		return w.epoch.Exchange(mine, w.interruption)
 	}
 	var (
-		all     [][]byte
+		result  control.Result
 		failure error
 	)
-	gather := func() { all, failure = w.session.Allgather(value) }
-	if err := wait.ForWork(gather, w.interruption); err != nil {
-		w.Fail(err)
+	if err := w.await(func() { result, failure = w.session.Exchange(mine) }); err != nil {
+		return control.Result{}, err
+	}
+	return result, failure
+}
+
+// Allgather returns every PE's value by rank. Equal values share their memory.
+func (w *World) Allgather(value []byte) ([][]byte, error) {
+	result, err := w.Exchange(control.Contribution{Value: value})
+	if err != nil {
 		return nil, err
 	}
-	return all, failure
+	return result.Values.ByRank(w.size), nil
+}
+
+// await runs work that blocks in the session. After an error that may still be running.
+func (w *World) await(work func()) error {
+	err := wait.ForWork(work, w.interruption)
+	if err != nil {
+		w.Fail(err)
+	}
+	return err
 }
 
 func (w *World) interruption(elapsed time.Duration) error {
@@ -109,6 +126,6 @@ func (w *World) interruption(elapsed time.Duration) error {
 
 // Barrier waits for the other PEs, with neither shared memory nor a network.
 func (w *World) Barrier() error {
-	_, err := w.Allgather(nil)
+	_, err := w.Exchange(control.Contribution{})
 	return err
 }

@@ -6,34 +6,38 @@ import (
 	"goshmem/impl/diag"
 )
 
-// Allgather collects one value from each PE, round after round. Its methods return the answers to send.
+// Allgather collects one Contribution from each PE, round after round. Its methods return the answers to send.
 type Allgather struct {
-	values  [][]byte // nil for a PE that has not arrived
-	arrived int
-	left    map[int]string // why, by rank
+	size      int
+	offers    merger
+	left      map[int]string // why, by rank
+	published directories
 }
 
 // NewAllgather serves size PEs.
 func NewAllgather(size int) *Allgather {
-	return &Allgather{values: make([][]byte, size), left: map[int]string{}}
+	return &Allgather{size: size, left: map[int]string{}}
 }
 
-// Offer takes a PE's value.
-func (a *Allgather) Offer(rank int, value []byte) []Message {
-	if !a.waits(rank) {
-		a.arrived++
+// Offer takes the contributions of a PE, or of a Branch's PEs.
+func (a *Allgather) Offer(data []byte) ([]Message, error) {
+	if err := a.offers.add(data, a.size); err != nil {
+		return nil, err
 	}
-	a.values[rank] = append([]byte{}, value...)
-	if a.arrived < len(a.values) {
-		return a.failIfIncomplete()
+	if len(a.offers.arrived) < a.size {
+		return a.failIfIncomplete(), nil
 	}
-	packed := Pack(a.values)
-	if len(packed) > MaxResult {
-		return a.fail("the PEs' start-up data exceed 2 GiB in all")
+	all := a.offers.take()
+	answer := Message{Kind: Gathered, Rank: Everyone}
+	if all.published != nil {
+		answer.Number = a.published.publish(all.published.ByRank(a.size), all.holds)
 	}
-	clear(a.values)
-	a.arrived = 0
-	return []Message{{Kind: Gathered, Rank: Everyone, Data: packed}}
+	all.published, all.holds = nil, nil
+	answer.Data = all.encode()
+	if len(answer.Data) > MaxResult {
+		answer = Message{Kind: Failed, Rank: Everyone, Data: []byte("the PEs' start-up data exceed 2 GiB in all")}
+	}
+	return []Message{answer}, nil
 }
 
 // Remove notes that a PE will offer nothing more.
@@ -49,38 +53,34 @@ func (a *Allgather) late(rank, milliseconds int) []Message {
 	if !a.waits(rank) { // its answer is on the way
 		return nil
 	}
-	missing := NamePEs(len(a.values), func(other int) bool { return !a.waits(other) })
+	missing := NamePEs(a.size, func(other int) bool { return !a.waits(other) })
 	return []Message{{Kind: Late, Rank: Everyone, Number: milliseconds, Data: []byte(missing)}}
 }
 
 // waits says whether a PE has arrived in the present round.
-func (a *Allgather) waits(rank int) bool { return a.values[rank] != nil }
+func (a *Allgather) waits(rank int) bool { return a.offers.has(rank) }
 
 // failIfIncomplete fails the round if it waits for a PE that has left.
 func (a *Allgather) failIfIncomplete() []Message {
-	if a.arrived == 0 {
+	if len(a.offers.arrived) == 0 {
 		return nil
 	}
-	first := len(a.values)
+	first := a.size
 	for rank := range a.left {
 		if !a.waits(rank) {
 			first = min(first, rank)
 		}
 	}
-	if first == len(a.values) {
+	if first == a.size {
 		return nil
 	}
 	return a.fail(fmt.Sprintf("PE %d %s", first, a.left[first]))
 }
 
 func (a *Allgather) fail(reason string) (answers []Message) {
-	for rank := range a.values {
-		if a.waits(rank) {
-			answers = append(answers, Message{Kind: Failed, Rank: rank, Data: []byte(reason)})
-		}
+	for _, rank := range a.offers.take().values.PEs() {
+		answers = append(answers, Message{Kind: Failed, Rank: rank, Data: []byte(reason)})
 	}
-	clear(a.values)
-	a.arrived = 0
 	return answers
 }
 

@@ -70,12 +70,13 @@ func (c *Coordinator) PE(rank int) PE { return c.pes[rank] }
 func (c *Coordinator) AnyActive() bool { return c.active > 0 }
 
 // Waits reports whether a PE is in an allgather.
-func (c *Coordinator) Waits(rank int) bool { return rank < len(c.round.values) && c.round.waits(rank) }
+func (c *Coordinator) Waits(rank int) bool { return c.round.waits(rank) }
 
 // Ended reports whether the job's end has been decided.
 func (c *Coordinator) Ended() bool { return c.ended }
 
-// Handle takes a message from a PE. It ignores the kinds that ask nothing of a coordinator.
+// Handle takes a message from a PE. It ignores the kinds that ask nothing of a coordinator. The error is ErrVersion
+// or ErrMalformed.
 func (c *Coordinator) Handle(rank int, m Message) (Decision, error) {
 	pe := c.pes[rank]
 	var decision Decision
@@ -87,7 +88,9 @@ func (c *Coordinator) Handle(rank int, m Message) (Decision, error) {
 			err = ErrVersion
 		}
 	case Offer:
-		decision.Send = c.round.Offer(rank, m.Data)
+		decision.Send, err = c.round.Offer(m.Data)
+	case Lookup:
+		decision.Send = []Message{c.round.published.find(rank, m)}
 	case Late:
 		decision.Send = c.round.late(rank, m.Number)
 	case InitState:
@@ -118,7 +121,7 @@ func (c *Coordinator) Remove(rank int, reason string) Decision {
 	pe := c.pes[rank]
 	pe.Removed = true
 	var failures []Message
-	if rank < len(c.round.values) { // or else it was added
+	if rank < c.round.size { // or else it was added
 		failures = c.round.Remove(rank, reason)
 	}
 	return Decision{Send: append(failures, c.update(rank, pe)...)}

@@ -24,7 +24,7 @@ func from(rank int, m Message) step {
 }
 
 func offers(rank int, value string) step {
-	return from(rank, Message{Kind: Offer, Data: []byte(value)})
+	return from(rank, Message{Kind: Offer, Data: Contribution{Value: []byte(value)}.Encode(rank)})
 }
 func initializes(rank int) step { return from(rank, Message{Kind: InitState, Number: 1}) }
 func finalizes(rank int) step   { return from(rank, Message{Kind: InitState}) }
@@ -54,7 +54,7 @@ func (s step) ends(status int, message string) step {
 }
 
 func gathered(a, b, c string) Message {
-	return Message{Kind: Gathered, Rank: Everyone, Data: Pack([][]byte{[]byte(a), []byte(b), []byte(c)})}
+	return Message{Kind: Gathered, Rank: Everyone, Data: sheet{values: Table{{[]byte(a), []int{0}}, {[]byte(b), []int{1}}, {[]byte(c), []int{2}}}}.encode()}
 }
 
 func failed(rank int, reason string) Message {
@@ -67,9 +67,6 @@ func TestCoordinator(t *testing.T) {
 		"rounds follow each other": {
 			offers(2, "c"), offers(0, "a"), offers(1, "").sends(gathered("a", "", "c")),
 			offers(0, "x"), offers(1, "y"), offers(2, "z").sends(gathered("x", "y", "z")),
-		},
-		"a PE counts once in a round": {
-			offers(0, "old"), offers(0, "a"), offers(1, "b"), offers(2, "c").sends(gathered("a", "b", "c")),
 		},
 		"a removed PE fails those who wait, and those who come": {
 			offers(0, "a"), removed(2, "died").sends(failed(0, "PE 2 died")), offers(1, "b").sends(failed(1, "PE 2 died")),
@@ -111,6 +108,17 @@ func TestCoordinator(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAPECountsOnceInARound(t *testing.T) {
+	c := NewCoordinator(3)
+	offers(0, "a").input(t, c)
+	for _, data := range [][]byte{Contribution{}.Encode(0), Contribution{}.Encode(3), sheet{}.encode(), []byte("stray")} {
+		_, err := c.Handle(0, Message{Kind: Offer, Data: data})
+		require.ErrorIs(t, err, ErrMalformed)
+	}
+	offers(1, "b").input(t, c)
+	assert.Equal(t, []Message{gathered("a", "b", "c")}, offers(2, "c").input(t, c).Send)
 }
 
 func TestStateOfAPE(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 )
 
 // Version changes when two releases can no longer talk to each other.
-const Version = 1
+const Version = 2
 
 // The variables by which shmemrun tells a PE its place.
 const (
@@ -45,8 +45,8 @@ type Kind uint8
 // The kinds of message.
 const (
 	Join       Kind = iota + 1 // a PE begins; Number is its Version
-	Offer                      // a PE's value for the next allgather
-	Gathered                   // everyone's values, packed
+	Offer                      // the Contribution of a PE, or those of a Branch's PEs, to the next allgather
+	Gathered                   // its Result; Number is the directory that it has published, or 0
 	Failed                     // an allgather or a join cannot succeed; Data says why, and Number is a diag.Code or 0
 	InitState                  // Number is 1 while the PE is initialised, else 0
 	Abort                      // a PE ends the job with status Number and message Data
@@ -54,12 +54,14 @@ const (
 	Ask                        // requests a Report; Number tells requests apart
 	Report                     // what every PE is doing; Number is the request's
 	Leave                      // the sender leaves in good order
+	Lookup                     // asks for a Page
 	Late                       // a PE has waited Number milliseconds for an allgather; the answer says for whom
 	Flushed                    // a PE of an ending job has run its exit handlers; from a coordinator, all have
 	Exited                     // a PE's program has ended in good order, with a record in Data; from a coordinator, Number is that PE
 	Lost                       // a PE has died, or has left without Exited; Data and Number are as for Failed
 	Membership                 // a message of package elastic, in Data
 	Ping                       // shmemrun asks whether a PE still runs, which answers with the same
+	Found                      // answers a Lookup
 	Private    Kind = 64       // shmemrun's own kinds start here
 )
 

@@ -75,8 +75,8 @@ func (a *Authority) Handle(id int, from control.Message) (Decision, error) {
 		if from.Number == 0 {
 			return Decision{}, control.ErrVersion
 		}
-		a.offer(id, from)
-		return a.takeDecision(), nil // it changes nobody's role, and every PE sends several for each world
+		err := a.offer(id, from)
+		return a.takeDecision(), err // it changes nobody's role, and every PE sends several for each world
 	}
 	m, err := decode(from)
 	if err != nil {

@@ -72,10 +72,14 @@ func (a *Authority) worldOf(id, epoch int) *world {
 	return nil
 }
 
-func (a *Authority) offer(id int, m control.Message) {
-	if w := a.worldOf(id, m.Number); w != nil && w.cause == "" {
-		a.answer(w, w.allgather.Offer(w.ranks[id], m.Data))
+func (a *Authority) offer(id int, m control.Message) error {
+	w := a.worldOf(id, m.Number)
+	if w == nil || w.cause != "" {
+		return nil
 	}
+	answers, err := w.allgather.Offer(m.Data)
+	a.answer(w, answers)
+	return err
 }
 
 // answer sends what an allgather has addressed to ranks.
@@ -85,9 +89,11 @@ func (a *Authority) answer(w *world, answers []control.Message) {
 		if answer.Rank != control.Everyone {
 			ids = []int{w.members[answer.Rank]}
 		}
+		spread := control.NewSpread(answer)
 		for _, id := range ids {
-			answer.Rank = id
-			a.decision.Send = append(a.decision.Send, answer)
+			part := spread.For(w.ranks[id])
+			part.Rank = id
+			a.decision.Send = append(a.decision.Send, part)
 		}
 	}
 }

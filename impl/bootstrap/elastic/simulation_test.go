@@ -195,10 +195,10 @@ func (p *simulated) regroup(committed int) error {
 		if err != nil {
 			return err
 		}
-		ranks, failure := planned.Allgather([]byte{byte(planned.Rank)}, never)
-		for rank, value := range ranks {
-			if int(value[0]) != rank {
-				return fmt.Errorf("PE %d has the place of PE %d", value[0], rank)
+		ranks, failure := planned.Exchange(control.Contribution{Value: []byte{byte(planned.Rank)}}, never)
+		for rank, class := range ranks.Values {
+			if int(class.Value[0]) != rank || class.PEs[0] != rank {
+				return fmt.Errorf("PE %d has the place of PE %d", class.Value[0], rank)
 			}
 		}
 		p.shareRecords(planned)

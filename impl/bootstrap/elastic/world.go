@@ -95,18 +95,17 @@ func (w *World) awaitAuthority(decided func() bool, interrupt Interrupt) error {
 	})
 }
 
-// Allgather returns every PE's value by rank. It succeeds on all survivors or on none.
-func (w *World) Allgather(value []byte, interrupt Interrupt) ([][]byte, error) {
-	value = append([]byte{}, value...)
+// Exchange is a round among the world's PEs. It succeeds on all survivors or on none. Nothing can be published.
+func (w *World) Exchange(mine control.Contribution, interrupt Interrupt) (control.Result, error) {
 	if w.Epoch == 0 {
-		return [][]byte{value}, nil
+		return mine.Alone(), nil
 	}
 	if revocation := w.Revocation(); revocation != nil {
-		return nil, revocation.Err
+		return control.Result{}, revocation.Err
 	}
-	w.member.send(control.Message{Kind: control.Offer, Number: w.Epoch, Data: value})
+	w.member.send(control.Message{Kind: control.Offer, Number: w.Epoch, Data: mine.Encode(w.Rank)})
 	if err := w.awaitAuthority(func() bool { return w.gathered != nil }, interrupt); err != nil {
-		return nil, err
+		return control.Result{}, err
 	}
 	w.member.mu.Lock()
 	defer w.member.mu.Unlock()
@@ -114,11 +113,11 @@ func (w *World) Allgather(value []byte, interrupt Interrupt) ([][]byte, error) {
 	w.gathered = nil
 	switch {
 	case answer == nil:
-		return nil, w.revocation.Err
+		return control.Result{}, w.revocation.Err
 	case answer.Kind == control.Failed:
-		return nil, answer.Err()
+		return control.Result{}, answer.Err()
 	}
-	return control.Unpack(answer.Data, w.Size())
+	return control.DecodeResult(*answer, w.Size())
 }
 
 // Ready tells that this PE has set the world up, or why it has not. The world then forms on all survivors or on none. If it
