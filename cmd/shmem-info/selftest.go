@@ -12,6 +12,7 @@ import (
 	"goshmem/ascend"
 	"goshmem/impl/bootstrap"
 	"goshmem/impl/config"
+	"goshmem/impl/membership"
 )
 
 // Each assumption is tried by a job of its own, so that one which hangs or crashes the runtime spoils no other.
@@ -74,7 +75,7 @@ func try(job *exec.Cmd) (verdict, reason string) {
 }
 
 // neighbours are the PEs of a job on one host.
-type neighbours struct{ bootstrap.Session }
+type neighbours struct{ *membership.World }
 
 func (neighbours) MayMap(int) bool { return true }
 func (neighbours) Elastic() bool   { return false }
@@ -89,8 +90,9 @@ func serveTrial(env config.Environment, settings config.Settings, name string) e
 	if err != nil {
 		return err
 	}
+	peers := neighbours{membership.New(session, func() error { return nil })}
 	verdict := held
-	if err := all[index].Try(settings.Device, neighbours{session}); errors.Is(err, ascend.ErrUntried) {
+	if err := all[index].Try(settings.Device, peers); errors.Is(err, ascend.ErrUntried) {
 		verdict = untried + " " + err.Error()
 	} else if err != nil {
 		verdict = failed + " " + err.Error()
