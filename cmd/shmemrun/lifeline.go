@@ -48,6 +48,14 @@ func (l *lifeline) beat(peerTimeout time.Duration) (silence int) {
 	return l.unconnected
 }
 
+// silenceLimit is the timeout to give to beat. A shmemrun that has stopped itself is silent, but keeps its connection.
+func silenceLimit(peerTimeout time.Duration, paused bool) time.Duration {
+	if paused {
+		return 0
+	}
+	return peerTimeout
+}
+
 func heartbeatInterval(peerTimeout time.Duration) time.Duration {
 	return max(cmp.Or(peerTimeout, unconnectedLimit)/heartbeatsPerLimit, 10*time.Millisecond)
 }

@@ -118,10 +118,7 @@ func (w welcome) fits(a application) bool {
 func (u *uplink) watch(peerTimeout time.Duration) {
 	for u.ctx.Err() == nil {
 		time.Sleep(heartbeatInterval(peerTimeout))
-		if u.paused.Load() {
-			continue
-		}
-		switch silence := u.stream.beat(peerTimeout); {
+		switch silence := u.stream.beat(silenceLimit(peerTimeout, u.paused.Load())); {
 		case silence >= heartbeatsToLose:
 			u.end(fmt.Errorf("it cannot be reached, and SHMEM_PEER_TIMEOUT is %v", peerTimeout))
 		case silence > 0 && silence%heartbeatsToFailOver == 0:

@@ -71,6 +71,21 @@ func TestLauncherOnSeveralHosts(t *testing.T) {
 			job := r.startOn(hosts[0], "--elastic", "-H", "node0,no-such-user@node1")
 			assert.Regexp(r, "^shmemrun: cannot start on no-such-user@node1: .*\n$", r.result(job, 1).Stderr)
 		},
+		"a joined shmemrun gives up a suspended job that it cannot reach again": func(r *rollCall) {
+			hosts := r.onHosts(2)
+			job := r.startOn(hosts[0], "--elastic", "-np", "1", "--job-file", r.jobFile)
+			r.awaitWorld(1)
+			joiner := r.startOn(hosts[1], "--join", r.jobFile, "-np", "1")
+			pes := r.awaitWorld(2)
+			r.signal(job.Process.Pid, unix.SIGTSTP)
+			r.awaitState("T", pes[0], pes[1], callee{pid: job.Process.Pid})
+			hosts[1].ResetConnections(r)
+			assert.Contains(r, r.result(joiner, 1).Stderr, "lost the job on node0, so these PEs were ended")
+			r.awaitEmpty(hosts[1])
+			r.signal(job.Process.Pid, unix.SIGCONT)
+			r.awaitWorld(1)
+			r.finish(0)
+		},
 		"joining from another host outlasts a reset, and not a cut": func(r *rollCall) {
 			hosts := r.onHosts(3)
 			job := r.startOn(hosts[0], "--elastic", "-np", "2", "--job-file", r.jobFile)
