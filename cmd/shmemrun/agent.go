@@ -33,12 +33,14 @@ const (
 	greeting      = greetingStart + version.Release + "\n"
 )
 
-// agent runs a host's PEs for a launcher elsewhere. They cannot outlive it, so it ends them by exiting.
+// agent runs a host's PEs for a launcher elsewhere, and is the way to the hosts below it. Neither those PEs nor its logins can
+// outlive it, so it ends them by exiting.
 type agent struct {
 	localHost
 	stream    *lifeline
-	out       *control.SendQueue
+	subtree   *subtree
 	taken     sync.Map    // the channel of each outputStream that has a chunk on its way
+	input     *os.File    // of the PE that reads
 	reachable atomic.Bool // by a later login
 }
 
@@ -54,31 +56,33 @@ func serveLauncher(arguments []string) error {
 	}
 	fmt.Print(greeting)
 	a := &agent{stream: newLifeline()}
-	a.out = control.NewSendQueue(a.stream)
-	a.emit, a.output = a.out.Send, a.forward
 	go a.runOver(duplex{bufio.NewReader(os.Stdin), blocking(1)}, dismissed)
-	m, err := control.Read(a.stream, control.MaxValue)
+	link := treeTraffic.Count(a.stream)
+	m, err := control.Read(link, control.MaxValue)
 	if err == nil {
 		a.plan, err = decodePlan(m.Data)
 	}
 	if err != nil {
 		return fmt.Errorf("%s is for shmemrun's own use, and no job came: %w", agentFlag, err)
 	}
+	a.subtree = newSubtree(&a.plan, a, control.NewSendQueue(link))
+	a.emit, a.output = a.subtree.up, a.forward
 	if listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: agentSocket(a.Agent)}); err == nil {
 		a.reachable.Store(true)
 		go a.serveRelays(listener)
 	}
 	a.emit(control.Message{Kind: kindAddresses, Rank: a.first(), Data: []byte(strings.Join(ownAddresses(), " "))})
 	go a.watch()
-	stdin, input, err := os.Pipe()
-	if err != nil {
+	var stdin *os.File
+	if stdin, a.input, err = os.Pipe(); err != nil {
 		return err
 	}
 	c := newChildren()
+	a.subtree.start(c, time.Duration(m.Number)*time.Millisecond)
 	a.start(c, stdin)
 	stdin.Close()
 	go c.reap()
-	c.serveUntil(func() { a.serve(input) })
+	c.serveUntil(func() { a.serve(link) })
 	return nil
 }
 
@@ -102,27 +106,33 @@ func (a *agent) runOver(conn io.ReadWriteCloser, dismissed func() bool) {
 	}
 }
 
-func (a *agent) serve(input io.WriteCloser) {
+func (a *agent) serve(link io.Reader) {
 	for {
-		m, err := control.Read(a.stream, control.MaxResult)
-		switch {
-		case err != nil || m.Kind == kindFinished:
+		m, err := control.Read(link, control.MaxResult)
+		if err != nil || m.Kind == kindFinished {
 			return
-		case m.Kind == kindTaken:
-			if taken, waits := a.taken.LoadAndDelete(outputStream{m.Rank, m.Number}); waits {
-				close(taken.(chan struct{}))
-			}
-		case m.Kind == kindData && len(m.Data) == 0:
-			input.Close()
-		case m.Kind == kindData:
-			go func() {
-				if _, err := input.Write(m.Data); err == nil {
-					a.emit(control.Message{Kind: kindTaken, Rank: a.first()})
-				}
-			}()
-		default:
-			a.deliver(m)
 		}
+		a.subtree.down(m)
+	}
+}
+
+// deliver acts on a message for this very host, without waiting.
+func (a *agent) deliver(m control.Message) {
+	switch {
+	case m.Kind == kindTaken:
+		if taken, waits := a.taken.LoadAndDelete(outputStream{m.Rank, m.Number}); waits {
+			close(taken.(chan struct{}))
+		}
+	case m.Kind == kindData && len(m.Data) == 0:
+		a.input.Close()
+	case m.Kind == kindData:
+		go func() {
+			if _, err := a.input.Write(m.Data); err == nil {
+				a.emit(control.Message{Kind: kindTaken, Rank: a.first()})
+			}
+		}()
+	default:
+		a.localHost.deliver(m)
 	}
 }
 
@@ -137,11 +147,7 @@ func (a *agent) forward(rank, descriptor int, chunk []byte) {
 // watch ends the host's part of a job whose launcher stays silent.
 func (a *agent) watch() {
 	for range time.Tick(heartbeatInterval(a.PeerTimeout)) {
-		limit := a.PeerTimeout
-		if a.paused.Load() { // a launcher that has stopped itself is silent, but keeps its login
-			limit = 0
-		}
-		if a.stream.beat(limit) >= heartbeatsToLose {
+		if a.stream.beat(silenceLimit(a.PeerTimeout, a.paused.Load())) >= heartbeatsToLose {
 			if a.Elastic { // the job may go on, and the launcher prints this if it ever hears it
 				fmt.Fprintln(os.Stderr, "it has ended its PEs, since it could not reach the launcher")
 			}

@@ -117,6 +117,8 @@ var flagSpecs = []*flagSpec{
 	jobFlag("genvnone", noValue, func(o *options, _ string) error { return o.variables.inherit(inheritNone) }),
 	jobFlag("iface", oneValue, func(o *options, name string) error { return o.variables.export("SHMEM_INTERFACES=" + name) }),
 	jobFlag("launcher-exec", oneValue, func(o *options, path string) error { return o.variables.export("SHMEM_SSH=" + path) }),
+	jobFlag("fan-out", oneValue, (*options).setFanOut),
+	jobFlag("mca gmca prtemca pmixmca", twoValues, (*options).setMCA),
 	jobFlag("launcher", oneValue, (*options).checkLauncher),
 	jobFlag("simulate-hosts", oneValue, (*options).setSimulated),
 	jobFlag("timeout", oneValue, (*options).setTimeout),
@@ -155,7 +157,6 @@ var flagSpecs = []*flagSpec{
 	policyAlias("bind-to-core", (*policy).bindTo, "core"),
 	policyAlias("bind-to-socket", (*policy).bindTo, "socket"),
 
-	ignoredFlag("mca gmca prtemca pmixmca", twoValues),
 	ignoredFlag("prefix", oneValue),
 	ignoredFlag("allow-run-as-root noprefix q quiet v verbose line-buffer b no-transfer no-vni", noValue),
 
@@ -218,6 +219,22 @@ func (p *program) setFolder(text string) (err error) {
 func (o *options) checkLauncher(name string) error {
 	if name != "ssh" {
 		return errors.New("other hosts are reached by ssh only. Leave the option out, or name a command like ssh in SHMEM_SSH")
+	}
+	return nil
+}
+
+func (o *options) setFanOut(text string) error {
+	fanOut, err := parseAtLeast(0, text)
+	o.fanOut = &fanOut
+	return err
+}
+
+// setMCA takes the one parameter of Open MPI's that means something here: that hosts are not to log in to each other.
+func (o *options) setMCA(assignment string) error {
+	key, value, _ := strings.Cut(assignment, "=")
+	isOn := slices.Contains([]string{"1", "t", "true", "enabled", "yes", "y"}, strings.ToLower(value))
+	if isOn && strings.HasSuffix(key, "_no_tree_spawn") {
+		return o.setFanOut("0")
 	}
 	return nil
 }

@@ -23,8 +23,13 @@ type host interface {
 
 // block is a host as its shmemrun sees it.
 type block struct {
-	host        // nil once it has finished
-	name string // empty for this machine
+	host         // nil once it has finished; of one with a parent, the way to it
+	name  string // empty for this machine
+	ranks []int  // that it starts with, and those below it
+
+	children []*block
+	parent   *block      // nil unless an agent logs in to it
+	pes      []plannedPE // only with a parent
 }
 
 // fleet is the hosts on which one shmemrun runs PEs, whether it leads their job or has joined it.
@@ -33,8 +38,10 @@ type fleet struct {
 	console  *console
 	children *children
 	logins   *logins  // nil until another host is needed
-	blocks   []*block // that have not finished
+	blocks   []*block // that have no parent and have not finished
 	blockOf  []*block // by rank; nil for another shmemrun's
+	tree     launchTree
+	lent     map[loan]lentLogin
 	events   chan control.Message
 	actions  chan func()
 	signals  chan os.Signal
@@ -42,7 +49,7 @@ type fleet struct {
 
 func newFleet(o *options) *fleet {
 	return &fleet{
-		options: o, console: newConsole(o.tag), children: newChildren(),
+		options: o, console: newConsole(o.tag), children: newChildren(), lent: map[loan]lentLogin{},
 		events: make(chan control.Message, 256), actions: make(chan func()), signals: make(chan os.Signal, 16),
 	}
 }
@@ -102,12 +109,19 @@ func (f *fleet) after(delay time.Duration, action func()) {
 func (f *fleet) send(messages ...control.Message) {
 	for _, m := range messages {
 		if m.Rank == control.Everyone {
-			for _, b := range f.blocks {
-				b.deliver(m)
-			}
+			f.tree.note(m)
+			sendToAll(f.blocks, m)
 		} else if b := f.blockOf[m.Rank]; b.host != nil {
 			b.deliver(m)
 		}
+	}
+}
+
+// sendToAll sends each host one message, with only the part of an allgather's result that its PEs and those below it need.
+func sendToAll(blocks []*block, m control.Message) {
+	spread := control.NewSpread(m)
+	for _, b := range blocks {
+		b.deliver(spread.For(b.ranks...))
 	}
 }
 
@@ -123,7 +137,7 @@ func (f *fleet) suspend() {
 
 // addBlock takes on a host and the PEs that it starts with.
 func (f *fleet) addBlock(h host, name string, ranks []int) *block {
-	b := &block{host: h, name: name}
+	b := &block{host: h, name: name, ranks: ranks}
 	f.blocks = append(f.blocks, b)
 	for _, rank := range ranks {
 		f.assign(rank, b)
@@ -143,7 +157,7 @@ func (f *fleet) addHost(name string, p plan) *block {
 	if name == thisHost {
 		return f.addBlock(&localHost{plan: p, emit: f.emit, output: f.console.write}, "", p.ranks())
 	}
-	return f.addBlock(startRemote(f.logins, name, p, f.emit, f.console.write), name, p.ranks())
+	return f.addBlock(startRemote(f.logins, name, p, f.emit, f.console.write), name, p.allRanks())
 }
 
 // addLateHost starts a host whose PEs are newcomers.
@@ -158,7 +172,9 @@ func (f *fleet) addLateHost(name string, p plan) *block {
 
 func (f *fleet) finished(b *block) {
 	f.blocks = slices.DeleteFunc(f.blocks, func(other *block) bool { return other == b })
-	b.host = nil
+	for _, reached := range b.subtree() {
+		reached.host = nil
+	}
 }
 
 // prepareRemotePlans completes the plans of other hosts, if there are any, and the means to reach them. After a failure
@@ -183,14 +199,22 @@ func (f *fleet) prepareRemotePlans(names []string, plans []plan) (status int, er
 		p.Variables = p.Variables.forOtherHosts()
 		return p
 	})
+	fanOut := f.chooseFanOut(settings)
+	var others, ownPEs int
 	for i := range plans {
-		if names[i] != thisHost {
-			plans[i].Programs = programs
-			plans[i].Folder = folder
-			plans[i].PeerTimeout = settings.PeerTimeout
+		if names[i] == thisHost {
+			ownPEs = len(plans[i].PEs)
+			continue
 		}
+		others++
+		plans[i].Programs = programs
+		plans[i].Folder = folder
+		plans[i].PeerTimeout = settings.PeerTimeout
+		plans[i].Shell = strings.Fields(settings.RemoteShell)
+		plans[i].FanOut = fanOut
+		plans[i].Debug = bool(settings.Debug)
 	}
-	if err := requireDescriptorsForHosts(plans, slices.Index(names, thisHost)); err != nil {
+	if err := requireDescriptorsFor(childCount(others, fanOut), ownPEs); err != nil {
 		return statusFailure, err
 	}
 	if f.logins == nil {
@@ -201,10 +225,7 @@ func (f *fleet) prepareRemotePlans(names []string, plans []plan) (status int, er
 	return 0, nil
 }
 
-func requireDescriptorsForHosts(plans []plan, here int) error {
-	hosts, pes := len(plans), 0
-	if here >= 0 {
-		hosts, pes = hosts-1, len(plans[here].PEs)
-	}
+// requireDescriptorsFor checks the limit for logins to some hosts beside some PEs of this one.
+func requireDescriptorsFor(hosts, pes int) error {
 	return requireDescriptors(descriptorsPerHost*hosts+descriptorsPerPE*pes, fmt.Sprintf("%d other hosts and %d PEs on this one", hosts, pes))
 }

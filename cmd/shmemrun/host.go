@@ -24,10 +24,10 @@ const (
 	kindSignal                             // send signal Number to a PE
 	kindKillAfter                          // kill a PE once it has had Number milliseconds of grace
 	kindFinish                             // all PEs have ended: pass on the rest of their output
-	kindFinished                           // a host has done so
+	kindFinished                           // a host has done so, and all below it
 	kindFault                              // the job cannot go on; Number is its status and Data the reason
-	kindLost                               // a host will say nothing more; Rank is its first PE
-	kindPlan                               // tells an agent what to run
+	kindLost                               // a host and those below it will say nothing more; Rank is its first PE
+	kindPlan                               // tells an agent what to run; its login has taken Number milliseconds
 	kindData                               // bytes of a PE's descriptor Number; none means the end of input
 	kindTaken                              // the last kindData has been written, so the next may come
 	kindAddresses                          // an agent's host has these addresses
@@ -36,6 +36,12 @@ const (
 	kindSilent                             // a PE has not answered for SHMEM_PEER_TIMEOUT
 	kindExpel                              // kill a PE that has been given up
 	kindAnswered                           // a remote host's agent runs
+	kindUnreached                          // an agent cannot log in to a child, and hands back its Number PEs, of which Rank is the first
+
+	// Between an agent and shmemrun, about a loan, which Rank and Number name.
+	kindBorrow   // log in to the host, and relay to the agent that Data names
+	kindLoanData // bytes to or from that login
+	kindLoanEnd  // end it; from shmemrun, it has ended with the last word in Data
 
 	// Between a job and a shmemrun that joins it.
 	kindKnock    // begins each connection; Data names the visit, and Number counts its earlier connections
@@ -216,8 +222,9 @@ func (h *localHost) deliver(m control.Message) {
 		}
 	}
 	if m.Rank == control.Everyone {
+		spread := control.NewSpread(m)
 		for _, rank := range slices.Sorted(maps.Keys(h.pes)) {
-			h.pes[rank].deliver(m)
+			h.pes[rank].deliver(spread.For(rank))
 		}
 	} else if pe := h.pes[m.Rank]; pe != nil {
 		pe.deliver(m)

@@ -61,6 +61,9 @@ func (j *job) sayLast() {
 		time.AfterFunc(max(time.Until(j.deadline), 0)+handlerGrace, func() { os.Exit(j.status) })
 	}
 	j.reportRequest.printing.Wait()
+	if j.tree.common.Debug {
+		j.console.say(fmt.Sprint("shmemrun: the launcher ", &treeTraffic))
+	}
 	j.console.say(j.message)
 }
 
@@ -91,12 +94,16 @@ func (j *job) handle(m control.Message) {
 		j.reportRequest.printing.Go(func() { j.console.say(string(m.Data)) })
 	case kindLost:
 		j.end(m.Number, "shmemrun: "+string(m.Data))
+		j.finished(j.blockOf[m.Rank])
 		for rank, b := range j.blockOf {
-			if b == j.blockOf[m.Rank] {
+			if b.host == nil {
 				j.remove(rank, "is on a host that has been lost")
 			}
 		}
-		j.finished(j.blockOf[m.Rank])
+	case kindUnreached:
+		j.takeBack(j.blockOf[m.Rank])
+	case kindBorrow, kindLoanData, kindLoanEnd:
+		j.serveLoan(m)
 	case kindAnswered:
 	case kindFinished:
 		j.finished(j.blockOf[m.Rank])

@@ -36,6 +36,8 @@ For the whole job:
   --report-bindings     print each PE's host and CPUs
   --tag-output          start each line of output with its PE's number
   --timeout TIME        report what the PEs are doing, then end the job
+  --fan-out N           log in to N hosts at most, which log in to the rest as a tree
+                        (default: 16; with 0, shmemrun logs in to all)
   --simulate-hosts N    split this machine's PEs into N blocks that talk over loopback
   --check               run in the slow mode that finds overruns and missing ordering
   --check-seed N        the same, with another seed for its delays
@@ -66,7 +68,8 @@ type options struct {
 	policy        policy
 	placing       []string // the options that made the policy
 	simulated     int
-	reader        int // the PE that gets the input
+	fanOut        *int // nil if not given
+	reader        int  // the PE that gets the input
 	timeout       time.Duration
 	tag           bool
 	emulateNPU    bool

@@ -27,7 +27,11 @@ type plan struct {
 
 	// Only for an agent.
 	Folder string
-	Agent  string // names its socket, for a later login
+	Agent  string        // names its socket, for a later login
+	Below  []plannedHost // the hosts that are reached through it
+	FanOut int           // the most of them that it logs in to itself
+	Shell  []string      // SHMEM_SSH
+	Debug  bool          // SHMEM_DEBUG
 }
 
 type plannedPE struct {
@@ -44,7 +48,8 @@ func decodePlan(data []byte) (p plan, err error) {
 	if err := json.Unmarshal(data, &p); err != nil {
 		return p, err
 	}
-	if len(p.PEs) == 0 {
+	isEmpty := func(h plannedHost) bool { return len(h.PEs) == 0 }
+	if len(p.PEs) == 0 || slices.ContainsFunc(p.Below, isEmpty) || len(p.Below) > 0 && len(p.Shell) == 0 {
 		return p, control.ErrMalformed
 	}
 	return p.withTexts(func(quoted string) string {
@@ -56,6 +61,7 @@ func decodePlan(data []byte) (p plan, err error) {
 // withTexts returns a copy in which all paths, arguments and variables are converted.
 func (p plan) withTexts(convert func(string) string) plan {
 	p.Folder = convert(p.Folder)
+	p.Shell = mapSlice(p.Shell, convert)
 	p.Programs = mapSlice(p.Programs, func(q program) program {
 		q.Command = mapSlice(q.Command, convert)
 		q.Folder = convert(q.Folder)
@@ -68,7 +74,9 @@ func (p plan) withTexts(convert func(string) string) plan {
 // first is the PE in whose name the host speaks.
 func (p *plan) first() int { return p.PEs[0].Rank }
 
-func (p *plan) ranks() []int { return mapSlice(p.PEs, func(pe plannedPE) int { return pe.Rank }) }
+func (p *plan) ranks() []int { return ranksOf(p.PEs) }
+
+func ranksOf(pes []plannedPE) []int { return mapSlice(pes, func(pe plannedPE) int { return pe.Rank }) }
 
 // indexOf returns a PE's position on the host, or -1.
 func (p *plan) indexOf(rank int) int {

@@ -15,6 +15,7 @@ func FuzzPlanKeepsAnyBytes(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		sent := plan{
 			Folder: text, PEs: []plannedPE{{Rank: 3, Local: 1}}, Binding: binding{To: coreLevel, Lists: [][]int{{1, 2}}},
+			Shell: []string{text}, Below: []plannedHost{{"b", []plannedPE{{Rank: 4}}}},
 			Programs: []program{{Command: []string{text, ""}, Folder: text, Variables: variables{Set: []string{text}}}},
 		}
 		received, err := decodePlan(sent.encode())

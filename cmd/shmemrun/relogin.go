@@ -19,10 +19,13 @@ const (
 
 // way is one way to log in to a host.
 type way struct {
-	options []string // for OpenSSH
-	jump    string   // the host that it leads through, if any
-	byName  bool     // an address may belong to another machine too, so only a name proves that the agent is gone
+	options  []string // for OpenSSH
+	jump     string   // the host that it leads through, if any
+	byName   bool     // an address may belong to another machine too, so only a name proves that the agent is gone
+	borrowed bool     // from shmemrun, by an agent
 }
+
+func (w way) isDirect() bool { return w.jump == "" && !w.borrowed }
 
 var directWay = way{byName: true}
 
@@ -52,7 +55,7 @@ func (h *remoteHost) newRace(arguments ...string) *race {
 func (r *race) enter(ways ...way) {
 	for _, w := range ways {
 		r.pending++
-		s, err := r.host.login(w.options, r.arguments...)
+		s, err := r.host.login(w, r.arguments...)
 		go r.run(attempt{w, s, err})
 	}
 }
@@ -76,6 +79,9 @@ func (r *race) run(a attempt) {
 // under way, finds no route or takes long.
 func (h *remoteHost) awaitFirstLogin(r *race) (attempt, error) {
 	defer r.end()
+	if h.logins.ofAgent() {
+		return h.awaitAgentsLogin(r)
+	}
 	var directFailure error
 	jumped := false
 	for r.pending > 0 {
@@ -101,6 +107,19 @@ func (h *remoteHost) awaitFirstLogin(r *race) (attempt, error) {
 		}
 	}
 	return attempt{}, directFailure
+}
+
+// awaitAgentsLogin tries only the direct way, and not for long, since shmemrun can log in in its place.
+func (h *remoteHost) awaitAgentsLogin(r *race) (attempt, error) {
+	select {
+	case <-h.ctx.Done():
+	case <-time.After(h.logins.patience):
+	case a := <-r.results:
+		if a.err == nil {
+			return a, nil
+		}
+	}
+	return attempt{}, errUnreached
 }
 
 // awaitNextLogin returns the login that is to replace one, when that has ended or fallen silent.
@@ -136,7 +155,7 @@ func (h *remoteHost) awaitNextLogin(current *shell, ended <-chan error) (attempt
 			case closed == nil:
 			case a.byName && says(a.err, errAgentGone.Error()):
 				return attempt{}, closed
-			case a.shell != nil && a.byName && a.jump == "":
+			case a.shell != nil && a.byName && a.isDirect():
 				failure := a.shell.failure()
 				h.lastLogin.Store(&failure)
 				if isRefusal(a.shell, failure) {
@@ -166,7 +185,7 @@ func says(err error, phrases ...string) bool {
 	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(err.Error(), phrase) })
 }
 
-// ways returns a round of logins: by the host's name, by each of its addresses, and through other hosts.
+// ways returns a round of logins: by the host's name, by each of its addresses, through other hosts, and from shmemrun.
 func (h *remoteHost) ways() []way {
 	ways := []way{directWay}
 	if addresses := h.addresses.Load(); addresses != nil && len(*addresses) > 1 {
@@ -174,6 +193,9 @@ func (h *remoteHost) ways() []way {
 		for _, address := range *addresses {
 			ways = append(ways, way{options: []string{"-oHostName=" + address, "-oHostKeyAlias=" + alias, "-oControlPath=none"}})
 		}
+	}
+	if h.logins.ofAgent() {
+		ways = append(ways, way{byName: true, borrowed: true})
 	}
 	return append(ways, h.jumps()...)
 }

@@ -18,12 +18,13 @@ import (
 	"github.com/kballard/go-shellquote"
 )
 
-// logins is what the logins to all hosts of a job share.
+// logins is what the logins from one process to all its children share.
 type logins struct {
 	shell    []string
 	self     string // this command's path, which is the same on all hosts
 	children *children
 	reaper   *reaper
+	patience time.Duration // of an agent, for a first login; 0 in shmemrun itself
 
 	mu    sync.Mutex
 	hosts []*remoteHost
@@ -42,6 +43,8 @@ func newLogins(c *children, shell []string) (*logins, error) {
 	}
 	return &logins{shell: shell, self: self, children: c, reaper: r}, nil
 }
+
+func (l *logins) ofAgent() bool { return l.patience > 0 }
 
 // add makes a host a way to the others, until it is lost.
 func (l *logins) add(h *remoteHost) {
@@ -72,8 +75,15 @@ type shell struct {
 	lastWord string // on its standard error
 }
 
-// login runs this very command on the host. Nothing of the job is on that command line.
-func (h *remoteHost) login(options []string, arguments ...string) (*shell, error) {
+func (h *remoteHost) login(w way, arguments ...string) (*shell, error) {
+	if w.borrowed {
+		return h.borrowLogin(), nil
+	}
+	return h.logins.open(h.ctx, h.name, w.options, arguments...)
+}
+
+// open runs this very command on a host, until the context ends. Nothing of the job is on that command line.
+func (l *logins) open(ctx context.Context, host string, options []string, arguments ...string) (*shell, error) {
 	var (
 		ours   []*source
 		theirs []uintptr
@@ -97,11 +107,11 @@ func (h *remoteHost) login(options []string, arguments ...string) (*shell, error
 			s.lastWord = cmp.Or(strings.TrimSpace(lines.Text()), s.lastWord)
 		}
 	})
-	command := shellquote.Join(append([]string{"exec", h.logins.self}, arguments...)...)
-	words := slices.Concat(h.logins.shell, options, []string{h.name, command})
+	command := shellquote.Join(append([]string{"exec", l.self}, arguments...)...)
+	words := slices.Concat(l.shell, options, []string{host, command})
 	// With no terminal, a prompt for a password fails where it would hang.
-	program := child{path: words[0], arguments: words, env: os.Environ(), files: theirs, reaper: h.logins.reaper}
-	_, kill, err := h.logins.children.start(program, func(status syscall.WaitStatus) {
+	program := child{path: words[0], arguments: words, env: os.Environ(), files: theirs, reaper: l.reaper}
+	_, kill, err := l.children.start(program, func(status syscall.WaitStatus) {
 		ours[2].finish()
 		reading.Wait()
 		ours[2].file.Close()
@@ -113,7 +123,7 @@ func (h *remoteHost) login(options []string, arguments ...string) (*shell, error
 		return nil, fmt.Errorf("cannot run %s: %w", words[0], err)
 	}
 	s.kill = kill
-	closed, closeNow := context.WithCancel(h.ctx)
+	closed, closeNow := context.WithCancel(ctx)
 	s.close = closeNow
 	context.AfterFunc(closed, func() {
 		closeSources(ours[:2])
@@ -141,7 +151,7 @@ func (s *shell) abort() {
 // keyName returns the name under which ssh checks the host's key, so that a login by another address can use it too.
 func (h *remoteHost) keyName() string {
 	var settings []byte
-	if s, err := h.login([]string{"-G"}, "--version"); err == nil { // which prints the settings and runs nothing
+	if s, err := h.login(way{options: []string{"-G"}}, "--version"); err == nil { // which prints the settings and runs nothing
 		settings, _ = io.ReadAll(s)
 		s.close()
 	}

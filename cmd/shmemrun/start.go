@@ -34,14 +34,13 @@ func (j *job) start(l *layout) (status int, err error) {
 		return statusUsage, err
 	}
 	var local *localHost
-	for i, p := range plans {
-		switch h := j.addHost(names[i], p).host.(type) {
-		case *localHost:
-			local = h
-		case *remoteHost:
-			if p.indexOf(j.reader) >= 0 {
-				input = h.input()
-			}
+	if here >= 0 {
+		local = j.addHost(thisHost, plans[here]).host.(*localHost)
+	}
+	j.addTree(names, plans)
+	for _, b := range j.blocks {
+		if h, isRemote := b.host.(*remoteHost); isRemote && h.indexOf(j.reader) >= 0 {
+			input = h.input()
 		}
 	}
 	if j.elastic != nil {

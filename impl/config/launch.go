@@ -12,6 +12,7 @@ type Launch struct {
 	IDAddress        string        `env:"SHMEM_UID_SESSION_ID" help:"The address that a unique id leads to, as ip:port, [ip6]:port or name:port. Unset, a free port is chosen."`
 	IDInterface      string        `env:"SHMEM_UID_SOCK_IFNAME" help:"The network interface that a unique id leads to, as name, name:inet4 or name:inet6. Unset, the id lists the host's addresses."`
 	RemoteShell      string        `env:"SHMEM_SSH" default:"ssh" help:"The command, with options split at spaces, by which shmemrun reaches other hosts."`
+	FanOut           int           `env:"SHMEM_SSH_FANOUT" default:"16" range:"0 1048576" help:"The most hosts that shmemrun logs in to. They log in to the rest in the same way, as a tree. With 0, shmemrun logs in to all."`
 	CC               string        `env:"SHMEM_CC" default:"gcc" help:"The C compiler that shmemcc runs, with options split at spaces."`
 	CXX              string        `env:"SHMEM_CXX" default:"g++" help:"The C++ compiler that shmemc++ runs, with options split at spaces."`
 	NVCC             string        `env:"SHMEM_NVCC" help:"The CUDA compiler that shmemcc runs, with options split at spaces. Unset, it is the nvcc in CUDA_HOME, in PATH or in /usr/local/cuda."`

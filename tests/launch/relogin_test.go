@@ -38,6 +38,24 @@ func resetLogin(t *testing.T, h *netns.Host) {
 	}, "a new login to %s", h.Name)
 }
 
+// With this limit, a case that waited for it would fail.
+const patient = "SHMEM_PEER_TIMEOUT=3600"
+
+// counting is a script that prints numbers until the start file in $0 appears, and then how many on its standard error.
+const counting = `i=0; until [ -e "$0" ]; do seq $i $((i+99)); i=$((i+100)); sleep 0.01; done; echo $i >&2`
+
+// requireCount ends a job that is counting, and checks that each number has arrived once.
+func requireCount(t *testing.T, r *running, g startFile) {
+	t.Helper()
+	g.open(t)
+	result := r.result(t).RequireSuccess(t)
+	numbers := lines(result.Stdout)
+	assert.Equal(t, fmt.Sprintln(len(numbers)), result.Stderr)
+	for i, number := range numbers {
+		require.Equal(t, fmt.Sprint(i), number)
+	}
+}
+
 // TestLoggingInAgain runs its cases side by side, since they mostly wait. The launcher's host has no PE, so no case
 // depends on the transport's own rerouting.
 func TestLoggingInAgain(t *testing.T) {
@@ -67,8 +85,6 @@ func TestLoggingInAgain(t *testing.T) {
 		requireJob(t, 2, result)
 		assert.Empty(t, result.Stderr)
 	}
-	// With this limit, a case that waited for it would fail.
-	const patient = "SHMEM_PEER_TIMEOUT=3600"
 	run("resets", func(t *testing.T, c cluster, g startFile) {
 		r := hold(t, c, g, "SHMEM_PEER_TIMEOUT=0")
 		for range 3 {
@@ -78,19 +94,12 @@ func TestLoggingInAgain(t *testing.T) {
 		finish(t, r, g)
 	})
 	run("output arrives once across resets", func(t *testing.T, c cluster, g startFile) {
-		const count = `i=0; until [ -e "$0" ]; do seq $i $((i+99)); i=$((i+100)); sleep 0.01; done; echo $i >&2`
-		r := start(t, c.shmemrun(t, "-H", "node1", "sh", "-c", count, string(g)))
+		r := start(t, c.shmemrun(t, "-H", "node1", "sh", "-c", counting, string(g)))
 		r.stdout.await(t, "^0\n", 1)
 		for range 3 {
 			resetLogin(t, c.hosts[1])
 		}
-		g.open(t)
-		result := r.result(t).RequireSuccess(t)
-		numbers := lines(result.Stdout)
-		assert.Equal(t, fmt.Sprintln(len(numbers)), result.Stderr)
-		for i, number := range numbers {
-			require.Equal(t, fmt.Sprint(i), number)
-		}
+		requireCount(t, r, g)
 	})
 	run("a cut between the launcher and a host", func(t *testing.T, c cluster, g startFile) {
 		r := hold(t, c, g, limitSetting)

@@ -57,6 +57,8 @@ func TestBadCommandLinesGetOneLine(t *testing.T) {
 		{"--join " + hosts + " true", 1, "not a job file"},
 		{"--mca key", 2, "a key and a value"},
 		{"--bind-to gpu true", 2, "socket or none"},
+		{"--fan-out -1 true", 2, "a whole number from 0"},
+		{"-x SHMEM_SSH_FANOUT=wide -H a true", 2, "SHMEM_SSH_FANOUT"},
 		{"--timeout soon true", 2, "not a time"},
 		{"-x =1 true", 2, "NAME=VALUE"},
 		{"--check-seed x true", 2, "whole number"},
