@@ -11,7 +11,6 @@ import (
 
 	"goshmem/capi/instance"
 	"goshmem/impl"
-	"goshmem/impl/collective"
 	"goshmem/impl/diag"
 	"goshmem/impl/ivar"
 	"goshmem/impl/memory"
@@ -140,66 +139,4 @@ func go_lock(site *C.struct_gs_site, lock unsafe.Pointer, completion C.int) C.bo
 func go_unlock(site *C.struct_gs_site, lock unsafe.Pointer) {
 	call := callOf(site)
 	instance.Run(call, func(pe *impl.PE) error { return pe.Unlock(call, lock) })
-}
-
-//export go_resume_sync
-func go_resume_sync(site *C.struct_gs_site, handle C.uintptr_t) C.int {
-	call := callOf(site)
-	return C.int(instance.Run(call, func(pe *impl.PE) error {
-		team, err := pe.Team(impl.Handle(handle))
-		if err != nil {
-			return err
-		}
-		return team.Group().ResumeSync(call)
-	}))
-}
-
-//export go_collective
-func go_collective(c *C.struct_gs_collective) C.int {
-	var call collective.Call // filled in place: copying a literal this large stalls on its own stores
-	call.Call = callOf(&c.site)
-	defer instance.Contain(call.Call)
-	call.Kind = collective.Kind(max(c.kind, C.GS_SYNC))
-	call.Root = int(c.root)
-	call.Element, call.Reduction = memory.Element(c.element), memory.Reduction(c.reduction)
-	call.Dest.Pointer, call.Source.Pointer = c.dest, c.source
-	call.Count, call.Width = uint64(c.count), uint64(c.width)
-	call.DestStride, call.SourceStride = uint64(c.dest_stride), uint64(c.source_stride)
-	var group *collective.Group
-	pe, err := instance.PE(call.Call)
-	if err == nil {
-		group, err = groupOf(pe, c, &call)
-	}
-	switch {
-	case err != nil:
-	case c.kind == C.GS_BARRIER:
-		err = pe.QuietAndCollective(group, call)
-	default:
-		err = pe.Collective(group, call)
-	}
-	return C.int(instance.Check(call.Call, err))
-}
-
-// groupOf returns a call's team or active set, and fills in what depends on that.
-func groupOf(pe *impl.PE, c *C.struct_gs_collective, call *collective.Call) (*collective.Group, error) {
-	if c.active {
-		return pe.OnActiveSet(impl.ActiveSet{Start: int(c.start), LogStride: int(c.log_stride), Size: int(c.size), Sync: c.sync}, call)
-	}
-	team, err := pe.Team(impl.Handle(c.team))
-	if err != nil {
-		return nil, err
-	}
-	if c.kind == C.GS_ALL_TO_ALL_V {
-		byMember := func(p *C.size_t) []uint64 {
-			if p == nil {
-				return nil
-			}
-			return unsafe.Slice((*uint64)(p), team.Size())
-		}
-		call.Varied = &collective.Varied{
-			DestCounts: byMember(c.dest_counts), DestOffsets: byMember(c.dest_offsets),
-			SourceCounts: byMember(c.source_counts), SourceOffsets: byMember(c.source_offsets),
-		}
-	}
-	return team.Group(), nil
 }

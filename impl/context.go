@@ -1,6 +1,8 @@
 package impl
 
 import (
+	"sync/atomic"
+
 	"goshmem/impl/diag"
 	"goshmem/impl/route"
 )
@@ -53,6 +55,9 @@ func (c *Context) Handle() Handle { return c.handle }
 
 // Team is the team that the context was made on.
 func (c *Context) Team() *Team { return c.team }
+
+// Outstanding is route.Outstanding for the context.
+func (c *Context) Outstanding() *atomic.Uint64 { return route.Outstanding(c.route) }
 
 // Destroy completes the context's operations and ends it. If they cannot be completed, the context stays.
 func (c *Context) Destroy() error {

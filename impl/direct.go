@@ -16,6 +16,7 @@ type DirectPath struct {
 	Network        bool         // a thread that waits has to drive it
 	Oversubscribed bool
 	OneProgram     bool           // else a global variable is no lock
+	SetsBySync     bool           // active sets of the same PEs differ by their pSync
 	LockStamp      uint32         // see package lock
 	Sampling       *atomic.Uint64 // while this is not 0, the PE has to see failed tests and reads of words
 
@@ -23,6 +24,9 @@ type DirectPath struct {
 	HeapFile                int       // the descriptor of the file behind the heap
 	HeapOffset              uint64    // in that file
 }
+
+// IsRemote reports whether none of a PE's host memory can be mapped.
+func (pe *PE) IsRemote(rank int) bool { return pe.job.Hosts[rank] != pe.job.Hosts[pe.Rank()] }
 
 // DirectPath returns the present one.
 func (pe *PE) DirectPath() DirectPath {
@@ -41,6 +45,7 @@ func (pe *PE) DirectPath() DirectPath {
 		Network:        network,
 		Oversubscribed: job.Oversubscribed,
 		OneProgram:     job.OtherPrograms == nil,
+		SetsBySync:     pe.setsBySync.Load(),
 		LockStamp:      pe.locks.Stamp,
 		Sampling:       sampleWord(job),
 		HeapBases:      job.Bases.Heap,

@@ -54,7 +54,7 @@ type Process interface {
 	Refused(call diag.Call, err error)
 }
 
-// Listener hears of changes to what DirectPath, Team.SyncState and the handles give, on the thread that makes them.
+// Listener hears of changes to what DirectPath, Group.RoundState and the handles give, on the thread that makes them.
 type Listener interface {
 	TeamAdded(*Team)
 	TeamRemoved(*Team)
@@ -117,6 +117,7 @@ func (pe *PE) AllowThreads() {
 	pe.threads.multiple.Store(true)
 	if !pe.setsBySync.Swap(true) {
 		pe.monitor.ThreadLevelRaised()
+		pe.options.Listener.DirectPathChanged()
 	}
 }
 

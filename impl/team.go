@@ -66,6 +66,21 @@ func (t *Team) Members() []int { return t.group.Members() }
 // Size is the number of members.
 func (t *Team) Size() int { return len(t.Members()) }
 
+// Spacing returns the distance between the members' numbers in the job, or 0 if it varies.
+func (t *Team) Spacing() int {
+	members := t.Members()
+	if len(members) == 1 {
+		return 1
+	}
+	stride := members[1] - members[0]
+	for i, pe := range members {
+		if pe != members[0]+i*stride {
+			return 0
+		}
+	}
+	return stride
+}
+
 // Translate returns the number in another team of one of this team's members, or -1.
 func (t *Team) Translate(member int, other *Team) int {
 	other.indexOnce.Do(func() {

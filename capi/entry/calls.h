@@ -78,7 +78,7 @@ struct gs_exchange {
 };
 
 /* The table that Go publishes. Whatever it does not allow goes to Go, so all zeroes is a safe state. */
-enum { GS_HEAP, GS_GLOBALS, GS_SEGMENTS, GS_HANDLES = 1024 };
+enum { GS_HEAP, GS_GLOBALS, GS_SEGMENTS, GS_HANDLES = 1024, GS_ACTIVE_SETS = 64, GS_PLANS = 8 };
 
 struct gs_range {
     uintptr_t base;
@@ -94,15 +94,36 @@ struct gs_message {
     char payload[GS_PAYLOAD_CAPACITY];
 };
 
-struct gs_team_state {
+struct gs_group_state {
     uint64_t entered, busy;
+};
+
+/* collective.Plan */
+struct gs_plan {
+    bool valid, in_place;
+    int first_input, inputs;
+    uint64_t signature;
+    size_t source_bytes, dest_bytes, part_offset, part_bytes;
+    void (*fold)(int element, int reduction, uintptr_t result, const uintptr_t *inputs, size_t input_count, size_t bytes);
+};
+
+/* A team or active set whose members all read each other's messages. What follows them belongs to the thread that has made it busy. */
+struct gs_group {
+    int rank, size;
+    struct gs_group_state *state;
+    struct gs_message **messages; /* by member, a pair */
+    uintptr_t *inputs;            /* room for one of each member */
+    uint64_t shapes[GS_PLANS];    /* of the calls that the plans are for, or 0 */
+    struct gs_plan plans[GS_PLANS];
+    unsigned next_plan; /* to be replaced */
 };
 
 struct gs_table {
     struct gs_range segments[GS_SEGMENTS];
-    bool host_buffers, complete, network, oversubscribed, one_program; /* impl.DirectPath */
-    const uint64_t *sampling;                                   /* likewise; valid while any segment is */
-    uint32_t lock_stamp;                                        /* likewise */
+    bool open, host_buffers, complete, network, oversubscribed, one_program, sets_by_sync; /* impl.DirectPath */
+    const uint64_t *sampling; /* likewise; valid while any segment is */
+    const bool *remote;       /* the same */
+    uint32_t lock_stamp;      /* likewise */
     bool initialized;
     struct gs_identity {
         int rank, size;
@@ -114,13 +135,20 @@ struct gs_table {
         uintptr_t handle;
         unsigned size;
         struct gs_peer *peers;
+        const uint64_t *outstanding; /* 0 while a quiet has nothing to wait for */
     } contexts[GS_HANDLES];
     struct gs_team {
         uintptr_t handle;
         int rank, size;
-        struct gs_team_state *state;
-        struct gs_message **messages; /* by member, a pair */
+        int start, stride;      /* of its members in the job; the stride is 0 if they are not evenly spaced */
+        struct gs_group *group; /* or NULL */
     } teams[GS_HANDLES];
+    unsigned active_set_count; /* entries are only added */
+    struct gs_active_set {
+        int start, log_stride, size;
+        const void *sync; /* NULL unless sets_by_sync held */
+        struct gs_group *group;
+    } active_sets[GS_ACTIVE_SETS];
 };
 extern struct gs_table gs_table;
 
@@ -148,6 +176,7 @@ bool go_lock(struct gs_site *site, void *lock, int completion);
 void go_unlock(struct gs_site *site, void *lock);
 int go_collective(struct gs_collective *call);
 int go_exchange(struct gs_exchange *call);
-int go_resume_sync(struct gs_site *site, uintptr_t team);
+void go_plan(struct gs_collective *call, struct gs_plan *plan);
+int go_resume_round(struct gs_collective *call);
 
 #pragma GCC visibility pop

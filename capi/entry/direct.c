@@ -1,13 +1,5 @@
 /* The parts of the direct path that the entry points share, and their ways into Go. */
-#include "direct.h"
-
-#include <sched.h>
-
-#include "../../include/shmem.h"
-
-#define DEFAULT ((uintptr_t)SHMEM_CTX_DEFAULT)
-#define IN_GO(site, statement) do { gs_enter(site); statement; gs_leave(); } while (0)
-#define COLD __attribute__((noinline, cold))
+#include "internal.h"
 
 COLD static void transfer(struct gs_transfer *t) {
     IN_GO(t->site, go_transfer(t));
@@ -42,12 +34,7 @@ void gs_order(struct gs_site site, uintptr_t context, int kind, const int *pes, 
 }
 
 /* Only Go can ask a driver about any other local buffer. */
-GS_INLINE bool known_on_host(const void *local) {
-    if (GS_LIKELY(gs_table.host_buffers)) return true;
-    for (int id = 0; id < GS_SEGMENTS; id++)
-        if ((uintptr_t)local - gs_table.segments[id].base < gs_table.segments[id].size) return true;
-    return false;
-}
+GS_INLINE bool known_on_host(const void *local) { return GS_LIKELY(gs_table.host_buffers) || gs_segment_of(local, 1) < GS_SEGMENTS; }
 
 /* Returns where the remote side of a bulk transfer is mapped, if the CPU can reach the local side too. */
 GS_INLINE void *mapped_bulk(uintptr_t context, const void *remote, const void *local, size_t count, size_t width, int pe) {
@@ -112,22 +99,6 @@ void gs_move_rows(struct gs_transfer *t) {
     default: COPY(n);
     }
     gs_finish_reads();
-}
-
-GS_INLINE void relax(void) {
-#ifdef __x86_64__
-    __builtin_ia32_pause();
-#else
-    __asm__ volatile("yield");
-#endif
-}
-
-/* One turn of a wait's first spin. It returns false when Go should take over, which knows how to sleep. */
-GS_INLINE bool spin(unsigned *turns) {
-    if (gs_table.network || ++*turns > (gs_table.oversubscribed ? 100 : 1000)) return false;
-    if (gs_table.oversubscribed) sched_yield();
-    else relax();
-    return true;
 }
 
 GS_INLINE void *own_word(const void *word, size_t width) { return gs_mapped_word(DEFAULT, word, width, gs_table.identity.rank); }
@@ -216,45 +187,4 @@ void gs_unlock(struct gs_site site, long *lock) {
     if (tail && __atomic_load_n(node, __ATOMIC_RELAXED) == queued_node() && replace(tail, own_tail(), 0))
         __atomic_store_n(node, 0, __ATOMIC_RELEASE);
     else IN_GO(site, go_unlock(&site, lock));
-}
-
-int gs_collective(struct gs_collective *call) {
-    int result;
-    if (gs_skips_collective(call, &result)) return result;
-    IN_GO(call->site, result = go_collective(call));
-    return result;
-}
-
-int gs_exchange(struct gs_exchange *call) {
-    int result;
-    IN_GO(call->site, result = go_exchange(call));
-    return result;
-}
-
-static int resume_sync(struct gs_site site, uintptr_t team) {
-    int result;
-    IN_GO(site, result = go_resume_sync(&site, team));
-    return result;
-}
-
-/* A round with no payload among PEs that map each other; impl/collective/group.go describes the messages. */
-int gs_barrier(struct gs_site site, uintptr_t handle, int kind) {
-    const struct gs_team *team = &gs_table.teams[handle % GS_HANDLES];
-    bool direct = team->handle == handle && team->messages && (kind != GS_BARRIER || gs_table.complete);
-    if (!direct || __atomic_exchange_n(&team->state->busy, 1, __ATOMIC_ACQUIRE))
-        return gs_collective(&(struct gs_collective){.site = site, .kind = kind, .team = handle});
-    uint64_t sequence = ++team->state->entered;
-    struct gs_message *mine = &team->messages[team->rank][sequence % 2];
-    mine->signature = GS_SYNC_SIGNATURE;
-    __atomic_store_n(&mine->sequence, sequence, __ATOMIC_RELEASE);
-    unsigned turns = 0;
-    for (int member = 0; member < team->size; member++) {
-        if (member == team->rank) continue;
-        const struct gs_message *theirs = &team->messages[member][sequence % 2];
-        while (__atomic_load_n(&theirs->sequence, __ATOMIC_ACQUIRE) < sequence)
-            if (!spin(&turns)) return resume_sync(site, handle);
-        if (theirs->signature != GS_SYNC_SIGNATURE) return resume_sync(site, handle);
-    }
-    __atomic_store_n(&team->state->busy, 0, __ATOMIC_RELEASE);
-    return 0;
 }

@@ -23,6 +23,27 @@ GS_INLINE void *gs_mapped(uintptr_t handle, const void *address, size_t n, int p
     return NULL;
 }
 
+/* Returns the segment that holds n bytes at a local address, or GS_SEGMENTS. */
+GS_INLINE int gs_segment_of(const void *address, size_t n) {
+    for (int id = 0; id < GS_SEGMENTS; id++) {
+        size_t offset = (uintptr_t)address - gs_table.segments[id].base, size = gs_table.segments[id].size;
+        if (GS_LIKELY(offset < size && n <= size - offset)) return id;
+    }
+    return GS_SEGMENTS;
+}
+
+/* True if n bytes are host memory that is symmetric on every PE. */
+GS_INLINE bool gs_is_symmetric(const void *address, size_t n) {
+    int id = gs_segment_of(address, n);
+    return GS_LIKELY(id == GS_HEAP) || (id == GS_GLOBALS && gs_table.one_program);
+}
+
+/* Returns NULL for a team that is not in the table. */
+GS_INLINE const struct gs_team *gs_team(uintptr_t handle) {
+    const struct gs_team *team = &gs_table.teams[handle % GS_HANDLES];
+    return GS_LIKELY(gs_table.open && handle && team->handle == handle) ? team : NULL;
+}
+
 GS_INLINE void *gs_mapped_word(uintptr_t context, const void *address, size_t width, int pe) {
     return GS_LIKELY((uintptr_t)address % width == 0) ? gs_mapped(context, address, width, pe) : NULL;
 }
@@ -139,7 +160,9 @@ size_t gs_await(struct gs_site site, const void *words, size_t count, int elemen
 void gs_order(struct gs_site site, uintptr_t context, int kind, const int *pes, size_t count);
 
 GS_INLINE bool gs_is_complete(uintptr_t handle) {
-    return GS_LIKELY(gs_table.complete && gs_table.contexts[handle % GS_HANDLES].handle == handle);
+    const struct gs_context *context = &gs_table.contexts[handle % GS_HANDLES];
+    if (!GS_LIKELY(context->handle == handle)) return false;
+    return GS_LIKELY(gs_table.complete) || (gs_table.open && handle && !__atomic_load_n(context->outstanding, __ATOMIC_ACQUIRE));
 }
 
 /* Both also cover the program's plain stores. */

@@ -3,6 +3,7 @@
 #include "direct.h"
 #include "early.h"
 #include "forwarded.h"
+#include "queries.h"
 
 float pshmem_float_atomic_fetch(const float *source, int pe) { float old; gs_atomic(GS_SITE("shmem_float_atomic_fetch"), (uintptr_t)SHMEM_CTX_DEFAULT, GS_FETCH, source, NULL, NULL, &old, sizeof(float), pe, GS_BLOCKING); return old; }
 float (shmem_float_atomic_fetch)(const float *source, int pe) __attribute__((weak, alias("pshmem_float_atomic_fetch")));

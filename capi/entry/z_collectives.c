@@ -3,6 +3,7 @@
 #include "direct.h"
 #include "early.h"
 #include "forwarded.h"
+#include "queries.h"
 
 void pshmem_barrier_all(void) { gs_barrier(GS_SITE("shmem_barrier_all"), (uintptr_t)SHMEM_TEAM_WORLD, GS_BARRIER); }
 void (shmem_barrier_all)(void) __attribute__((weak, alias("pshmem_barrier_all")));

@@ -3,6 +3,7 @@
 #include "direct.h"
 #include "early.h"
 #include "forwarded.h"
+#include "queries.h"
 
 int pshmemx_device_select(int kind, int index) { struct gs_site site = GS_SITE("shmemx_device_select"); gs_enter(site); int result = go_shmemx_device_select(&site, (int)kind, (int)index); gs_leave(); return result; }
 int (shmemx_device_select)(int kind, int index) __attribute__((weak, alias("pshmemx_device_select")));

@@ -3,6 +3,7 @@
 #include "direct.h"
 #include "early.h"
 #include "forwarded.h"
+#include "queries.h"
 
 int pshmemx_commit(void) { struct gs_site site = GS_SITE("shmemx_commit"); gs_enter(site); int result = go_shmemx_commit(&site); gs_leave(); return result; }
 int (shmemx_commit)(void) __attribute__((weak, alias("pshmemx_commit")));

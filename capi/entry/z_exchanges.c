@@ -3,6 +3,7 @@
 #include "direct.h"
 #include "early.h"
 #include "forwarded.h"
+#include "queries.h"
 
 int pshmemx_team_sync(shmem_team_t team) { return gs_exchange(&(struct gs_exchange){.site = GS_SITE("shmemx_team_sync"), .pattern = GS_TEAM_SYNC, .team = (uintptr_t)team}); }
 int (shmemx_team_sync)(shmem_team_t team) __attribute__((weak, alias("pshmemx_team_sync")));

@@ -3,6 +3,7 @@
 #include "direct.h"
 #include "early.h"
 #include "forwarded.h"
+#include "queries.h"
 
 int pshmemx_get_uniqueid(shmemx_uniqueid_t *id) { struct gs_site site = GS_SITE("shmemx_get_uniqueid"); gs_enter(site); int result = go_shmemx_get_uniqueid(&site, (void *)id); gs_leave(); return result; }
 int (shmemx_get_uniqueid)(shmemx_uniqueid_t *id) __attribute__((weak, alias("pshmemx_get_uniqueid")));

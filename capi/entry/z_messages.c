@@ -3,6 +3,7 @@
 #include "direct.h"
 #include "early.h"
 #include "forwarded.h"
+#include "queries.h"
 
 int pshmemx_send(shmem_team_t team, const void *source, size_t count, shmemx_type_t type, int pe, int tag) { struct gs_site site = GS_SITE("shmemx_send"); gs_enter(site); int result = go_shmemx_send(&site, (uintptr_t)team, (void *)source, (size_t)count, (int)type, (int)pe, (int)tag); gs_leave(); return result; }
 int (shmemx_send)(shmem_team_t team, const void *source, size_t count, shmemx_type_t type, int pe, int tag) __attribute__((weak, alias("pshmemx_send")));

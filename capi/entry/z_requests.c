@@ -3,6 +3,7 @@
 #include "direct.h"
 #include "early.h"
 #include "forwarded.h"
+#include "queries.h"
 
 int pshmemx_request_test(shmemx_request_t request, double seconds) { struct gs_site site = GS_SITE("shmemx_request_test"); gs_enter(site); int result = go_shmemx_request_test(&site, (uintptr_t)request, (double)seconds); gs_leave(); return result; }
 int (shmemx_request_test)(shmemx_request_t request, double seconds) __attribute__((weak, alias("pshmemx_request_test")));

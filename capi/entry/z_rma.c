@@ -3,6 +3,7 @@
 #include "direct.h"
 #include "early.h"
 #include "forwarded.h"
+#include "queries.h"
 
 void pshmem_float_p(float *dest, float value, int pe) { gs_put_value(GS_SITE("shmem_float_p"), (uintptr_t)SHMEM_CTX_DEFAULT, dest, &value, sizeof(float), pe); }
 void (shmem_float_p)(float *dest, float value, int pe) __attribute__((weak, alias("pshmem_float_p")));

@@ -3,6 +3,7 @@
 #include "direct.h"
 #include "early.h"
 #include "forwarded.h"
+#include "queries.h"
 
 void pshmem_short_wait_until(short *ivar, int cmp, short cmp_value) { gs_wait(GS_SITE("shmem_short_wait_until"), ivar, GS_INT16, cmp, (uint64_t)cmp_value); }
 void (shmem_short_wait_until)(short *ivar, int cmp, short cmp_value) __attribute__((weak, alias("pshmem_short_wait_until")));

@@ -126,9 +126,8 @@ void gs_watch_forks(void) {
 /* The table keeps its pointers, or a sanitizer would report them as leaks. */
 void gs_close_direct_path(void) {
     memset(gs_table.segments, 0, sizeof gs_table.segments);
+    gs_table.open = false;
     gs_table.complete = false;
-    for (int i = 0; i < GS_HANDLES; i++)
-        if (gs_table.teams[i].handle) gs_table.teams[i].handle++; /* which no lookup of this entry matches */
 }
 
 void gs_keep_from_children(int socket) {

@@ -7,6 +7,7 @@ package instance
 import "C"
 
 import (
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -20,7 +21,7 @@ type publisher struct{ in *Instance }
 
 func (p publisher) TeamAdded(team *impl.Team) {
 	if p.in == Current() {
-		publishTeam(p.in.PE, team)
+		publishTeam(team)
 	}
 }
 
@@ -65,8 +66,13 @@ func EverStarted() bool { return C.gs_table.identity.size != 0 }
 func publishPE(pe *impl.PE) {
 	C.gs_table.identity = C.struct_gs_identity{rank: C.int(pe.Rank()), size: C.int(pe.Size())}
 	C.gs_table.initialized = true
+	remote := Allocate[C.bool](pe.Size())
+	for rank := range remote {
+		remote[rank] = C.bool(pe.IsRemote(rank))
+	}
+	C.gs_table.remote = &remote[0]
 	for team := range pe.Teams {
-		publishTeam(pe, team)
+		publishTeam(team)
 		for context := range team.AllContexts {
 			publishContext(pe, context)
 		}
@@ -76,17 +82,21 @@ func publishPE(pe *impl.PE) {
 
 // withdrawPE leaves the identity, because programs print their number after they have finalized.
 func withdrawPE(pe *impl.PE) {
+	table := &C.gs_table
+	table.open = false
+	withdrawActiveSets()
 	for team := range pe.Teams {
 		for context := range team.AllContexts {
 			withdrawContext(context)
 		}
 		withdrawTeam(team)
 	}
-	table := &C.gs_table
 	table.segments = [C.GS_SEGMENTS]C.struct_gs_range{}
 	table.heap = C.struct_gs_range{}
 	table.complete = false
 	table.initialized = false
+	C.free(unsafe.Pointer(table.remote))
+	table.remote = nil
 }
 
 // publishing keeps a thread that selects a device from having its change undone by one that allocates.
@@ -104,12 +114,14 @@ func publishDirectPath(pe *impl.PE) {
 	table.network = C.bool(path.Network)
 	table.oversubscribed = C.bool(path.Oversubscribed)
 	table.one_program = C.bool(path.OneProgram)
+	table.sets_by_sync = C.bool(path.SetsBySync)
 	table.sampling = (*C.uint64_t)(unsafe.Pointer(path.Sampling))
 	table.lock_stamp = C.uint32_t(path.LockStamp)
 	table.heap_file = C.int(path.HeapFile)
 	table.heap_file_offset = C.uint64_t(path.HeapOffset)
 	table.heap = asRange(path.Heap)
 	if path.Open {
+		table.open = true
 		table.segments[C.GS_HEAP] = table.heap
 		table.segments[C.GS_GLOBALS] = asRange(path.Globals)
 	}
@@ -128,20 +140,15 @@ func Allocate[T any](count int) []T {
 	return unsafe.Slice((*T)(C.malloc(C.size_t(count)*C.size_t(unsafe.Sizeof(element)))), count)
 }
 
-func publishTeam(pe *impl.PE, team *impl.Team) {
-	state := team.Group().SyncState()
+func publishTeam(team *impl.Team) {
 	i, ok := indexOf(team.Handle())
-	if !ok || state.Messages == nil || !pe.DirectPath().Open {
+	if !ok {
 		return
-	}
-	pairs := Allocate[uintptr](len(state.Messages))
-	for member, pair := range state.Messages {
-		pairs[member] = uintptr(pair)
 	}
 	entry := &C.gs_table.teams[i]
 	entry.rank, entry.size = C.int(team.Rank()), C.int(team.Size())
-	entry.state = (*C.struct_gs_team_state)(state.Counters)
-	entry.messages = (**C.struct_gs_message)(unsafe.Pointer(&pairs[0]))
+	entry.start, entry.stride = C.int(team.Members()[0]), C.int(team.Spacing())
+	entry.group = newGroupEntry(team.Group())
 	setHandle(&entry.handle, team.Handle())
 }
 
@@ -154,7 +161,7 @@ var mappings = struct {
 // withdrawTeam follows the withdrawal of the team's contexts.
 func withdrawTeam(team *impl.Team) {
 	if i, ok := indexOf(team.Handle()); ok {
-		C.free(unsafe.Pointer(C.gs_table.teams[i].messages))
+		freeGroupEntry(C.gs_table.teams[i].group)
 		C.gs_table.teams[i] = C.struct_gs_team{}
 	}
 	mappings.Lock()
@@ -162,6 +169,9 @@ func withdrawTeam(team *impl.Team) {
 	C.free(unsafe.Pointer(mappings.byTeam[team]))
 	delete(mappings.byTeam, team)
 }
+
+// pins lets C read the contexts' words of outstanding operations.
+var pins [C.GS_HANDLES]runtime.Pinner
 
 func publishContext(pe *impl.PE, context *impl.Context) {
 	i, ok := indexOf(context.Handle())
@@ -181,11 +191,14 @@ func publishContext(pe *impl.PE, context *impl.Context) {
 	}
 	entry := &C.gs_table.contexts[i]
 	entry.size, entry.peers = C.unsigned(team.Size()), mappings.byTeam[team]
+	pins[i].Pin(context.Outstanding())
+	entry.outstanding = (*C.uint64_t)(unsafe.Pointer(context.Outstanding()))
 	setHandle(&entry.handle, context.Handle())
 }
 
 func withdrawContext(context *impl.Context) {
 	if i, ok := indexOf(context.Handle()); ok {
 		C.gs_table.contexts[i] = C.struct_gs_context{}
+		pins[i].Unpin()
 	}
 }

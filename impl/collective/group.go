@@ -186,25 +186,8 @@ func (g *Group) destroy(call *Call) error {
 	return nil
 }
 
-// flat reports whether every member reads every other's messages.
-func (g *Group) flat() bool { return len(g.leaders) == 1 }
-
-// SyncState is what a caller needs to enter a Sync by itself.
-type SyncState struct {
-	Counters unsafe.Pointer   // the last round entered, followed by the word that marks a call in progress
-	Messages []unsafe.Pointer // by member, a pair; none unless all members read each other's
-}
-
-// SyncState returns it.
-func (g *Group) SyncState() SyncState {
-	state := SyncState{Counters: unsafe.Pointer(g.entered)}
-	if g.flat() {
-		for member, pe := range g.members {
-			state.Messages = append(state.Messages, g.router.Mapped(pe, g.pairOf(member, arrivalPair)))
-		}
-	}
-	return state
-}
+// Flat reports whether every member reads every other's messages.
+func (g *Group) Flat() bool { return len(g.leaders) == 1 }
 
 // findSlot makes a member's slot known, which in an active set takes a look at that member's directory.
 func (g *Group) findSlot(member int) error {

@@ -148,7 +148,7 @@ func (g *Group) gatherAndFold(offset, n uint64) (unsafe.Pointer, error) {
 // The direct algorithm would cross the network six times.
 func (g *Group) suitsWide() bool {
 	n := g.call.bytes()
-	return len(g.onHost) == len(g.members) && !g.flat() && n > Capacity && n <= wideCapacity &&
+	return len(g.onHost) == len(g.members) && !g.Flat() && n > Capacity && n <= wideCapacity &&
 		g.call.Kind == Reduce && g.foldsOnTheWay() && g.settings.Algorithm == "auto"
 }
 

@@ -80,18 +80,18 @@ func (g *Group) awaitSubgroup() error {
 // It stays valid until the next round.
 func (g *Group) reduce(arithmetic kernel.Arithmetic, n uint64) (unsafe.Pointer, error) {
 	g.post(arrivalPair, g.mine, n)
-	if !g.flat() && g.subgroup[0] != g.rank {
+	if !g.Flat() && g.subgroup[0] != g.rank {
 		return g.awaitLeader()
 	}
 	if err := g.awaitSubgroup(); err != nil {
 		return nil, err
 	}
-	if g.flat() && n == 0 {
+	if g.Flat() && n == 0 {
 		return nil, g.mismatch
 	}
 	result := g.result()
 	arithmetic.Fold(result, g.inputs, n)
-	if g.flat() {
+	if g.Flat() {
 		return result, g.mismatch
 	}
 	if err := g.reduceAmongLeaders(arithmetic, g.partial.payload[:n]); err != nil {
@@ -225,7 +225,7 @@ func (g *Group) sync() error {
 
 // contribution starts a gather, and returns room for this PE's n bytes.
 func (g *Group) contribution(n uint64) []byte {
-	if g.flat() {
+	if g.Flat() {
 		return g.enter()[:n]
 	}
 	total := n * uint64(len(g.members))
@@ -236,7 +236,7 @@ func (g *Group) contribution(n uint64) []byte {
 
 // gather returns every member's contribution of n bytes. They stay valid until the next round.
 func (g *Group) gather(n uint64) ([]unsafe.Pointer, error) {
-	if g.flat() {
+	if g.Flat() {
 		g.post(arrivalPair, g.mine, n)
 		if err := g.awaitSubgroup(); err != nil {
 			return nil, err
@@ -262,7 +262,7 @@ func (g *Group) gather(n uint64) ([]unsafe.Pointer, error) {
 
 // broadcast completes a round, and returns the first n bytes of the root's payload.
 func (g *Group) broadcast(root int, n uint64) (unsafe.Pointer, error) {
-	if !g.flat() {
+	if !g.Flat() {
 		if g.rank != root {
 			clear(g.mine[:n])
 		}

@@ -1,7 +1,6 @@
 package collective
 
 import (
-	"cmp"
 	"encoding/binary"
 
 	"goshmem/impl/diag"
@@ -89,18 +88,10 @@ func (g *Group) fitsOneRound(n uint64) bool {
 	if c.Kind == AllToAll || c.Kind == ReduceScatter {
 		n *= size
 	}
-	if !g.flat() && c.Kind != Broadcast && !g.foldsOnTheWay() {
+	if !g.Flat() && c.Kind != Broadcast && !g.foldsOnTheWay() {
 		n *= size
 	}
 	return n <= Capacity
-}
-
-// ResumeSync completes a Sync that the caller has entered by itself, through SyncState.
-func (g *Group) ResumeSync(call diag.Call) error {
-	g.call = Call{Call: call}
-	g.signature = SyncSignature
-	err := g.awaitSubgroup()
-	return g.end(cmp.Or(err, g.mismatch))
 }
 
 func (g *Group) collect() error {

@@ -53,6 +53,7 @@ type context struct {
 	opening sync.Mutex
 	channel atomic.Pointer[transport.Channel]
 	queues  [memory.Segments]atomic.Pointer[device.Queue]
+	outstanding
 }
 
 // NewContext makes a context, which holds nothing until an operation needs the network or a device.
@@ -102,7 +103,7 @@ func (c *context) onQueue(pe int, id memory.Segment, completion Completion, subm
 	if err == nil && completion == Blocking {
 		err = queue.Drain([]int{pe})
 	}
-	return DeviceError(err)
+	return c.started(DeviceError(err))
 }
 
 // reply is what a blocking network operation waits for.
@@ -130,7 +131,7 @@ func (c *context) await(pe int, start func(*reply) error) (uint64, error) {
 	if pe != diag.NoPE {
 		c.network().Abandon(pe, &r.Pending)
 	}
-	return 0, err
+	return 0, c.started(err)
 }
 
 // unwatched counts the operations whose end only a Quiet awaits.
@@ -153,7 +154,7 @@ func (c *context) Put(pe int, to memory.Address, from unsafe.Pointer, shape memo
 	case r.OnDevice(from):
 		return c.putStaged(pe, to, from, shape)
 	default:
-		return c.network().Put(pe, to, from, shape, untilQuiet(completion))
+		return c.started(c.network().Put(pe, to, from, shape, untilQuiet(completion)))
 	}
 }
 
@@ -167,7 +168,7 @@ func (c *context) Get(pe int, from memory.Address, into unsafe.Pointer, shape me
 	case r.OnDevice(into):
 		return c.getStaged(pe, from, into, shape)
 	case completion == Nonblocking:
-		return c.network().Get(pe, from, into, shape, &unwatched)
+		return c.started(c.network().Get(pe, from, into, shape, &unwatched))
 	default:
 		return c.getFromNetwork(pe, from, into, shape)
 	}
@@ -182,7 +183,7 @@ func (c *context) PutSignal(pe int, to memory.Address, from unsafe.Pointer, n ui
 	r := c.router
 	dataOnNetwork := n > 0 && r.Mapped(pe, to) == nil && !r.deviceReaches(pe, to.Segment)
 	if dataOnNetwork && r.Mapped(pe, signal.At) == nil && !r.OnDevice(from) {
-		return c.network().PutSignal(pe, to, from, n, signal.At, signal.Op, untilQuiet(completion))
+		return c.started(c.network().PutSignal(pe, to, from, n, signal.At, signal.Op, untilQuiet(completion)))
 	}
 	if n > 0 {
 		if err := c.Put(pe, to, from, memory.Contiguous(n), Blocking); err != nil {
@@ -212,11 +213,11 @@ func (c *context) Post(pe int, at memory.Address, op memory.Atomic, fetched unsa
 	r := c.router
 	remote := pe != r.Rank && r.Mapped(pe, at) == nil
 	if remote && fetched == nil {
-		return c.network().Atomic(pe, at, op, nil, nil)
+		return c.started(c.network().Atomic(pe, at, op, nil, nil))
 	}
 	intoDevice := fetched != nil && r.OnDevice(fetched)
 	if remote && !intoDevice {
-		return c.network().Atomic(pe, at, op, fetched, &unwatched)
+		return c.started(c.network().Atomic(pe, at, op, fetched, &unwatched))
 	}
 	op.Discarded = fetched == nil
 	old, err := c.Fetch(pe, at, op)
@@ -240,7 +241,22 @@ func (c *context) Fence() error {
 	return nil
 }
 
-func (c *context) Quiet(pes []int) (err error) {
+func (c *context) Quiet(pes []int) error {
+	if c.outstanding.none() {
+		return nil
+	}
+	if pes != nil {
+		return c.quiet(pes)
+	}
+	ticket := c.outstanding.beginQuiet()
+	err := c.quiet(nil)
+	if err == nil {
+		c.outstanding.endQuiet(ticket)
+	}
+	return err
+}
+
+func (c *context) quiet(pes []int) (err error) {
 	if channel := c.channel.Load(); channel != nil {
 		_, err = c.await(diag.NoPE, func(r *reply) error {
 			(*channel).Quiet(pes, &r.Pending)

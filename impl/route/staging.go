@@ -44,7 +44,7 @@ func (c *context) putStaged(pe int, to memory.Address, from unsafe.Pointer, shap
 		if err := c.router.CopyRows(part.buffer, rowBytes, unsafe.Add(from, part.local), shape.LocalPitch, rows, rowBytes); err != nil {
 			return err
 		}
-		return c.network().Put(pe, to.Add(part.remote), part.buffer, part.shape, nil)
+		return c.started(c.network().Put(pe, to.Add(part.remote), part.buffer, part.shape, nil))
 	})
 }
 

@@ -35,6 +35,9 @@ func (a Arithmetic) Fold(result unsafe.Pointer, inputs []unsafe.Pointer, n uint6
 	}
 }
 
+// FoldInC is the C function behind Fold, for callers in C.
+var FoldInC unsafe.Pointer = C.gs_fold
+
 // Associative reports whether folding partial results keeps the promised precision.
 func (a Arithmetic) Associative() bool {
 	return a.Reduction != memory.Average && !a.Element.IsNarrowFloat()
