@@ -6,6 +6,7 @@ import (
 
 	"goshmem/impl/config"
 	"goshmem/impl/diag"
+	"goshmem/impl/heap"
 	"goshmem/impl/memory"
 	"goshmem/impl/version"
 )
@@ -22,9 +23,31 @@ func announce(pe *PE) {
 		for _, setting := range settings.List() {
 			lines = append(lines, fmt.Sprintf("  %s=%s\n      %s", setting.Name, setting.Value(), setting.Help))
 		}
-		lines = append(lines, describeRoutes(pe))
+		lines = append(lines, describeRoutes(pe), "Huge pages: "+describeHugePages(settings.HugePages))
 	}
 	pe.options.Process.Print(strings.Join(lines, "\n"))
+}
+
+func describeHugePages(setting string) string {
+	switch err := heap.ProbeCollapse(); {
+	case heap.KernelGivesHugePages():
+		return "from the kernel, at their first use"
+	case setting == "never":
+		return "none, because of SHMEM_HUGE_PAGES"
+	case err != nil:
+		return "none, because " + err.Error()
+	}
+	return "by MADV_COLLAPSE, for each 2 MiB that the heap's blocks fill"
+}
+
+// announceEnd prints what SHMEM_INFO and SHMEM_DEBUG ask for when a PE ends.
+func announceEnd(pe *PE) {
+	pe.debug("ends")
+	if !bool(pe.options.Settings.Info) || pe.Rank() != 0 || heap.KernelGivesHugePages() {
+		return
+	}
+	asked, got := pe.job.File.Collapsed()
+	pe.options.Process.Print(fmt.Sprintf("Huge pages: PE 0 got %v of the %v that it could use", config.Size(got), config.Size(asked)))
 }
 
 func (pe *PE) warn(message string) {

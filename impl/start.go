@@ -116,6 +116,7 @@ func (pe *PE) compose(previous *PE) {
 	heapOptions := symheap.Options{
 		Owner: heapOwner{pe}, Router: pe.router, World: pe.world.group, File: job.File,
 		Size: job.HeapSize, Spare: job.Margins, Remedy: job.HeapRemedy, Backing: job.Backing, Machine: job.Machine,
+		HugePages: settings.HugePages,
 	}
 	var lockStamp uint32
 	if pe.members.IsElastic() {

@@ -4,7 +4,7 @@
 
 enum { FIRST_LINE_PAYLOAD = 64 - offsetof(struct gs_message, payload) };
 
-COLD static int run_in_go(struct gs_collective *call) {
+GS_COLD static int run_in_go(struct gs_collective *call) {
     int result;
     if (gs_skips_collective(call, &result)) return result;
     IN_GO(call->site, result = go_collective(call));
@@ -12,7 +12,7 @@ COLD static int run_in_go(struct gs_collective *call) {
 }
 
 /* Returns 0 when all members have come with the same signature. After an error, Go has ended the call. */
-COLD static int resume_in_go(struct gs_collective *call) {
+GS_COLD static int resume_in_go(struct gs_collective *call) {
     int result;
     IN_GO(call->site, result = go_resume_round(call));
     return result;

@@ -1,7 +1,7 @@
 /* The parts of the direct path that the entry points share, and their ways into Go. */
 #include "internal.h"
 
-COLD static void transfer(struct gs_transfer *t) {
+GS_COLD static void transfer(struct gs_transfer *t) {
     IN_GO(t->site, go_transfer(t));
     gs_finish_reads();
 }
@@ -34,7 +34,7 @@ void gs_order(struct gs_site site, uintptr_t context, int kind, const int *pes, 
 }
 
 /* Only Go can ask a driver about any other local buffer. */
-GS_INLINE bool known_on_host(const void *local) { return GS_LIKELY(gs_table.host_buffers) || gs_segment_of(local, 1) < GS_SEGMENTS; }
+GS_INLINE bool known_on_host(const void *local) { return GS_LIKELY(gs_table.host_buffers) || gs_segment_of(local, 0) < GS_SEGMENTS; }
 
 /* Returns where the remote side of a bulk transfer is mapped, if the CPU can reach the local side too. */
 GS_INLINE void *mapped_bulk(uintptr_t context, const void *remote, const void *local, size_t count, size_t width, int pe) {

@@ -9,6 +9,7 @@
 #pragma GCC visibility push(hidden)
 
 #define GS_INLINE static inline __attribute__((always_inline))
+#define GS_COLD __attribute__((noinline, cold))
 #define GS_LIKELY(condition) __builtin_expect(!!(condition), 1)
 
 /* Returns where n bytes at a symmetric address of a context's PE are mapped, or NULL. */
@@ -23,7 +24,7 @@ GS_INLINE void *gs_mapped(uintptr_t handle, const void *address, size_t n, int p
     return NULL;
 }
 
-/* Returns the segment that holds n bytes at a local address, or GS_SEGMENTS. */
+/* Returns the segment that holds a local address and n bytes from there, or GS_SEGMENTS. */
 GS_INLINE int gs_segment_of(const void *address, size_t n) {
     for (int id = 0; id < GS_SEGMENTS; id++) {
         size_t offset = (uintptr_t)address - gs_table.segments[id].base, size = gs_table.segments[id].size;

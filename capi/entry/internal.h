@@ -7,7 +7,6 @@
 
 #define DEFAULT ((uintptr_t)SHMEM_CTX_DEFAULT)
 #define IN_GO(site, statement) do { gs_enter(site); statement; gs_leave(); } while (0)
-#define COLD __attribute__((noinline, cold))
 
 GS_INLINE void relax(void) {
 #ifdef __x86_64__

@@ -12,12 +12,15 @@ GS_INLINE bool gs_answer_pe_accessible(int pe, int *answer) {
 
 GS_INLINE bool gs_answer_addr_accessible(const void *address, int pe, int *answer) {
     *answer = gs_is_pe(pe);
-    return gs_is_symmetric(address, 1);
+    return gs_is_symmetric(address, 0);
 }
 
 GS_INLINE bool gs_answer_ptr(const void *address, int pe, void **answer) {
-    *answer = gs_mapped((uintptr_t)SHMEM_CTX_DEFAULT, address, 1, pe);
-    return GS_LIKELY(*answer) || (gs_segment_of(address, 1) < GS_SEGMENTS && gs_is_pe(pe) && gs_table.remote[pe]);
+    int id = gs_segment_of(address, 0);
+    if (!GS_LIKELY(id < GS_SEGMENTS && gs_is_pe(pe))) return false;
+    uintptr_t base = gs_table.contexts[(uintptr_t)SHMEM_CTX_DEFAULT].peers[pe].base[id];
+    *answer = base ? (void *)(base + ((uintptr_t)address - gs_table.segments[id].base)) : NULL;
+    return GS_LIKELY(base) || gs_table.remote[pe];
 }
 
 /* Returns a member's number in the job, or -1 if the table does not tell. */
@@ -41,7 +44,7 @@ GS_INLINE bool gs_answer_team_n_pes(uintptr_t handle, int *answer) {
     return team || (!handle && gs_table.open);
 }
 
-GS_INLINE bool gs_answer_translate_pe(uintptr_t from, int member, uintptr_t to, int *answer) {
+GS_INLINE bool gs_answer_team_translate_pe(uintptr_t from, int member, uintptr_t to, int *answer) {
     int pe = gs_pe_of(gs_team(from), member);
     const struct gs_team *team = gs_team(to);
     if (pe < 0 || !team || !team->stride) return false;

@@ -38,16 +38,20 @@ int (shmem_n_pes)(void) __attribute__((weak, alias("pshmem_n_pes")));
 int p_num_pes(void) { return gs_identity(GS_SITE("_num_pes"))->size; }
 int (_num_pes)(void) __attribute__((weak, alias("p_num_pes")));
 
-int pshmem_pe_accessible(int pe) { int answer; if (GS_LIKELY(gs_answer_pe_accessible(pe, &answer))) { return answer; } struct gs_site site = GS_SITE("shmem_pe_accessible"); gs_enter(site); int result = go_shmem_pe_accessible(&site, (int)pe); gs_leave(); return result; }
+GS_COLD static int shmem_pe_accessible_in_go(int pe, struct gs_site site) { gs_enter(site); int result = go_shmem_pe_accessible(&site, (int)pe); gs_leave(); return result; }
+int pshmem_pe_accessible(int pe) { int answer; return GS_LIKELY(gs_answer_pe_accessible((int)pe, &answer)) ? answer : shmem_pe_accessible_in_go(pe, GS_SITE("shmem_pe_accessible")); }
 int (shmem_pe_accessible)(int pe) __attribute__((weak, alias("pshmem_pe_accessible")));
 
-int pshmem_addr_accessible(const void *addr, int pe) { int answer; if (GS_LIKELY(gs_answer_addr_accessible(addr, pe, &answer))) { return answer; } struct gs_site site = GS_SITE("shmem_addr_accessible"); gs_enter(site); int result = go_shmem_addr_accessible(&site, (void *)addr, (int)pe); gs_leave(); return result; }
+GS_COLD static int shmem_addr_accessible_in_go(const void *addr, int pe, struct gs_site site) { gs_enter(site); int result = go_shmem_addr_accessible(&site, (void *)addr, (int)pe); gs_leave(); return result; }
+int pshmem_addr_accessible(const void *addr, int pe) { int answer; return GS_LIKELY(gs_answer_addr_accessible((void *)addr, (int)pe, &answer)) ? answer : shmem_addr_accessible_in_go(addr, pe, GS_SITE("shmem_addr_accessible")); }
 int (shmem_addr_accessible)(const void *addr, int pe) __attribute__((weak, alias("pshmem_addr_accessible")));
 
-void *pshmem_ptr(const void *dest, int pe) { void *answer; if (GS_LIKELY(gs_answer_ptr(dest, pe, &answer))) { return answer; } struct gs_site site = GS_SITE("shmem_ptr"); gs_enter(site); void *result = go_shmem_ptr(&site, (void *)dest, (int)pe); gs_leave(); return result; }
+GS_COLD static void *shmem_ptr_in_go(const void *dest, int pe, struct gs_site site) { gs_enter(site); void *result = go_shmem_ptr(&site, (void *)dest, (int)pe); gs_leave(); return result; }
+void *pshmem_ptr(const void *dest, int pe) { void *answer; return GS_LIKELY(gs_answer_ptr((void *)dest, (int)pe, &answer)) ? answer : shmem_ptr_in_go(dest, pe, GS_SITE("shmem_ptr")); }
 void *(shmem_ptr)(const void *dest, int pe) __attribute__((weak, alias("pshmem_ptr")));
 
-void *pshmem_team_ptr(shmem_team_t team, const void *dest, int pe) { void *answer; if (GS_LIKELY(gs_answer_team_ptr((uintptr_t)team, dest, pe, &answer))) { return answer; } struct gs_site site = GS_SITE("shmem_team_ptr"); gs_enter(site); void *result = go_shmem_team_ptr(&site, (uintptr_t)team, (void *)dest, (int)pe); gs_leave(); return result; }
+GS_COLD static void *shmem_team_ptr_in_go(shmem_team_t team, const void *dest, int pe, struct gs_site site) { gs_enter(site); void *result = go_shmem_team_ptr(&site, (uintptr_t)team, (void *)dest, (int)pe); gs_leave(); return result; }
+void *pshmem_team_ptr(shmem_team_t team, const void *dest, int pe) { void *answer; return GS_LIKELY(gs_answer_team_ptr((uintptr_t)team, (void *)dest, (int)pe, &answer)) ? answer : shmem_team_ptr_in_go(team, dest, pe, GS_SITE("shmem_team_ptr")); }
 void *(shmem_team_ptr)(shmem_team_t team, const void *dest, int pe) __attribute__((weak, alias("pshmem_team_ptr")));
 
 void pshmem_info_get_version(int *major, int *minor) { if (gs_answer_version(major, minor)) { return; } struct gs_site site = GS_SITE("shmem_info_get_version"); gs_enter(site); go_shmem_info_get_version(&site, (void *)major, (void *)minor); gs_leave(); }
@@ -89,16 +93,19 @@ void *(shrealloc)(void *ptr, size_t size) __attribute__((weak, alias("pshrealloc
 void pshfree(void *ptr) { if (gs_departed()) { return; } struct gs_site site = GS_SITE("shfree"); gs_enter(site); go_shmem_free(&site, (void *)ptr); gs_leave(); }
 void (shfree)(void *ptr) __attribute__((weak, alias("pshfree")));
 
-int pshmem_team_my_pe(shmem_team_t team) { int answer; if (GS_LIKELY(gs_answer_team_my_pe((uintptr_t)team, &answer))) { return answer; } struct gs_site site = GS_SITE("shmem_team_my_pe"); gs_enter(site); int result = go_shmem_team_my_pe(&site, (uintptr_t)team); gs_leave(); return result; }
+GS_COLD static int shmem_team_my_pe_in_go(shmem_team_t team, struct gs_site site) { gs_enter(site); int result = go_shmem_team_my_pe(&site, (uintptr_t)team); gs_leave(); return result; }
+int pshmem_team_my_pe(shmem_team_t team) { int answer; return GS_LIKELY(gs_answer_team_my_pe((uintptr_t)team, &answer)) ? answer : shmem_team_my_pe_in_go(team, GS_SITE("shmem_team_my_pe")); }
 int (shmem_team_my_pe)(shmem_team_t team) __attribute__((weak, alias("pshmem_team_my_pe")));
 
-int pshmem_team_n_pes(shmem_team_t team) { int answer; if (GS_LIKELY(gs_answer_team_n_pes((uintptr_t)team, &answer))) { return answer; } struct gs_site site = GS_SITE("shmem_team_n_pes"); gs_enter(site); int result = go_shmem_team_n_pes(&site, (uintptr_t)team); gs_leave(); return result; }
+GS_COLD static int shmem_team_n_pes_in_go(shmem_team_t team, struct gs_site site) { gs_enter(site); int result = go_shmem_team_n_pes(&site, (uintptr_t)team); gs_leave(); return result; }
+int pshmem_team_n_pes(shmem_team_t team) { int answer; return GS_LIKELY(gs_answer_team_n_pes((uintptr_t)team, &answer)) ? answer : shmem_team_n_pes_in_go(team, GS_SITE("shmem_team_n_pes")); }
 int (shmem_team_n_pes)(shmem_team_t team) __attribute__((weak, alias("pshmem_team_n_pes")));
 
 int pshmem_team_get_config(shmem_team_t team, long config_mask, shmem_team_config_t *config) { struct gs_site site = GS_SITE("shmem_team_get_config"); gs_enter(site); int result = go_shmem_team_get_config(&site, (uintptr_t)team, (long)config_mask, (void *)config); gs_leave(); return result; }
 int (shmem_team_get_config)(shmem_team_t team, long config_mask, shmem_team_config_t *config) __attribute__((weak, alias("pshmem_team_get_config")));
 
-int pshmem_team_translate_pe(shmem_team_t src_team, int src_pe, shmem_team_t dest_team) { int answer; if (GS_LIKELY(gs_answer_translate_pe((uintptr_t)src_team, src_pe, (uintptr_t)dest_team, &answer))) { return answer; } struct gs_site site = GS_SITE("shmem_team_translate_pe"); gs_enter(site); int result = go_shmem_team_translate_pe(&site, (uintptr_t)src_team, (int)src_pe, (uintptr_t)dest_team); gs_leave(); return result; }
+GS_COLD static int shmem_team_translate_pe_in_go(shmem_team_t src_team, int src_pe, shmem_team_t dest_team, struct gs_site site) { gs_enter(site); int result = go_shmem_team_translate_pe(&site, (uintptr_t)src_team, (int)src_pe, (uintptr_t)dest_team); gs_leave(); return result; }
+int pshmem_team_translate_pe(shmem_team_t src_team, int src_pe, shmem_team_t dest_team) { int answer; return GS_LIKELY(gs_answer_team_translate_pe((uintptr_t)src_team, (int)src_pe, (uintptr_t)dest_team, &answer)) ? answer : shmem_team_translate_pe_in_go(src_team, src_pe, dest_team, GS_SITE("shmem_team_translate_pe")); }
 int (shmem_team_translate_pe)(shmem_team_t src_team, int src_pe, shmem_team_t dest_team) __attribute__((weak, alias("pshmem_team_translate_pe")));
 
 int pshmem_team_split_strided(shmem_team_t parent_team, int start, int stride, int size, const shmem_team_config_t *config, long config_mask, shmem_team_t *new_team) { struct gs_site site = GS_SITE("shmem_team_split_strided"); gs_enter(site); int result = go_shmem_team_split_strided(&site, (uintptr_t)parent_team, (int)start, (int)stride, (int)size, (void *)config, (long)config_mask, (void *)new_team); gs_leave(); return result; }

@@ -1,7 +1,6 @@
 package main
 
-// earlyAnswers holds, by Go function, the statement that serves a call without Go where it can. See early.h and queries.h in
-// capi/entry.
+// earlyAnswers holds, by Go function, the statement that serves a call without Go where it can. See capi/entry/early.h.
 var earlyAnswers = map[string]string{
 	"shmem_info_get_version":       "if (gs_answer_version(major, minor)) { return; } ",
 	"shmem_info_get_name":          "if (gs_answer_name(name)) { return; } ",
@@ -17,17 +16,5 @@ var earlyAnswers = map[string]string{
 	"aclshmemx_set_extern_logger":  "if (gs_keep_logger(logger)) { return 0; } ",
 	"aclshmemx_set_conf_store_tls": "if (!enable && !gs_runtime_started()) { return 0; } ",
 	"gpu_init_status":              "if (!gs_runtime_started()) { return NVSHMEM_STATUS_NOT_INITIALIZED; } ",
-	"shmem_pe_accessible":          fromTable("int ", "gs_answer_pe_accessible(pe"),
-	"shmem_addr_accessible":        fromTable("int ", "gs_answer_addr_accessible(addr, pe"),
-	"shmem_ptr":                    fromTable("void *", "gs_answer_ptr(dest, pe"),
-	"shmem_team_ptr":               fromTable("void *", "gs_answer_team_ptr((uintptr_t)team, dest, pe"),
-	"shmem_team_my_pe":             fromTable("int ", "gs_answer_team_my_pe((uintptr_t)team"),
-	"shmem_team_n_pes":             fromTable("int ", "gs_answer_team_n_pes((uintptr_t)team"),
-	"shmem_team_translate_pe":      fromTable("int ", "gs_answer_translate_pe((uintptr_t)src_team, src_pe, (uintptr_t)dest_team"),
 	"gpu_require":                  "if (has_results) { return true; } ",
-}
-
-// fromTable is the statement for a query, given its result's type and its call up to the last argument.
-func fromTable(result, call string) string {
-	return result + "answer; if (GS_LIKELY(" + call + ", &answer))) { return answer; } "
 }

@@ -11,7 +11,11 @@ import (
 func definitions(s section) string {
 	var out strings.Builder
 	for _, r := range expand(s.families) {
-		fmt.Fprintf(&out, "\n%s { %s }\n", r.signature(r.twin()), r.definition())
+		fallback, body := "", r.definition()
+		if slices.Contains(tableQueries, r.name) {
+			fallback, body = r.queryDefinition()
+		}
+		fmt.Fprintf(&out, "\n%s%s { %s }\n", fallback, r.signature(r.twin()), body)
 		fmt.Fprintf(&out, "%s __attribute__((weak, alias(%q)));\n", r.signature("("+r.name+")"), r.twin())
 	}
 	return out.String()
@@ -36,19 +40,28 @@ func (r routine) definition() string {
 	}
 	target, arguments, given := strings.Cut(strings.TrimSuffix(target, ")"), "(")
 	if !given {
-		arguments = joinParams(r.params, func(p param) string { return "(" + strings.TrimSpace(forGo(p.c)) + ")" + p.name })
+		arguments = r.argumentsForGo()
 	}
-	call := "go_" + target + strings.TrimSuffix("(&site, "+arguments, ", ")
-	start := earlyAnswers[target] + "struct gs_site site = " + r.site() + "; gs_enter(site); "
+	start := earlyAnswers[target] + "struct gs_site site = " + r.site() + "; "
 	if cleans := slices.Contains(cleanUps, target); cleans && r.result == "void " {
 		start = "if (gs_departed()) { return; } " + start
 	} else if cleans {
 		start = "if (gs_departed()) { return 0; } " + start
 	}
+	return start + r.entryIntoGo(target, arguments)
+}
+
+// entryIntoGo is the statements that call a Go function with the variable site and some arguments, and return its result.
+func (r routine) entryIntoGo(target, arguments string) string {
+	call := "go_" + target + strings.TrimSuffix("(&site, "+arguments, ", ") + "); gs_leave();"
 	if r.result == "void " {
-		return start + call + "); gs_leave();"
+		return "gs_enter(site); " + call
 	}
-	return start + r.result + "result = " + call + "); gs_leave(); return result;"
+	return "gs_enter(site); " + r.result + "result = " + call + " return result;"
+}
+
+func (r routine) argumentsForGo() string {
+	return joinParams(r.params, func(p param) string { return "(" + strings.TrimSpace(forGo(p.c)) + ")" + p.name })
 }
 
 // forGo is a parameter's type as Go receives it. Handles are small numbers, which Go must never see as pointers.

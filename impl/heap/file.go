@@ -27,6 +27,7 @@ const (
 type File struct {
 	Descriptor    int
 	Control, Heap []byte
+	huge          hugePages
 }
 
 // NewFile makes an empty file, so that its number can go to the peers before its size is agreed.
@@ -62,6 +63,15 @@ func (f *File) Map(controlSize, heapSize uint64) error {
 
 // MapShared maps part of a memory file. Core dumps leave it out, since writing one would commit every page.
 func MapShared(descriptor int, offset, size uint64) ([]byte, error) {
+	mapping, err := mapAt(0, 0, descriptor, offset, size)
+	if err != nil || size%Step != 0 || uintptr(memory.Pointer(mapping))%Step == 0 {
+		return mapping, err
+	}
+	// Only an aligned mapping reaches the file's huge pages as such.
+	pages.Unmap(mapping)
+	if mapping, err = mapInReservation(descriptor, offset, size, Step); err == nil {
+		return mapping, nil
+	}
 	return mapAt(0, 0, descriptor, offset, size)
 }
 
@@ -87,12 +97,16 @@ func mapAligned(descriptor int, offset, size uint64) ([]byte, error) {
 		}
 		pages.Unmap(mapping)
 	}
-	p, err := unix.MmapPtr(-1, 0, nil, uintptr(size+MaxAlignment), unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
+	return mapInReservation(descriptor, offset, size, MaxAlignment)
+}
+
+func mapInReservation(descriptor int, offset, size, alignment uint64) ([]byte, error) {
+	p, err := unix.MmapPtr(-1, 0, nil, uintptr(size+alignment), unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
 	if err != nil {
 		return nil, err
 	}
-	reserved := memory.Bytes(p, size+MaxAlignment)
-	skip := memory.AlignUp(uint64(uintptr(p)), MaxAlignment) - uint64(uintptr(p))
+	reserved := memory.Bytes(p, size+alignment)
+	skip := memory.AlignUp(uint64(uintptr(p)), alignment) - uint64(uintptr(p))
 	mapping, err := mapAt(uintptr(p)+uintptr(skip), unix.MAP_FIXED, descriptor, offset, size)
 	if err != nil {
 		pages.Unmap(reserved)
@@ -117,7 +131,10 @@ func (f *File) Use(extent uint64) { _ = unix.Madvise(f.Heap[:extent], unix.MADV_
 
 // Release zeroes a range of the heap by giving its whole pages back to the system.
 func (f *File) Release(offset, size uint64) {
+	f.huge.mu.Lock()
+	defer f.huge.mu.Unlock()
 	whole := WholePages(Block{offset, size})
+	f.huge.forget(whole)
 	first, last := whole.Offset, whole.Offset+whole.Size
 	if first >= last || !pages.Remove(f.Heap[first:last]) {
 		first, last = offset, offset
@@ -135,6 +152,7 @@ func (f *File) Committed() uint64 {
 
 // Unmap undoes Map.
 func (f *File) Unmap() {
+	f.StopCollapsing()
 	pages.Unmap(f.Control)
 	pages.Unmap(f.Heap)
 	f.Control, f.Heap = nil, nil

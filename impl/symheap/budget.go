@@ -63,6 +63,27 @@ func (h *Heap) renewCredit(demands []demand, block heap.Block) error {
 		config.Size(usable/pes), pes, config.Size(h.arenas[memory.Heap].Live()))
 }
 
+// useHugePages asks for them where a block has completed one's worth of charged pages. Making one commits it, and a program
+// may count on a vast block to take only what it touches. So only part of the memory is committed before its use.
+func (h *Heap) useHugePages(block heap.Block) {
+	const shareCommittedEarly = 4
+	start, end := block.Offset&^(heap.HugePage-1), memory.AlignUp(block.End(), heap.HugePage)
+	if h.budget.charged.Missing(heap.Block{Offset: start, Size: heap.HugePage}) > 0 {
+		start += heap.HugePage
+	}
+	if start < end && h.budget.charged.Missing(heap.Block{Offset: end - heap.HugePage, Size: heap.HugePage}) > 0 {
+		end -= heap.HugePage
+	}
+	whole := heap.Block{Offset: start, Size: end - start}
+	switch {
+	case start >= end || h.HugePages == "never":
+	case h.HugePages == "always" || h.budget.charged.Bytes() <= h.Backing/shareCommittedEarly:
+		h.File.Collapse(whole)
+	default:
+		h.File.CollapseWhenFilled(whole)
+	}
+}
+
 // headroom is the memory that the heaps leave to the processes' stacks and buffers, and to the page tables, which
 // take a 512th of a heap in each PE that touches it.
 func headroom(usable, pes uint64) uint64 {

@@ -58,6 +58,7 @@ func (h *Heap) prepare(r *reservation, fill func() error) {
 	if r.ready || r.shortage != nil {
 		return
 	}
+	charged := h.budget.charged.Bytes()
 	if r.segment == memory.Heap && !h.budget.charge(r.block) {
 		return
 	}
@@ -67,6 +68,9 @@ func (h *Heap) prepare(r *reservation, fill func() error) {
 	if r.shortage = fill(); r.shortage == nil {
 		r.ready = true
 		h.cover(r.segment, r.block)
+		if r.segment == memory.Heap && (h.budget.charged.Bytes() > charged || r.block.Size >= heap.Large) { // else its pages are as they were
+			h.useHugePages(r.block)
+		}
 	}
 }
 

@@ -52,6 +52,7 @@ type Options struct {
 	Size, Spare uint64
 	Remedy      string // how to get a larger one
 	Backing     uint64 // what each PE can allocate before the fullest machine runs out
+	HugePages   string // the setting
 	Machine     []int  // the PEs that share this one's memory
 	// Agree is World.Vote with the same outcome on every PE that survives. It is nil unless the job outlives its PEs.
 	Agree func(call collective.Call, yes bool) (bool, error)
