@@ -1,11 +1,13 @@
 package diag
 
 import (
+	"bufio"
 	"debug/dwarf"
 	"debug/elf"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -16,27 +18,62 @@ type site struct {
 	Offset uint64 `json:",omitempty"`
 }
 
-var sites sync.Map // return address to site; code does not move, and the process's map is slow to read
+// codeMapping is a line of the process's map that holds code.
+type codeMapping struct {
+	start, end, offset uint64
+	file               string // empty if it has none
+}
+
+// The mappings that calls have come from. Code does not move, and the process's map is slow to read.
+var (
+	codeMutex    sync.Mutex
+	codeMappings []codeMapping
+)
 
 func siteOf(returnAddress uintptr) site {
-	if known, ok := sites.Load(returnAddress); ok {
-		return known.(site)
+	if returnAddress == 0 {
+		return site{}
 	}
-	var found site
-	maps, _ := os.ReadFile("/proc/self/maps")
-	for line := range strings.Lines(string(maps)) {
+	call := uint64(returnAddress) - 1
+	codeMutex.Lock()
+	defer codeMutex.Unlock()
+	i := slices.IndexFunc(codeMappings, func(m codeMapping) bool { return m.start <= call && call < m.end })
+	if i < 0 {
+		i = len(codeMappings)
+		codeMappings = append(codeMappings, findMapping(call))
+	}
+	if m := codeMappings[i]; m.file != "" {
+		return site{m.file, call - m.start + m.offset}
+	}
+	return site{}
+}
+
+// findMapping reads no more of the map than it must. A program's code comes first, and its neighbours' memory can take
+// hundreds of lines after that.
+func findMapping(address uint64) codeMapping {
+	none := codeMapping{start: address, end: address + 1}
+	maps, err := os.Open("/proc/self/maps")
+	if err != nil {
+		return none
+	}
+	defer maps.Close()
+	for lines := bufio.NewScanner(maps); lines.Scan(); {
 		var (
-			start, end, offset uint64
-			access             string
+			m      codeMapping
+			access string
 		)
-		_, _ = fmt.Sscanf(line, "%x-%x %s %x", &start, &end, &access, &offset)
-		if call, name := uint64(returnAddress)-1, strings.IndexByte(line, '/'); name >= 0 && start <= call && call < end {
-			found = site{strings.TrimSuffix(line[name:], "\n"), call - start + offset}
-			break
+		line := lines.Text()
+		_, _ = fmt.Sscanf(line, "%x-%x %s %x", &m.start, &m.end, &access, &m.offset)
+		if m.end <= address {
+			continue
 		}
+		if name := strings.IndexByte(line, '/'); name >= 0 && m.start <= address {
+			m.file = line[name:]
+			return m
+		}
+		break
 	}
-	sites.Store(returnAddress, found)
-	return found
+	return none
 }
 
 var siteLines sync.Map // site to its line; a program that takes its errors back may meet the same one often
