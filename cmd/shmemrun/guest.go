@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"goshmem/impl/bootstrap/control"
@@ -24,7 +23,6 @@ type guest struct {
 	peerTimeout time.Duration
 	stream      *lifeline
 	out         *control.SendQueue
-	connections atomic.Int64
 	roster      roster
 	ctx         context.Context // its cause is why the guest has gone, if it has
 	end         context.CancelCauseFunc
@@ -61,17 +59,12 @@ func (g *guest) dismiss(status int, message string) {
 
 // runOver carries the stream over one connection.
 func (g *guest) runOver(conn net.Conn) {
-	number := g.connections.Add(1)
 	switch err := g.stream.runOver(conn); {
 	case errors.Is(err, resumable.ErrReplaced):
 	case !canResume(conn, err):
 		g.end(errClosed)
 	default:
-		time.AfterFunc(redialGrace, func() {
-			if g.connections.Load() == number {
-				g.end(errClosed)
-			}
-		})
+		g.stream.AwaitNext(redialGrace, func() { g.end(errClosed) })
 	}
 }
 

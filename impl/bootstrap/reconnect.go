@@ -44,10 +44,7 @@ type reconnectServer struct {
 }
 
 // serverStream is the coordinator's end of a stream to a PE.
-type serverStream struct {
-	*resumable.Stream
-	connections atomic.Int64
-}
+type serverStream struct{ *resumable.Stream }
 
 // idFor returns the id by which a client can reconnect, or nil if it needs none or the port cannot open.
 func (r *reconnectServer) idFor(conn net.Conn) []byte {
@@ -106,15 +103,10 @@ func (r *reconnectServer) resume(pe client) {
 
 // run closes the stream unless another connection follows this one within the grace.
 func (s *serverStream) run(conn net.Conn, grace time.Duration) {
-	number := s.connections.Add(1)
 	if err := s.Run(conn); final(err) {
 		s.Close()
 	} else if grace > 0 && !errors.Is(err, resumable.ErrReplaced) {
-		time.AfterFunc(grace, func() {
-			if s.connections.Load() == number {
-				s.Close()
-			}
-		})
+		s.AwaitNext(grace, func() { s.Close() })
 	}
 }
 

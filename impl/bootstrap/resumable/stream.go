@@ -9,6 +9,7 @@ import (
 	"net"
 	"sync"
 	"syscall"
+	"time"
 
 	"goshmem/impl/bootstrap/control"
 	"goshmem/impl/replay"
@@ -32,6 +33,7 @@ type Stream struct {
 	current *connection
 	closed  bool
 	silence int // heartbeats since the other end was last heard
+	carried int // by so many connections
 
 	out     replay.Buffer
 	written uint64 // the furthest position that a connection has taken
@@ -73,6 +75,24 @@ func (s *Stream) Run(conn io.ReadWriteCloser) error {
 	return err
 }
 
+// AwaitNext follows a Run that has broken. It calls giveUp unless another connection has come by the end of the grace.
+func (s *Stream) AwaitNext(grace time.Duration, giveUp func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.current != nil {
+		return
+	}
+	before := s.carried
+	time.AfterFunc(grace, func() {
+		s.mu.Lock()
+		followed := s.carried > before
+		s.mu.Unlock()
+		if !followed {
+			giveUp()
+		}
+	})
+}
+
 // WasReset tells a connection that the network has broken from one that its far end has closed.
 func WasReset(err error) bool {
 	return errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.ECONNABORTED) || errors.Is(err, syscall.ETIMEDOUT)
@@ -87,6 +107,7 @@ func (s *Stream) attach(c *connection) bool {
 	}
 	_ = s.out.Rewind(s.out.Acked()) // always in range
 	s.use(c)
+	s.carried++
 	return true
 }
 

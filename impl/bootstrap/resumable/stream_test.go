@@ -8,8 +8,11 @@ import (
 	"net"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 // brittle swallows a write and breaks once it has carried its share.
@@ -84,5 +87,25 @@ func FuzzRun(f *testing.F) {
 		got, err := io.ReadAll(s)
 		assert.NoError(t, err)
 		assert.LessOrEqual(t, len(got), len(frames))
+	})
+}
+
+func TestOnlyAStreamWithNoNextConnectionIsGivenUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, givenUp := New(), 0
+		runBroken := func() {
+			ours, theirs := net.Pipe()
+			theirs.Close()
+			require.Error(t, s.Run(ours))
+			s.AwaitNext(time.Minute, func() { givenUp++ })
+		}
+		runBroken()
+		time.Sleep(40 * time.Second)
+		runBroken()
+		time.Sleep(40 * time.Second)
+		require.Zero(t, givenUp)
+		time.Sleep(40 * time.Second)
+		synctest.Wait()
+		require.Equal(t, 1, givenUp)
 	})
 }
