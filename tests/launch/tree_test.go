@@ -87,6 +87,22 @@ func TestShapeOfTheTree(t *testing.T) {
 	})
 }
 
+func TestTrafficOfATree(t *testing.T) {
+	t.Parallel()
+	program := compileJob(t)
+	logOf := func(flags ...string) string {
+		r := newMockTree(t, "", append(flags, "-x", "SHMEM_DEBUG=1", program)...).Run(t)
+		requireJob(t, 7, r)
+		return r.Stderr
+	}
+	tree, flat := logOf(), logOf("--fan-out", "0")
+	for process, connections := range map[string]int{"the launcher": 2, "the agent of PE 3 ": 3, "the agent of PE 5 ": 2, "the agent of PE 6 ": 1} {
+		assert.Equal(t, connections, trafficOf(t, tree, process).connections, process)
+	}
+	assert.Equal(t, 7, trafficOf(t, flat, "the launcher").connections)
+	assert.Less(t, trafficOf(t, tree, "the launcher").sent, trafficOf(t, flat, "the launcher").sent*2/3)
+}
+
 func TestInputAndOutputInATree(t *testing.T) {
 	t.Parallel()
 	job := newMockTree(t, "", "--stdin", "6", "--tag-output", "--map-by", "node", "-np", "14", "sh", "-c", `echo $MOCK $(cat) >&2; seq 20000`)
