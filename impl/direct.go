@@ -20,9 +20,9 @@ type DirectPath struct {
 	LockStamp      uint32         // see package lock
 	Sampling       *atomic.Uint64 // while this is not 0, the PE has to see failed tests and reads of words
 
-	HeapBases, GlobalsBases []uintptr // by PE, where they are mapped, or 0
-	HeapFile                int       // the descriptor of the file behind the heap
-	HeapOffset              uint64    // in that file
+	Base       func(pe int, id memory.Segment) uintptr // where a PE's heap or globals are mapped, or 0; see Listener.PeerMapped
+	HeapFile   int                                     // the descriptor of the file behind the heap
+	HeapOffset uint64                                  // in that file
 }
 
 // IsRemote reports whether none of a PE's host memory can be mapped.
@@ -48,8 +48,7 @@ func (pe *PE) DirectPath() DirectPath {
 		SetsBySync:     pe.setsBySync.Load(),
 		LockStamp:      pe.locks.Stamp,
 		Sampling:       sampleWord(job),
-		HeapBases:      job.Bases.Heap,
-		GlobalsBases:   job.Bases.Globals,
+		Base:           router.Base,
 		HeapFile:       job.File.Descriptor,
 		HeapOffset:     uint64(len(job.File.Control)),
 	}

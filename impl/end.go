@@ -81,6 +81,7 @@ func (pe *PE) Close(call diag.Call) error {
 	pe.job.File.StopCollapsing()
 	announceEnd(pe)
 	err := cmp.Or(evicted, pe.Accelerator.close(), disconnect(pe))
+	pe.debug("%v", pe.options.Session.Traffic())
 	pe.members.Finish(pe.steps.finish())
 	pe.members.Leave()
 	if evicted == nil { // else those threads may still be on their way out
@@ -171,6 +172,8 @@ func disconnect(pe *PE) error {
 	if network := pe.router.Network(); network != nil {
 		err = cmp.Or(err, network.Close(pe.members.Barrier))
 		pe.router.Waiter.Drive(nil)
+	} else if len(pe.job.Deferred()) > 0 { // then all PEs have some, and a slower one may yet have to open this one's memory
+		err = cmp.Or(err, pe.members.Barrier())
 	}
 	return err
 }

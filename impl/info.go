@@ -61,7 +61,7 @@ func describeRoutes(pe *PE) string {
 	for rank := range pe.Size() {
 		way := network
 		sameProgram := pe.Addresses.SameProgram(rank)
-		if pe.router.Mapped(rank, memory.Address{}) != nil {
+		if pe.router.IsNeighbour(rank) {
 			way = "mapped memory"
 			if !pe.job.SharedGlobals && rank != pe.Rank() && sameProgram {
 				way += "; global variables over " + network

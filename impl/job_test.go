@@ -40,6 +40,7 @@ func (*testProcess) TeamRemoved(*Team)        {}
 func (*testProcess) ContextAdded(*Context)    {}
 func (*testProcess) ContextRemoved(*Context)  {}
 func (*testProcess) DirectPathChanged()       {}
+func (*testProcess) PeerMapped(int)           {}
 func (*testProcess) DirectPathClosed()        {}
 
 func (p *testProcess) FailedOnStream(_ diag.Call, err error) { p.onStream <- err }

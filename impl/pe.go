@@ -61,6 +61,8 @@ type Listener interface {
 	ContextAdded(*Context)
 	ContextRemoved(*Context)
 	DirectPathChanged()
+	// PeerMapped is called on any thread, when a neighbour that was mapped at its first use has got its DirectPath.Base.
+	PeerMapped(rank int)
 	// DirectPathClosed is called on a goroutine, while the program's threads may be on that path.
 	DirectPathClosed()
 }

@@ -33,6 +33,7 @@ type elasticSession struct {
 }
 
 func (s elasticSession) Elastic() *elastic.Member       { return s.member }
+func (elasticSession) Traffic() *control.Traffic        { return nil }
 func (elasticSession) SetHandlers(*bootstrap.Handlers)  {}
 func (elasticSession) Departures() bootstrap.Departures { return nil }
 

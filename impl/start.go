@@ -2,6 +2,7 @@ package impl
 
 import (
 	"slices"
+	"time"
 
 	"goshmem/impl/bootstrap"
 	"goshmem/impl/bootstrap/elastic"
@@ -15,6 +16,7 @@ import (
 	"goshmem/impl/startup"
 	"goshmem/impl/symaddr"
 	"goshmem/impl/symheap"
+	"goshmem/impl/transport/stream"
 	"goshmem/impl/wait"
 )
 
@@ -97,6 +99,7 @@ func (pe *PE) compose(previous *PE) {
 	pe.router.AddHostSegment(memory.Control, job.Bases.Control, startup.ProfileAt)
 	pe.router.AddHostSegment(memory.Heap, job.Bases.Heap, 0)
 	pe.router.AddHostSegment(memory.Globals, job.Bases.Globals, job.GlobalsSize)
+	pe.router.Defer(job.Deferred(), job.MapDeferred, pe.peerMapped)
 	pe.service = pe.router.NewContext()
 	pe.Addresses = &symaddr.Resolver{
 		Router: pe.router, Program: pe.options.Program, NoGlobals: settings.Globals == "none", OtherPrograms: job.OtherPrograms,
@@ -135,6 +138,23 @@ func (pe *PE) compose(previous *PE) {
 		Addresses: pe.Addresses, Context: pe.service, PEs: pe.world.Members(), Stamp: lockStamp, Threaded: pe.threads.concurrent,
 	})
 	pe.Accelerator = &Accelerator{pe: pe}
+}
+
+// peerMapped follows the first use of a deferred neighbour. After a failure the operation goes on without effect, so the
+// program must hear of it as of one on a stream.
+func (pe *PE) peerMapped(rank int, failure error) {
+	if failure == nil {
+		pe.options.Listener.PeerMapped(rank)
+		return
+	}
+	if pe.members.Err() != nil {
+		return
+	}
+	if diag.CodeOf(failure) == diag.PEFailed {
+		time.Sleep(stream.DeathGrace) // if the PE has died, the launcher's message about that says more
+	}
+	pe.options.Process.FailedOnStream(pe.threads.Calling(), failure)
+	pe.members.Fail(failure)
 }
 
 // addPredefinedTeams needs no exchange, since every PE takes its first two slots for them.

@@ -8,6 +8,7 @@ import "C"
 
 import (
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -47,6 +48,26 @@ func (p publisher) DirectPathChanged() {
 	if p.in == Current() {
 		publishDirectPath(p.in.PE)
 	}
+}
+
+// PeerMapped gives a neighbour's bases to the teams that have it, while other threads may be reading them.
+func (p publisher) PeerMapped(rank int) {
+	if p.in != Current() {
+		return
+	}
+	mappings.Lock()
+	defer mappings.Unlock()
+	path := p.in.PE.DirectPath()
+	for team, peers := range mappings.byTeam {
+		if member := slices.Index(team.Members(), rank); member >= 0 {
+			publishPeer(&unsafe.Slice(peers, team.Size())[member], &path, rank)
+		}
+	}
+}
+
+func publishPeer(peer *C.struct_gs_peer, path *impl.DirectPath, rank int) {
+	atomic.StoreUintptr((*uintptr)(unsafe.Pointer(&peer.base[C.GS_HEAP])), path.Base(rank, memory.Heap))
+	atomic.StoreUintptr((*uintptr)(unsafe.Pointer(&peer.base[C.GS_GLOBALS])), path.Base(rank, memory.Globals))
 }
 
 // DirectPathClosed changes only the sizes, since other threads may be reading the table.
@@ -184,8 +205,7 @@ func publishContext(pe *impl.PE, context *impl.Context) {
 	if mappings.byTeam[team] == nil {
 		path, peers := pe.DirectPath(), Allocate[C.struct_gs_peer](team.Size())
 		for member, rank := range team.Members() {
-			peers[member].base[C.GS_HEAP] = C.uintptr_t(path.HeapBases[rank])
-			peers[member].base[C.GS_GLOBALS] = C.uintptr_t(path.GlobalsBases[rank])
+			publishPeer(&peers[member], &path, rank)
 		}
 		mappings.byTeam[team] = &peers[0]
 	}

@@ -28,30 +28,43 @@ const (
 
 // Bytes returns every peer's value. If any peer passes a failure, all get the first one instead, as a *Failure.
 func Bytes(peers Peers, value []byte, failure error) ([][]byte, error) {
-	mine := append([]byte{tagValue}, value...)
-	if failure != nil {
-		encoded, _ := json.Marshal(newFailure(peers.Rank(), failure)) // it holds only numbers and text
-		mine = append([]byte{tagFailure}, encoded...)
-	}
-	all, err := peers.Allgather(mine)
+	all, err := peers.Allgather(Wrap(peers.Rank(), value, failure))
 	if err != nil {
 		return nil, cmp.Or(failure, err)
 	}
 	for peer, contribution := range all {
-		if len(contribution) == 0 {
-			return nil, diag.Mismatch.Errorf("PE %d is leaving the job while this one starts. Every PE must initialise as often as the others", peer)
+		if all[peer], err = Unwrap(peer, contribution); err != nil {
+			return nil, err
 		}
-		if contribution[0] == tagValue {
-			all[peer] = contribution[1:]
-			continue
-		}
-		agreed := new(Failure)
-		if json.Unmarshal(contribution[1:], agreed) != nil {
-			return nil, unintelligible(peer)
-		}
-		return nil, agreed
 	}
 	return all, nil
+}
+
+// Wrap makes a PE's contribution. With diag.NoPE for its number, PEs that fail alike give the same bytes.
+func Wrap(pe int, value []byte, failure error) []byte {
+	if failure == nil {
+		return append([]byte{tagValue}, value...)
+	}
+	encoded, _ := json.Marshal(newFailure(pe, failure)) // it holds only numbers and text
+	return append([]byte{tagFailure}, encoded...)
+}
+
+// Unwrap returns the value or the *Failure in a peer's contribution.
+func Unwrap(peer int, contribution []byte) ([]byte, error) {
+	if len(contribution) == 0 {
+		return nil, diag.Mismatch.Errorf("PE %d is leaving the job while this one starts. Every PE must initialise as often as the others", peer)
+	}
+	if contribution[0] == tagValue {
+		return contribution[1:], nil
+	}
+	agreed := new(Failure)
+	if json.Unmarshal(contribution[1:], agreed) != nil {
+		return nil, Unintelligible(peer)
+	}
+	if agreed.PE == diag.NoPE {
+		agreed.PE = peer
+	}
+	return nil, agreed
 }
 
 // Values is Bytes for any value that JSON can carry.
@@ -64,7 +77,7 @@ func Values[T any](peers Peers, value T, failure error) ([]T, error) {
 	values := make([]T, len(all))
 	for peer, encoded := range all {
 		if json.Unmarshal(encoded, &values[peer]) != nil {
-			return nil, unintelligible(peer)
+			return nil, Unintelligible(peer)
 		}
 	}
 	return values, nil
@@ -92,7 +105,8 @@ func LowestFree(peers Peers, first, limit int, taken func(int) bool) (int, error
 	return limit, nil
 }
 
-func unintelligible(peer int) error {
+// Unintelligible is the error for a contribution that cannot be read.
+func Unintelligible(peer int) error {
 	return diag.Mismatch.Errorf("PE %d runs another library or version, or is in another call. Use the same on all hosts", peer)
 }
 

@@ -111,7 +111,7 @@ func (s *Service) word(at memory.Address) *atomic.Uint64 { return (*atomic.Uint6
 func (s *Service) open() {
 	s.links, s.leaving = map[int]*link{}, map[uint64]bool{}
 	for pe := range s.router.Size {
-		s.remote = s.remote || s.router.Mapped(pe, s.layout.bell()) == nil
+		s.remote = s.remote || !s.router.IsNeighbour(pe)
 	}
 	s.router.Watch(s.layout.start, s.layout.ringsAt, s.bell.ring)
 	s.greetings = make([]uint64, greetingWords(s.router.Size))

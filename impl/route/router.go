@@ -22,6 +22,7 @@ type Router struct {
 	Waiter     *wait.Waiter
 
 	segments    [memory.Segments]segment
+	deferred    deferredPeers
 	network     atomic.Pointer[transport.Transport]
 	accelerator atomic.Pointer[device.Local] // the first attached heap, or else selected; each can tell and copy all device memory
 	selected    atomic.Pointer[device.Local]
@@ -41,7 +42,9 @@ type segment struct {
 
 // NewRouter makes a router with no segments.
 func NewRouter(rank, size int, waiter *wait.Waiter) *Router {
-	return &Router{Rank: rank, Size: size, Waiter: waiter, replies: sync.Pool{New: func() any { return new(reply) }}}
+	r := &Router{Rank: rank, Size: size, Waiter: waiter, replies: sync.Pool{New: func() any { return new(reply) }}}
+	r.deferred.pending = make([]atomic.Bool, size)
+	return r
 }
 
 // AddHostSegment adds a segment, given where each PE's part is mapped. The control area comes first.
@@ -151,9 +154,12 @@ func (r *Router) Local(at memory.Address) unsafe.Pointer {
 	return memory.At(r.segments[at.Segment].base.Load() + uintptr(at.Offset))
 }
 
-// Mapped returns the pointer by which the CPU reaches a PE's address, or nil.
+// Mapped returns the pointer by which the CPU reaches a PE's address, or nil. It maps a deferred peer.
 func (r *Router) Mapped(pe int, at memory.Address) unsafe.Pointer {
 	if mapped := r.segments[at.Segment].mapped; mapped != nil && mapped[pe] != 0 {
+		if r.deferred.pending[pe].Load() {
+			r.deferred.mapNow(pe)
+		}
 		return memory.At(mapped[pe] + uintptr(at.Offset))
 	}
 	return nil
@@ -169,8 +175,8 @@ func (r *Router) Grow(id memory.Segment, inUse uint64) {
 func (r *Router) ReleasePages(at memory.Address, n uint64, release func()) bool {
 	for pe := range r.segments[at.Segment].mapped {
 		// This process may have registered its view of a neighbour's pages, and would not hear that they leave.
-		if view := r.Mapped(pe, at); view != nil && pe != r.Rank {
-			pages.Drop(memory.Bytes(view, n))
+		if r.Base(pe, at.Segment) != 0 && pe != r.Rank {
+			pages.Drop(memory.Bytes(r.Mapped(pe, at), n))
 		}
 	}
 	if registrar, registers := r.Network().(transport.Registrar); registers {

@@ -1,15 +1,14 @@
 package startup
 
 import (
-	"cmp"
-	"math"
-	"math/bits"
+	"encoding/binary"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
-	"goshmem/impl/config"
+	"goshmem/impl/agree"
+	"goshmem/impl/bootstrap/control"
+	"goshmem/impl/heap"
 	"goshmem/impl/transport"
+	"goshmem/impl/transport/ucx"
 )
 
 // Facts is what follows from the PEs' descriptions of themselves.
@@ -34,95 +33,88 @@ type Facts struct {
 // NeedsNetwork reports whether some PE cannot map some other's memory.
 func (f *Facts) NeedsNetwork() bool { return f.reach != transport.ReachSocket || !f.SharedGlobals }
 
-func deriveFacts(peers []peerInfo, rank int, settings *config.Settings) (Facts, error) {
-	if err := requireSameSettings(peers); err != nil {
+// The numbers of which the second round finds the least. Each PE works out its own from the survey.
+const (
+	leastBacking              = iota
+	leastAddresses            // for each PE that it maps
+	leastAddressesWithGlobals // the same if it maps their globals too
+	leastSharesGlobals        // 1 if its neighbours can map its globals, and it has room for theirs
+	leastHasRDMA
+)
+
+// deriveFacts takes a round. Node lists the PEs that could map this one's memory, itself included.
+func (j *Job) deriveFacts(s *survey, node []int) (Facts, error) {
+	settings := j.options.Settings
+	f := Facts{Machine: s.machine.PEs(), OtherPrograms: otherPrograms(s.descriptions, j.rank())}
+	if settings.Globals != "none" {
+		f.GlobalsSize = j.options.Program.Globals.Size
+	}
+	// Unlike the number of a node's first PE, the distance to it repeats from node to node, whether a launcher places PEs in
+	// blocks or in turns.
+	distance := binary.AppendUvarint(nil, uint64(j.rank()-node[0]))
+	result, err := j.round(control.Contribution{Value: distance, Least: j.ownLimits(s, &f, len(node))}, nil)
+	if err != nil {
 		return Facts{}, err
 	}
-	first, mine := peers[0], peers[rank]
-	f := Facts{Hosts: numberHosts(peers, settings.Transport != "auto"), Nodes: numberHosts(peers, false), SharedGlobals: true, useUCX: true, OtherPrograms: otherPrograms(peers, rank)}
-	copy(f.secret[:], first.Secret)
-	onHost := map[int]uint64{}
-	for _, host := range f.Hosts {
-		onHost[host]++
+	if f.Nodes, err = numberNodes(result.Values, len(s.descriptions)); err != nil {
+		return Facts{}, err
 	}
-	if len(onHost) > 1 {
+	f.Hosts = slices.Clone(f.Nodes)
+	if j.mapsNone() {
+		for pe := range f.Hosts {
+			f.Hosts[pe] = pe
+		}
+	}
+	switch {
+	case !s.oneNetwork:
+		f.reach = transport.ReachNetwork
+	case slices.Max(f.Hosts) > 0:
 		f.reach = transport.ReachLoopback
 	}
-	for pe, p := range peers {
-		f.Threaded = f.Threaded || p.Threaded
-		f.useUCX = f.useUCX && p.RDMA
-		if p.Kernel == mine.Kernel {
-			f.Machine = append(f.Machine, pe)
-		}
-		if settings.Globals != "none" && !p.canShareGlobals(onHost[f.Hosts[pe]]-1) {
-			f.SharedGlobals = false
-		}
-		if p.Network != first.Network {
-			f.reach = transport.ReachNetwork
-		}
+	copy(f.secret[:], s.descriptions[0].Secret)
+	f.Threaded = slices.ContainsFunc(s.descriptions, func(d *description) bool { return d.Threaded })
+	f.Oversubscribed = len(f.Machine) > s.countCPUs()
+	f.useUCX = result.Least[leastHasRDMA] == 1 || settings.Transport == "ucx"
+	f.SharedGlobals = result.Least[leastSharesGlobals] == 1
+	f.Backing = result.Least[leastBacking]
+	most := limits{backing: f.Backing, addresses: result.Least[leastAddresses], file: s.fileLimit}
+	if f.SharedGlobals {
+		most.addresses = result.Least[leastAddressesWithGlobals]
 	}
-	if settings.Globals != "none" {
-		f.GlobalsSize = mine.GlobalsSize
-	}
-	f.useUCX = f.useUCX || settings.Transport == "ucx"
-	f.Oversubscribed = len(f.Machine) > countCPUs(peers, f.Machine)
-	limits := f.tightestLimits(peers, onHost, settings)
-	f.Backing = limits.backing
-	var err error
-	f.Sizes, err = chooseSizes(limits, f.Hosts, settings)
-	if first.HeapSize > 0 { // the heaps are there already, and the smallest bounds them all
-		f.HeapSize = slices.MinFunc(peers, func(a, b peerInfo) int { return cmp.Compare(a.HeapSize, b.HeapSize) }).HeapSize
+	f.Sizes, err = chooseSizes(most, f.Hosts, settings)
+	if s.heapSize != noHeap { // the heaps are there already, and the smallest bounds them all
+		f.HeapSize = s.heapSize
 	}
 	return f, err
 }
 
-// numberHosts gives each PE the rank of the first that it may map.
-func numberHosts(peers []peerInfo, mapsNone bool) []int {
-	hosts := make([]int, len(peers))
-	firstOn := map[uint64]int{}
-	for pe, p := range peers {
-		if _, seen := firstOn[p.Host]; !seen || mapsNone {
-			firstOn[p.Host] = pe
-		}
-		hosts[pe] = firstOn[p.Host]
+func (j *Job) ownLimits(s *survey, f *Facts, onNode int) []uint64 {
+	mappers := uint64(onNode)
+	if j.mapsNone() {
+		mappers = 1
 	}
-	return hosts
+	addresses, globals := heap.AddressSpace(), (mappers-1)*f.GlobalsSize
+	return []uint64{
+		leastBacking:              new(heap.Host).Memory(0).Total / uint64(len(f.Machine)),
+		leastAddresses:            addresses / mappers,
+		leastAddressesWithGlobals: (addresses - min(addresses, globals/2)) / mappers, // the other half comes out of the program's share
+		leastSharesGlobals:        bit(globals == 0 || j.own.globals.Inode != 0 && globals <= addresses),
+		// Looking for a device is slow where there is one, so only a job that could use it does.
+		leastHasRDMA: bit(!j.mapsNone() && !s.oneNetwork && ucx.WorthTrying(j.options.Settings.Network)),
+	}
 }
 
-func (f *Facts) tightestLimits(peers []peerInfo, onHost map[int]uint64, settings *config.Settings) limits {
-	onKernel := map[uint64]uint64{}
-	for _, p := range peers {
-		onKernel[p.Kernel]++
-	}
-	most := limits{backing: math.MaxUint64, addresses: math.MaxUint64, file: math.MaxUint64}
-	for pe, p := range peers {
-		mappers, addresses := onHost[f.Hosts[pe]], p.AddressSpace
-		if f.SharedGlobals && settings.Globals != "none" {
-			addresses -= (mappers - 1) * p.GlobalsSize / 2 // the other half comes out of the program's share
+// numberNodes gives each PE the rank of the first on its node.
+func numberNodes(distances control.Table, size int) ([]int, error) {
+	nodes := make([]int, size)
+	for _, class := range distances {
+		distance, used := binary.Uvarint(class.Value)
+		if used <= 0 || distance > uint64(class.PEs[0]) {
+			return nil, agree.Unintelligible(class.PEs[0])
 		}
-		most.addresses = min(most.addresses, addresses/mappers)
-		most.backing = min(most.backing, p.RAM/onKernel[p.Kernel])
-		most.file = min(most.file, p.FileLimit)
-	}
-	return most
-}
-
-// canShareGlobals reports whether some neighbours can map the PE's globals, and the PE has room for theirs.
-func (p peerInfo) canShareGlobals(neighbours uint64) bool {
-	mapped := neighbours * p.GlobalsSize
-	return mapped == 0 || p.Globals.Inode != 0 && mapped <= p.AddressSpace
-}
-
-// countCPUs returns how many CPUs some PEs of one machine may run on together.
-func countCPUs(peers []peerInfo, pes []int) (count int) {
-	var cpus [len(unix.CPUSet{})]uint64
-	for _, pe := range pes {
-		for i := range min(len(peers[pe].CPUs), len(cpus)) {
-			cpus[i] |= peers[pe].CPUs[i]
+		for _, pe := range class.PEs {
+			nodes[pe] = pe - int(distance)
 		}
 	}
-	for _, word := range cpus {
-		count += bits.OnesCount64(word)
-	}
-	return count
+	return nodes, nil
 }

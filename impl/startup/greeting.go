@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"goshmem/impl/agree"
 	"goshmem/impl/config"
 )
 
@@ -31,8 +30,7 @@ func (j *Job) exchangeGreetings(network greeter) error {
 	network.Greet(partners(j.Hosts, j.rank()))
 	for left := greetingLimit(j.options.Settings.Network); ; left -= greetingRound {
 		arrived, failure := network.AwaitGreetings(greetingRound, left <= greetingRound)
-		all, err := agree.Values(j.options.World, arrived, failure)
-		if err != nil || !slices.Contains(all, false) {
+		if all, err := j.vote(arrived, failure); err != nil || all {
 			return err
 		}
 	}

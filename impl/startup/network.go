@@ -88,17 +88,21 @@ func (j *Job) tryUCX(openUCX openTransport, config transport.Config) (network tr
 
 // open starts a transport and gives it its peers, on all PEs or on none.
 func (j *Job) open(open openTransport, config transport.Config) (transport.Transport, error) {
-	world := j.options.World
+	world, fetcher := j.options.World, &addressFetcher{fail: config.Fail}
+	config.WantAddress = fetcher.want
 	network, err := open(config)
 	if errors.Is(err, unix.EMFILE) {
 		err = fmt.Errorf("cannot start the network: %w. Raise ulimit -n", unix.EMFILE)
 	}
 	if err != nil {
-		return nil, agree.Outcome(world, err)
+		return nil, j.agreeOnOutcome(err)
 	}
-	addresses, err := agree.Bytes(world, network.Address(), nil)
+	published, err := j.round(world.Publish(network.Address()), nil)
 	if err == nil {
-		err = agree.Outcome(world, network.SetPeers(addresses))
+		j.directory.Close() // of a transport that has been given up
+		j.directory = world.OpenDirectory(published)
+		fetcher.network, fetcher.directory = network, j.directory
+		err = j.agreeOnOutcome(fetcher.start(world.Rank()))
 	}
 	if err != nil {
 		discard(network)

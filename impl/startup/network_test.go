@@ -33,8 +33,8 @@ type standIn struct {
 	open   *atomic.Int32
 }
 
-func (s *standIn) SetPeers(addresses [][]byte) error {
-	return errors.Join(s.setPeers, s.Transport.SetPeers(addresses))
+func (s *standIn) SetPeers(first int, addresses [][]byte) error {
+	return errors.Join(s.setPeers, s.Transport.SetPeers(first, addresses))
 }
 
 func (s *standIn) Greet([]int) {}

@@ -37,9 +37,13 @@ type Job struct {
 	options     Options
 	transport   string                  // see TransportName
 	mappings    map[shm.Identity][]byte // of its neighbours' files
-	seenPeers   []peerInfo              // see SeesPeers
-	peers       []peerInfo              // only in an elastic job
-	predecessor *Job                    // whose heap and mappings it shares while it may still be discarded
+	deferred    deferredMappings
+	own         files
+	neighbours  encodedFiles          // of the PEs on its host
+	onMachine   encodedFiles          // only in an elastic job
+	seesPeers   bool                  // see SeesPeers
+	directory   *membership.Directory // of the transport's addresses
+	predecessor *Job                  // whose heap and mappings it shares while it may still be discarded
 }
 
 // Start maps the job's memory, on all PEs together. Failure is the caller's own, if it has had one, which all then share.
@@ -74,29 +78,28 @@ func (j *Job) start(failure error) error {
 		j.ControlFile, err = newFile()
 		failure = cmp.Or(failure, err)
 	}
-	peers, err := j.exchangePeerInfo(failure)
+	j.own = j.offerFiles()
+	s, err := j.takeSurvey(failure)
 	if err != nil {
 		return err
 	}
-	if j.options.World.IsElastic() {
-		j.peers = peers
+	if err := j.identifyPrograms(s.descriptions); err != nil {
+		return err
 	}
-	err = j.layOut(peers)
+	j.neighbours, j.onMachine = filesIn(s.host), filesIn(s.processes)
+	err = j.layOut(s, s.host.PEs())
 	if !errors.Is(err, errInaccessible) {
 		return err
 	}
-	for rank := range peers {
-		peers[rank].Host = uint64(rank) // so the network carries everything
-	}
-	return j.layOut(peers)
+	return j.layOut(s, []int{j.rank()}) // so the network carries everything
 }
 
 // layOut places the PEs on their hosts, and maps their memory.
-func (j *Job) layOut(peers []peerInfo) (err error) {
-	if j.Facts, err = deriveFacts(peers, j.rank(), j.options.Settings); err != nil {
+func (j *Job) layOut(s *survey, node []int) (err error) {
+	if j.Facts, err = j.deriveFacts(s, node); err != nil {
 		return err
 	}
-	return j.mapMemory(peers)
+	return j.mapMemory()
 }
 
 // Close unmaps the job's memory, but for what is kept and what a predecessor still has.
@@ -106,6 +109,7 @@ func (j *Job) Close() {
 
 // closeExcept leaves what the job shares with another, which may be nil.
 func (j *Job) closeExcept(other *Job) {
+	j.directory.Close()
 	j.unmapNeighbours(other)
 	if j.ControlFile != j.File {
 		j.ControlFile.Close()

@@ -25,19 +25,17 @@ func (j *Job) Replace() {
 // Fence returns once some PEs that the job has given up can no longer write to this one's memory. Their launcher has usually
 // seen them end. If it was lost with them, as one that is stopped is, they may still run on this machine, and are killed.
 func (j *Job) Fence(lost []int) error {
-	own := &j.peers[j.rank()]
 	for _, rank := range lost {
-		peer := &j.peers[rank]
-		holdsMemory := func() bool { return peer.Memory.IsOpenIn(peer.Process) } // which also proves that the id is still its own
-		if peer.Kernel != own.Kernel || peer.Process == own.Process || !holdsMemory() {
+		peer := j.onMachine.of(rank)
+		if j.onMachine[rank] == nil || peer.process == j.own.process || !peer.areHeld() { // which also proves that the id is still its own
 			continue
 		}
-		_ = unix.Kill(peer.Process, unix.SIGKILL) // it may have ended just now
+		_ = unix.Kill(peer.process, unix.SIGKILL) // it may have ended just now
 		ctx, cancel := context.WithTimeout(context.Background(), j.options.Settings.PeerLimit())
-		err := wait.Poll(ctx, func() (bool, error) { return !holdsMemory(), nil })
+		err := wait.Poll(ctx, func() (bool, error) { return !peer.areHeld(), nil })
 		cancel()
 		if err != nil {
-			return fmt.Errorf("the former PE %d was given up, but its process %d still maps this PE's memory and does not end", rank, peer.Process)
+			return fmt.Errorf("the former PE %d was given up, but its process %d still maps this PE's memory and does not end", rank, peer.process)
 		}
 	}
 	return nil

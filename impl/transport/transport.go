@@ -32,6 +32,8 @@ type Config struct {
 	Reach      Reach
 	Settings   config.Network
 	Target     Target
+	// WantAddress asks for a later SetPeers with a PE's address. It does not wait, and is called only after the first SetPeers.
+	WantAddress func(rank int)
 	// Fail reports a fault that the engine cannot repair: once for each peer that it gives up, or once for a fault that
 	// makes all operations fail. The code is diag.PEFailed for a peer that has ended, is unreachable or broke the
 	// protocol, diag.System for a local resource, and diag.Argument for a local buffer that cannot be read or written.
@@ -87,8 +89,8 @@ func (p *Pending) Fail(err error) { p.failure.CompareAndSwap(nil, &err) }
 type Transport interface {
 	// Address is what peers need in order to reach this PE.
 	Address() []byte
-	// SetPeers hands over every PE's address, by rank. Connections open on first use.
-	SetPeers(addresses [][]byte) error
+	// SetPeers hands over the addresses of the PEs from first on. The first call has PE 0's. Connections open on first use.
+	SetPeers(first int, addresses [][]byte) error
 	NewChannel() Channel
 	// Progress sends what is queued and handles what has arrived, on the caller's thread and without blocking.
 	// It reports whether anything arrived.

@@ -204,3 +204,32 @@ func FuzzSheet(f *testing.F) {
 		}
 	})
 }
+
+// roundTraffic returns the bytes that the root, the busiest branch and a PE move in a round in which all agree but for their hosts.
+func roundTraffic(t *testing.T, hosts int) (root, branch, pe int64) {
+	const perHost, fanOut = 16, 4
+	hostOf := upTo(hosts * perHost)
+	for rank := range hostOf {
+		hostOf[rank] /= perHost
+	}
+	tr := newTree(t, hostOf, fanOut)
+	for rank, host := range hostOf {
+		tr.offer(rank, Contribution{Value: make([]byte, 200), Least: []uint64{uint64(rank)}, Groups: map[string][]byte{fmt.Sprintf("%8d", host): nil}})
+	}
+	total := func(traffic *Traffic) int64 { return traffic.Sent.Load() + traffic.Received.Load() }
+	for _, n := range tr.hosts {
+		branch = max(branch, total(&n.Traffic))
+	}
+	assert.Equal(t, Gathered, tr.onlyAnswer(len(hostOf)-1).Kind)
+	return total(&tr.root.Traffic), branch, total(&tr.pes[len(hostOf)-1])
+}
+
+func TestATreeCarriesOneRecordForEachHost(t *testing.T) {
+	const few, many, record = 20, 340, 16 // hosts, and the bytes of a host's name and ranks
+	const deeperTree = 128                // adds runs to the ranks that have agreed
+	root, branch, pe := roundTraffic(t, few)
+	rootOfMany, branchOfMany, peOfMany := roundTraffic(t, many)
+	assert.LessOrEqual(t, rootOfMany-root, int64(2*record*(many-few)+deeperTree), "once up and once down")
+	assert.LessOrEqual(t, branchOfMany-branch, rootOfMany-root+deeperTree)
+	assert.LessOrEqual(t, peOfMany-pe, int64(4))
+}

@@ -3,6 +3,8 @@ package shm
 
 import (
 	"fmt"
+	"os"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -38,9 +40,26 @@ func Offer(descriptor int) Handle {
 }
 
 // Open opens a peer's file through /proc. The kernel allows that only to those who could debug the peer.
-func (h Handle) Open() (descriptor int, err error) {
+func (h Handle) Open() (descriptor int, err error) { return h.openThrough(h.Thread) }
+
+// OpenIn is Open for a file whose offering thread may have ended since, in a process that may have lost its main thread too.
+func (h Handle) OpenIn(process int) (descriptor int, err error) {
+	if descriptor, err = h.Open(); err == nil {
+		return descriptor, nil
+	}
+	tasks, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", process)) // a process that has ended has none
+	for _, task := range tasks {
+		thread, _ := strconv.Atoi(task.Name())
+		if descriptor, err := h.openThrough(thread); err == nil {
+			return descriptor, nil
+		}
+	}
+	return -1, err
+}
+
+func (h Handle) openThrough(thread int) (descriptor int, err error) {
 	// In another PID namespace the path may lead to any file, even a device, so it is checked first.
-	path, err := h.pathThrough(h.Thread)
+	path, err := h.pathThrough(thread)
 	if err != nil {
 		return -1, err
 	}

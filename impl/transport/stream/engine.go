@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"goshmem/impl/diag"
 	"goshmem/impl/memory"
 	"goshmem/impl/system"
 	"goshmem/impl/transport"
@@ -104,13 +103,8 @@ func (e *Engine) eachEndpoint(yield func(*Endpoint) bool) {
 	}
 }
 
-// CheckAddresses refuses a list that has not one address for each PE.
-func (e *Engine) CheckAddresses(addresses [][]byte) error {
-	if len(addresses) != len(e.endpoints) {
-		return diag.Mismatch.Errorf("%d PEs gave their addresses, but the job has %d", len(addresses), len(e.endpoints))
-	}
-	return nil
-}
+// Released reports whether the backend has given up its resources. The caller holds the lock.
+func (e *Engine) Released() bool { return e.released }
 
 // Closing reports whether Close has begun. The caller holds the lock.
 func (e *Engine) Closing() bool { return e.closing }

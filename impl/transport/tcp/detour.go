@@ -26,7 +26,7 @@ func (b *backend) startDetour(ep *endpoint, relay int) {
 	d.leg.start(b, relay, d.ask)
 }
 
-func (d *detour) over() bool { return len(d.leg.sockets) == 0 && d.asking == nil && d.socket == nil }
+func (d *detour) over() bool { return !d.leg.underWay() && d.asking == nil && d.socket == nil }
 
 func (d *detour) ask(s *socket, err error) {
 	if err != nil {

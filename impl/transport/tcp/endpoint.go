@@ -73,7 +73,7 @@ func (b *backend) startDialing(ep *endpoint) {
 func (b *backend) dialNext(ep *endpoint) {
 	now := b.Now()
 	b.Schedule(now + checkEvery)
-	if b.peerAddresses == nil || ep.connection != nil {
+	if ep.connection != nil || b.peers.Find(ep.Rank) == nil {
 		return
 	}
 	if ep.paths == nil {

@@ -8,14 +8,14 @@ type hosts struct {
 	members [][]int // by host
 }
 
-// hosts is worked out at the first fault, so that a healthy job does not pay for it.
+// hosts is worked out at the first fault, so that a healthy job does not pay for it. It needs every address.
 func (b *backend) hosts() *hosts {
 	if b.knownHosts != nil {
 		return b.knownHosts
 	}
-	h := &hosts{of: make([]int, len(b.peerAddresses))}
+	h := &hosts{of: make([]int, b.config.Size)}
 	numbers := map[[maxAddresses]netip.Addr]int{}
-	for rank := range b.peerAddresses {
+	for rank := range b.config.Size {
 		var key [maxAddresses]netip.Addr
 		for i, a := range b.addressesOf(rank) {
 			key[i] = a.port.Addr()
@@ -41,9 +41,9 @@ func (h *hosts) thirdHosts(one, other int) int {
 	return len(h.members) - 2
 }
 
-// addressesOf returns a PE's addresses, best first.
+// addressesOf returns a PE's addresses, best first, once they are known.
 func (b *backend) addressesOf(rank int) []address {
-	addresses, _ := parseAddresses(b.peerAddresses[rank], b.config.Reach) // SetPeers has checked it
+	addresses, _ := parseAddresses(b.peers.Find(rank), b.config.Reach) // SetPeers has checked it
 	preferNear(addresses, b.networks)
 	return addresses
 }

@@ -18,6 +18,10 @@ type leg struct {
 // start calls done once, perhaps before it returns, unless cancel comes first.
 func (l *leg) start(b *backend, rank int, done func(*socket, error)) {
 	*l = leg{backend: b, done: done}
+	if b.peers.Find(rank) == nil {
+		b.waitingLegs[l] = rank
+		return
+	}
 	addresses := b.addressesOf(rank)
 	// An address that this host has too, such as a container bridge's, would win the race and lead back here.
 	foreign := slices.DeleteFunc(slices.Clone(addresses), func(a address) bool {
@@ -38,6 +42,20 @@ func (l *leg) start(b *backend, rank int, done func(*socket, error)) {
 	if len(l.sockets) == 0 {
 		done(nil, l.err)
 	}
+}
+
+func (b *backend) startWaitingLegs() {
+	for l, rank := range b.waitingLegs {
+		if b.peers.Find(rank) != nil {
+			delete(b.waitingLegs, l)
+			l.start(b, rank, l.done)
+		}
+	}
+}
+
+func (l *leg) underWay() bool {
+	_, waits := l.backend.waitingLegs[l]
+	return waits || len(l.sockets) > 0
 }
 
 func (l *leg) ready(s *socket, _ uint32) {
@@ -64,6 +82,9 @@ func (l *leg) forget(s *socket) {
 }
 
 func (l *leg) cancel() {
+	if l.backend != nil { // or else it has never started
+		delete(l.backend.waitingLegs, l)
+	}
 	for _, s := range l.sockets {
 		l.backend.discard(s)
 	}

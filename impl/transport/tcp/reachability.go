@@ -22,7 +22,7 @@ func (b *backend) checkReachable(ep *endpoint) {
 	now := b.Now()
 	elapsed := min(now-ep.checked, 5*checkEvery)
 	ep.checked = now
-	if b.peerAddresses == nil || ep.listened() {
+	if ep.listened() || b.peers.Find(ep.Rank) == nil {
 		return
 	}
 	ep.unreachable += elapsed

@@ -122,7 +122,7 @@ func newWiredJob(t *testing.T, size int, limit time.Duration) wiredJob {
 			j.wires[[2]int{from, to}] = w
 			addresses = append(addresses, []byte(w.at))
 		}
-		require.NoError(t, pe.SetPeers(addresses))
+		pe.Introduce(addresses)
 	}
 	return j
 }

@@ -40,7 +40,7 @@ func (b *backend) detoursPerRound(ep *endpoint) int {
 
 // reroute asks the next relay, if the direct paths fail and one is due. They stay in the race.
 func (b *backend) reroute(ep *endpoint) {
-	if !ep.needsRelay() || b.detoursPerRound(ep) == 0 {
+	if !ep.needsRelay() || !b.peers.FindAll() || b.detoursPerRound(ep) == 0 {
 		return
 	}
 	now := b.Now()
@@ -102,7 +102,7 @@ func (b *backend) nextRelay(ep *endpoint) (relay int, found bool) {
 
 // relaysHaveFailed reports whether a round of relays has found no way either.
 func (b *backend) relaysHaveFailed(ep *endpoint) bool {
-	return ep.detourFailures >= b.detoursPerRound(ep)
+	return b.peers.FindAll() && ep.detourFailures >= b.detoursPerRound(ep)
 }
 
 // endRerouting ends the search, once the endpoint has a connection or has been given up.

@@ -19,11 +19,11 @@ import (
 // backend is one PE's sockets. The engine's lock guards it.
 type backend struct {
 	*stream.Engine
-	config        transport.Config
-	ownAddress    []byte
-	peerAddresses [][]byte // nil until SetPeers
-	networks      []netip.Prefix
-	knownHosts    *hosts
+	config     transport.Config
+	ownAddress []byte
+	peers      *transport.AddressBook
+	networks   []netip.Prefix
+	knownHosts *hosts
 
 	epoll           int
 	events          [64]unix.EpollEvent
@@ -33,19 +33,21 @@ type backend struct {
 	unauthenticated []*socket     // accepted connections that have not said hello, oldest first
 	exhaustedAt     time.Duration // since when accepting has failed for lack of resources, or 0
 
-	endpoints map[int]*endpoint
-	down      []*endpoint // those without a direct connection
-	tunnels   map[tunnelKey]*tunnel
-	recent    *socket // the last to receive
-	polls     uint
-	scratch   []byte
-	vectors   [16]unix.Iovec
+	endpoints   map[int]*endpoint
+	down        []*endpoint // those without a direct connection
+	tunnels     map[tunnelKey]*tunnel
+	waitingLegs map[*leg]int // the PE whose address each waits for
+	recent      *socket      // the last to receive
+	polls       uint
+	scratch     []byte
+	vectors     [16]unix.Iovec
 }
 
 // Open starts an engine that listens as widely as config.Reach demands.
 func Open(config transport.Config) (transport.Transport, error) {
 	b := &backend{config: config, sockets: map[int32]*socket{}, endpoints: map[int]*endpoint{}, scratch: make([]byte, scratchBytes)}
 	b.tunnels = map[tunnelKey]*tunnel{}
+	b.peers, b.waitingLegs = transport.NewAddressBook(config), map[*leg]int{}
 	b.Engine = stream.New(config, b)
 	var err error
 	if b.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
@@ -88,19 +90,21 @@ func (b *backend) listenAll() error {
 
 func (b *backend) Address() []byte { return b.ownAddress }
 
-func (b *backend) SetPeers(peerAddresses [][]byte) error {
-	if err := b.CheckAddresses(peerAddresses); err != nil {
-		return err
-	}
-	for rank, list := range peerAddresses {
-		if _, err := parseAddresses(list, b.config.Reach); err != nil {
-			return diag.Mismatch.Errorf("PE %d cannot be reached over sockets: %w. Give every PE the same SHMEM_TRANSPORT", rank, err)
-		}
-	}
+func (b *backend) SetPeers(first int, addresses [][]byte) error {
 	b.Lock()
 	defer b.Unlock()
-	b.peerAddresses = peerAddresses
+	if err := b.peers.Add(first, addresses, b.checkAddress); err != nil || b.Released() {
+		return err
+	}
+	b.startWaitingLegs()
 	b.Schedule(b.Now())
+	return nil
+}
+
+func (b *backend) checkAddress(rank int, list []byte) error {
+	if _, err := parseAddresses(list, b.config.Reach); err != nil {
+		return diag.Mismatch.Errorf("PE %d cannot be reached over sockets: %w. Give every PE the same SHMEM_TRANSPORT", rank, err)
+	}
 	return nil
 }
 

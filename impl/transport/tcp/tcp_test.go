@@ -190,7 +190,7 @@ func TestAnAddressThatRefusesIsPassedOver(t *testing.T) {
 	job := transporttest.StartJob(t, Open, 2)
 	peerAddresses := job.Addresses()
 	peerAddresses[1] = bytes.Join([][]byte{bytes.Replace(peerAddresses[1], []byte("127.0.0.1"), []byte("127.0.0.2"), 1), peerAddresses[1]}, []byte(" "))
-	job.Each(func(_ int, pe *transporttest.PE) { assert.NoError(t, pe.SetPeers(peerAddresses)) })
+	job.Each(func(_ int, pe *transporttest.PE) { assert.NoError(t, pe.SetPeers(0, peerAddresses)) })
 	job[0].Fetch(1, transporttest.Heap(0), transporttest.Add(5))
 	assert.EqualValues(t, 5, job[1].Word(transporttest.Heap(0)))
 }

@@ -45,7 +45,7 @@ func (b *backend) openTunnel(s *socket, request handshakeMessage) error {
 	}
 	b.tunnels[t.tunnelKey] = t
 	switch {
-	case b.peerAddresses == nil || len(b.tunnels) > maxTunnels:
+	case len(b.tunnels) > maxTunnels:
 		t.answer(nil, unix.EBUSY)
 	case system.AllowDescriptors(maxAddresses) != nil:
 		t.answer(nil, unix.EMFILE)

@@ -343,9 +343,9 @@ func independentChannels(t *testing.T, open Open) {
 
 func badPeerAddresses(t *testing.T, open Open) {
 	a := StartJob(t, open, 2)[0]
-	assert.ErrorContains(t, a.SetPeers([][]byte{a.Address()}), "the job has 2")
-	assert.ErrorContains(t, a.SetPeers([][]byte{a.Address(), nil}), "PE 1")
-	assert.ErrorContains(t, a.SetPeers([][]byte{a.Address(), []byte("this is the address of some other engine")}), "PE 1")
+	assert.ErrorContains(t, a.SetPeers(0, [][]byte{a.Address(), a.Address(), a.Address()}), "the job has 2")
+	assert.ErrorContains(t, a.SetPeers(0, [][]byte{a.Address(), nil}), "PE 1")
+	assert.ErrorContains(t, a.SetPeers(0, [][]byte{a.Address(), []byte("this is the address of some other engine")}), "PE 1")
 }
 
 // leakCheck returns a function that checks that there are no more descriptors and goroutines than now.

@@ -116,8 +116,10 @@ type PE struct {
 	// Cancelled makes the engine's own waits fail.
 	Cancelled atomic.Bool
 
-	t       testing.TB
-	mayFail bool
+	t             testing.TB
+	mayFail       bool
+	peerAddresses [][]byte
+	wanted        sync.Map // the ranks of those that the engine has asked for
 }
 
 // ErrCancelled is what the engine's waits return while PE.Cancelled is set.
@@ -125,6 +127,18 @@ var ErrCancelled = diag.Cancelled.Sentinel("the wait was cancelled")
 
 // MayFail keeps the faults that the test leaves untaken, and an error of the final Close, from failing it.
 func (pe *PE) MayFail() { pe.mayFail = true }
+
+// Introduce gives the engine PE 0's address, and each of the others when it asks.
+func (pe *PE) Introduce(addresses [][]byte) {
+	pe.peerAddresses = addresses
+	pe.check(pe.SetPeers(0, addresses[:1]))
+}
+
+func (pe *PE) wantAddress(rank int) {
+	if _, asked := pe.wanted.LoadOrStore(rank, true); !asked {
+		go func() { pe.check(pe.SetPeers(rank, pe.peerAddresses[rank:][:1])) }()
+	}
+}
 
 func (pe *PE) engineWait(done func() bool, _ func() string) error {
 	pe.Wait(func() bool { return done() || pe.Cancelled.Load() })
@@ -148,11 +162,11 @@ func (pe *PE) Post(on int, at memory.Address, op memory.Atomic) {
 // Job is some PEs, by rank.
 type Job []*PE
 
-// NewJob starts PEs that know each other's addresses.
+// NewJob starts PEs that can ask for each other's addresses.
 func NewJob(t testing.TB, open Open, size int) Job {
 	job := StartJob(t, open, size)
 	for _, pe := range job {
-		require.NoError(t, pe.SetPeers(job.Addresses()))
+		pe.Introduce(job.Addresses())
 	}
 	return job
 }
@@ -167,7 +181,7 @@ func StartJob(t testing.TB, open Open, size int) Job {
 		pe.Config = transport.Config{
 			Rank: rank, Size: size, Secret: secret, Reach: transport.ReachLoopback, Settings: config.Defaults().Network,
 			Target: pe.Memory, Fail: func(err error) { pe.Faults <- err },
-			Wait: pe.engineWait,
+			Wait: pe.engineWait, WantAddress: pe.wantAddress,
 		}
 		var err error
 		pe.Transport, err = open(pe.Config)

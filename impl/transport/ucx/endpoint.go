@@ -18,8 +18,9 @@ const (
 // endpoint adds to the streams of one peer UCX's handle, and what is under way on it.
 type endpoint struct {
 	*stream.Endpoint
-	handle uintptr // UCX's endpoint; 0 until first use
-	busy   bool    // on the backend's list
+	handle       uintptr // UCX's endpoint; 0 until first use
+	busy         bool    // on the backend's list
+	owesGreeting bool
 	messages
 	transfers
 
@@ -40,7 +41,7 @@ func (b *backend) endpoint(rank int) *endpoint {
 
 // connect reports whether the endpoint has a working handle.
 func (b *backend) connect(ep *endpoint) bool {
-	if ep.lost != nil || ep.Failed() || b.peerAddresses == nil {
+	if ep.lost != nil || ep.Failed() || ep.handle == 0 && b.peers.Find(ep.Rank) == nil {
 		return false
 	}
 	b.drained = false
@@ -48,7 +49,7 @@ func (b *backend) connect(ep *endpoint) bool {
 		return true
 	}
 	params := endpointParams{
-		mask: endpointAddress | endpointErrorMode | endpointErrorHandler, address: &b.peerAddresses[ep.Rank][workerAt],
+		mask: endpointAddress | endpointErrorMode | endpointErrorHandler, address: &b.peers.Find(ep.Rank)[workerAt],
 		errorMode: errorModePeer, callback: failureCallback(), argument: uintptr(b.self),
 	}
 	result := b.ucp.createEndpoint.call(b.worker, uintptr(unsafe.Pointer(&params)), uintptr(unsafe.Pointer(&ep.handle)))
@@ -115,7 +116,7 @@ func (b *backend) recordLoss(ep *endpoint, result uintptr) {
 
 func (b *backend) RunTimers() {
 	now, limit := b.Now(), b.config.Settings.PeerTimeout
-	check := limit > 0 && now >= b.nextCheck && b.peerAddresses != nil
+	check := limit > 0 && now >= b.nextCheck
 	if check {
 		b.nextCheck = now + limit/checksPerLimit
 	}
@@ -127,7 +128,7 @@ func (b *backend) RunTimers() {
 		case ep.Failed():
 		case ep.lost != nil:
 			b.reportLoss(ep)
-		case check:
+		case check && b.peers.Find(ep.Rank) != nil:
 			b.probe(ep, limit)
 		}
 	}

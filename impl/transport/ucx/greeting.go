@@ -17,13 +17,21 @@ func (b *backend) Greet(ranks []int) {
 	defer b.Unlock()
 	b.greeted = ranks
 	for _, rank := range ranks {
-		if ep := b.endpoint(rank); b.connect(ep) {
-			padding := b.buffer()
-			clear(padding)
-			b.sendPacket(ep, kindGreeting, padding)
-		}
+		ep := b.endpoint(rank)
+		ep.owesGreeting = true
+		b.sendGreeting(ep)
 	}
 	b.Schedule(b.Now())
+}
+
+// sendGreeting does nothing until the peer's address is known.
+func (b *backend) sendGreeting(ep *endpoint) {
+	if ep.owesGreeting && b.connect(ep) {
+		ep.owesGreeting = false
+		padding := b.buffer()
+		clear(padding)
+		b.sendPacket(ep, kindGreeting, padding)
+	}
 }
 
 // AwaitGreetings waits for those peers' packets, and reports whether all have come. If it is the last wait, a missing

@@ -16,7 +16,7 @@ func backendOf(pe *transporttest.PE) *backend { return pe.Transport.(*backend) }
 
 func TestAPEOfAnotherJobGetsNoEffectAndNoKey(t *testing.T) {
 	job, stranger := transporttest.NewJob(t, opener(t), 2), transporttest.StartJob(t, opener(t), 2)[0]
-	require.NoError(t, stranger.SetPeers(job.Addresses()))
+	require.NoError(t, stranger.SetPeers(0, job.Addresses()))
 	stranger.MayFail()
 	defer stranger.Cancelled.Store(true) // or its Close would wait for answers
 	stranger.Put(1, transporttest.Heap(0), transporttest.Fill(stranger.Local[:4<<10], 1))

@@ -30,13 +30,14 @@ const (
 // backend is one PE's UCX worker. The engine's lock guards it.
 type backend struct {
 	*stream.Engine
-	ucp           *library
-	config        transport.Config
-	self          cgo.Handle
-	ownAddress    []byte
-	peerAddresses [][]byte // nil until SetPeers
+	ucp        *library
+	config     transport.Config
+	self       cgo.Handle
+	ownAddress []byte
+	peers      *transport.AddressBook
 
 	wideSegments bool
+	firstIsWide  byte    // as in PE 0's address
 	greeted      []int   // see Greet
 	lowLockLimit *uint64 // ulimit -l in bytes, if it has made UCX's queues small
 
@@ -65,7 +66,7 @@ func Open(config transport.Config) (transport.Transport, error) {
 		return nil, err
 	}
 	b := &backend{
-		ucp: ucp, config: config, endpoints: map[int]*endpoint{},
+		ucp: ucp, config: config, peers: transport.NewAddressBook(config), endpoints: map[int]*endpoint{},
 		eager: requestParams{mask: requestFlags, flags: sendEager},
 	}
 	b.registrationLimit = unlimited
@@ -136,26 +137,33 @@ func (b *backend) createWorker() error {
 
 func (b *backend) Address() []byte { return b.ownAddress }
 
-func (b *backend) SetPeers(peerAddresses [][]byte) error {
-	if err := b.CheckAddresses(peerAddresses); err != nil {
-		return err
-	}
-	for rank, address := range peerAddresses {
-		if len(address) <= workerAt || !bytes.HasPrefix(address, []byte(addressPrefix)) {
-			return diag.Mismatch.Errorf("PE %d has no UCX address. Give every PE the same SHMEM_TRANSPORT", rank)
-		}
-		if address[wideAt] != peerAddresses[0][wideAt] { // UCX would abort at the first large transfer
-			return diag.Mismatch.Errorf("PE 0 and PE %d differ in the segment size of UCX's TCP transport, because only one of them has an "+
-				"RDMA port or sets it. Give every PE the same UCX_TLS, UCX_TCP_TX_SEG_SIZE=257k and UCX_TCP_RX_SEG_SIZE=257k", rank)
-		}
-	}
+func (b *backend) SetPeers(first int, addresses [][]byte) error {
 	b.Lock()
 	defer b.Unlock()
-	b.peerAddresses = peerAddresses
-	for _, ep := range b.endpoints {
-		b.sendAll(ep)
+	if err := b.peers.Add(first, addresses, b.checkAddress); err != nil || b.Released() {
+		return err
+	}
+	for rank := first; rank < first+len(addresses); rank++ {
+		if ep := b.endpoints[rank]; ep != nil {
+			b.sendGreeting(ep)
+			b.sendAll(ep)
+		}
 	}
 	b.Schedule(b.Now())
+	return nil
+}
+
+func (b *backend) checkAddress(rank int, address []byte) error {
+	if len(address) <= workerAt || !bytes.HasPrefix(address, []byte(addressPrefix)) {
+		return diag.Mismatch.Errorf("PE %d has no UCX address. Give every PE the same SHMEM_TRANSPORT", rank)
+	}
+	if rank == 0 {
+		b.firstIsWide = address[wideAt]
+	}
+	if address[wideAt] != b.firstIsWide { // UCX would abort at the first large transfer
+		return diag.Mismatch.Errorf("PE 0 and PE %d differ in the segment size of UCX's TCP transport, because only one of them has an "+
+			"RDMA port or sets it. Give every PE the same UCX_TLS, UCX_TCP_TX_SEG_SIZE=257k and UCX_TCP_RX_SEG_SIZE=257k", rank)
+	}
 	return nil
 }
 

@@ -76,7 +76,7 @@ func TestSegmentSizesMustAgree(t *testing.T) {
 		t.Setenv("UCX_TCP_TX_SEG_SIZE", "8k")
 	}
 	for _, engine := range engines {
-		assert.ErrorContains(t, engine.SetPeers(peerAddresses), "PE 0 and PE 1 differ in the segment size")
+		assert.ErrorContains(t, engine.SetPeers(0, peerAddresses), "PE 0 and PE 1 differ in the segment size")
 	}
 }
 
