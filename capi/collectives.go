@@ -68,6 +68,17 @@ func go_resume_round(c *C.struct_gs_collective) C.int {
 	return C.int(instance.Check(call.Call, err))
 }
 
+// go_note_collective tells the profile of a call that the direct path has made.
+//
+//export go_note_collective
+func go_note_collective(c *C.struct_gs_collective) {
+	call := collective.Call{Call: callOf(&c.site)}
+	defer instance.Contain(call.Call)
+	if pe, group, err := readCollective(c, &call); err == nil {
+		pe.NoteCollective(group, &call)
+	}
+}
+
 // readCollective fills in a call's arguments, and returns where it is made.
 func readCollective(c *C.struct_gs_collective, call *collective.Call) (*impl.PE, *collective.Group, error) {
 	call.Kind = collective.Kind(max(c.kind, C.GS_SYNC))

@@ -34,7 +34,7 @@ func (pe *PE) DirectPath() DirectPath {
 	inUse := func(id memory.Segment) memory.Range {
 		return memory.Range{Base: uintptr(router.Local(memory.Address{Segment: id})), Size: router.InUse(id)}
 	}
-	_, unwrapped := pe.Operations.(core)
+	unwrapped := !pe.options.Settings.Check
 	network, accelerator := router.Network() != nil, router.HasAccelerator()
 	return DirectPath{
 		Open:           unwrapped && pe.members.Revoked() == nil,

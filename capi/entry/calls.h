@@ -63,6 +63,7 @@ struct gs_collective {
     size_t width, count;
     ptrdiff_t dest_stride, source_stride;
     const size_t *dest_counts, *dest_offsets, *source_counts, *source_offsets;
+    bool ran_in_go;
 };
 
 /* A collective on any buffer. */
@@ -177,6 +178,7 @@ void go_unlock(struct gs_site *site, void *lock);
 int go_collective(struct gs_collective *call);
 int go_exchange(struct gs_exchange *call);
 void go_plan(struct gs_collective *call, struct gs_plan *plan);
+void go_note_collective(struct gs_collective *call);
 int go_resume_round(struct gs_collective *call);
 
 #pragma GCC visibility pop

@@ -7,6 +7,7 @@ enum { FIRST_LINE_PAYLOAD = 64 - offsetof(struct gs_message, payload) };
 GS_COLD static int run_in_go(struct gs_collective *call) {
     int result;
     if (gs_skips_collective(call, &result)) return result;
+    call->ran_in_go = true;
     IN_GO(call->site, result = go_collective(call));
     return result;
 }

@@ -131,6 +131,33 @@ enum {
     GS_CONTROL_ABORT = 6,
 };
 
+/* Kind, in impl/profile/record.go */
+enum {
+    GS_KIND_TRANSFER = 0,
+    GS_KIND_ATOMIC = 1,
+    GS_KIND_COMPLETION = 2,
+    GS_KIND_BARRIER = 3,
+    GS_KIND_COLLECTIVE = 4,
+    GS_KIND_SIGNAL = 5,
+    GS_KIND_LOCK = 6,
+    GS_KIND_MANAGEMENT = 7,
+    GS_KIND_QUERY = 8,
+};
+
+/* Place, in impl/profile/watcher.go */
+enum {
+    GS_IN_PROGRAM = -1,
+    GS_IN_PROFILE = -2,
+};
+
+/* Effect, in impl/profile/watcher.go */
+enum {
+    GS_EFFECT_PROGRESS = 0,
+    GS_EFFECT_MISS = 1,
+    GS_EFFECT_READ = 2,
+    GS_EFFECT_IDLE = 3,
+};
+
 /* Level, in capi/cann/log.go */
 enum {
     GS_LOG_DEBUG = 0,

@@ -25,14 +25,23 @@ extern __thread struct gs_thread {
 
 void gs_prepare_thread(struct gs_site site);
 
+/* The number of the profile that is being made, or 0. See watch.h. */
+extern unsigned gs_watching;
+#define GS_WATCHED __builtin_expect(gs_watching != 0, 0)
+void gs_watch_enter(struct gs_site site);
+void gs_watch_leave(void);
+
 static inline void gs_enter(struct gs_site site) {
     uint64_t cancellations = __atomic_load_n(&gs_errors.cancellations, __ATOMIC_RELAXED);
     if (__builtin_expect(!gs_thread.prepared, 0)) gs_prepare_thread(site);
     if (gs_thread.depth++) return;
     gs_thread.site = site;
     gs_thread.cancellations = cancellations;
+    if (GS_WATCHED) gs_watch_enter(site);
 }
 
-static inline void gs_leave(void) { gs_thread.depth--; }
+static inline void gs_leave(void) {
+    if (!--gs_thread.depth && GS_WATCHED) gs_watch_leave();
+}
 
 #pragma GCC visibility pop

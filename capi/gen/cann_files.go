@@ -30,7 +30,7 @@ func cannOutputs() map[string]string {
 		"capi/entry/cann.h":    render("cann_forwarded.h.tmpl", forwarded(cann())),
 	}
 	for _, s := range cann() { // CANN has no profiling names
-		entries := notice + "#include \"../../include/shmem.h\"\n#include \"cann.h\"\n#include \"direct.h\"\n#include \"early.h\"\n"
+		entries := notice + "#include \"../../include/shmem.h\"\n#include \"cann.h\"\n#include \"early.h\"\n#include \"watched.h\"\n"
 		for _, r := range expand(s.families) {
 			entries += fmt.Sprintf("\n%s { %s }\n", r.signature(r.name), r.definition())
 		}

@@ -37,6 +37,9 @@ var (
 		{"impl/collective/group.go", "Capacity", "PAYLOAD_"},
 		{"impl/lock/lock.go", "Queued", "LOCK_"},
 		{"impl/bootstrap/control/message.go", "Abort", "CONTROL_"},
+		{"impl/profile/record.go", "Kind", "KIND_"},
+		{"impl/profile/watcher.go", "Place", ""},
+		{"impl/profile/watcher.go", "Effect", "EFFECT_"},
 		{"capi/cann/log.go", "Level", "LOG_"},
 	}
 )

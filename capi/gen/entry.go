@@ -11,11 +11,11 @@ import (
 func definitions(s section) string {
 	var out strings.Builder
 	for _, r := range expand(s.families) {
-		fallback, body := "", r.definition()
+		helpers, body := "", r.definition()
 		if slices.Contains(tableQueries, r.name) {
-			fallback, body = r.queryDefinition()
+			helpers, body = r.queryDefinition()
 		}
-		fmt.Fprintf(&out, "\n%s%s { %s }\n", fallback, r.signature(r.twin()), body)
+		fmt.Fprintf(&out, "\n%s%s { %s }\n", helpers, r.signature(r.twin()), body)
 		fmt.Fprintf(&out, "%s __attribute__((weak, alias(%q)));\n", r.signature("("+r.name+")"), r.twin())
 	}
 	return out.String()

@@ -136,7 +136,7 @@ func nvshmemOutputs() map[string]string {
 		"cuda/gpu/routines.txt":           names.String(),
 		"capi/nvshmem/host/z_routines.c":  notice + "#include \"host.h\"\n\n" + defined.String(),
 		"capi/entry/gpu.h":                render("gpu.h.tmpl", map[string]string{"Services": prototypes, "Forwarded": forwarded(gpuServices())}),
-		"capi/entry/z_gpu.c":              notice + "#include \"direct.h\"\n#include \"gpu.h\"\n#include \"modules.h\"\n" + definitions,
+		"capi/entry/z_gpu.c":              notice + "#include \"gpu.h\"\n#include \"modules.h\"\n#include \"watched.h\"\n" + definitions,
 	}
 }
 

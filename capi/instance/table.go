@@ -99,10 +99,12 @@ func publishPE(pe *impl.PE) {
 		}
 	}
 	publishDirectPath(pe)
+	pe.Watch(&watcher{})
 }
 
 // withdrawPE leaves the identity, because programs print their number after they have finalized.
 func withdrawPE(pe *impl.PE) {
+	pe.Watch(nil)
 	table := &C.gs_table
 	table.open = false
 	withdrawActiveSets()
@@ -213,6 +215,7 @@ func publishContext(pe *impl.PE, context *impl.Context) {
 	entry.size, entry.peers = C.unsigned(team.Size()), mappings.byTeam[team]
 	pins[i].Pin(context.Outstanding())
 	entry.outstanding = (*C.uint64_t)(unsafe.Pointer(context.Outstanding()))
+	publishMembers(pe, i, context)
 	setHandle(&entry.handle, context.Handle())
 }
 

@@ -12,6 +12,7 @@ import (
 	"goshmem/cmd/internal/prefix"
 	"goshmem/impl/config"
 	_ "goshmem/impl/limits"
+	"goshmem/impl/profile"
 	"goshmem/impl/version"
 )
 
@@ -21,6 +22,7 @@ Prints the library's version and settings, and the routes, GPUs and NPUs of this
 
   --selftest       try on this host's NPUs what the library assumes of the Ascend runtime
   --emulate-npu    use the emulator in place of an Ascend NPU
+  --profile DIR    print the summary of the profile in DIR, and nothing else
   --help, --version
 `
 
@@ -32,6 +34,7 @@ func main() {
 	var (
 		selftest    = flags.Bool("selftest", false, "")
 		emulate     = flags.Bool("emulate-npu", false, "")
+		stored      = flags.String("profile", "", "")
 		showVersion = flags.BoolP("version", "V", false, "")
 		assumption  = flags.String(trialFlag, "", "")
 	)
@@ -47,12 +50,26 @@ func main() {
 		os.Exit(statusUsage)
 	case *showVersion:
 		fmt.Printf("shmem-info (%s) %s\n", version.Name, version.Release)
+	case flags.Changed("profile"):
+		exitOn(summarise(*stored))
 	default:
-		if err := run(*selftest, *emulate, *assumption); err != nil {
-			fmt.Fprintln(os.Stderr, "shmem-info:", err)
-			os.Exit(statusFailure)
-		}
+		exitOn(run(*selftest, *emulate, *assumption))
 	}
+}
+
+func exitOn(err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "shmem-info:", err)
+		os.Exit(statusFailure)
+	}
+}
+
+func summarise(path string) error {
+	job, err := profile.Open(path)
+	if err == nil {
+		fmt.Print(job.Summary())
+	}
+	return err
 }
 
 func run(selftest, emulate bool, assumption string) error {

@@ -21,7 +21,16 @@ type Bottleneck struct {
 // bottlenecks lists them, the most costly first.
 func (j *Job) bottlenecks() []Bottleneck {
 	found := []Bottleneck{}
-	for _, b := range []Bottleneck{j.smallTransfers(), j.barrierWaits(), j.hotAtomicTarget(), j.serialPeers(), j.misalignedBuffers()} {
+	orElse := func(special, general Bottleneck) Bottleneck {
+		if special.Evidence != "" {
+			return special
+		}
+		return general
+	}
+	for _, b := range []Bottleneck{
+		j.smallTransfers(), orElse(j.barrierWaits(), j.frequentBarriers()), orElse(j.hotAtomicTarget(), j.manyAtomics()),
+		j.serialPeers(), j.misalignedBuffers(), orElse(j.pollingLoops(), j.unseenPolls()), j.manyQueries(), j.frequentQuiets(), j.slowManagement(),
+	} {
 		if b.Evidence != "" {
 			found = append(found, b)
 		}
@@ -32,7 +41,7 @@ func (j *Job) bottlenecks() []Bottleneck {
 
 // matters reports whether a time is 2% or more of a PE's own work, which does not include waiting for a core.
 func (r *Record) matters(took time.Duration) bool {
-	busy := r.Duration - r.waiting()
+	busy := r.run() - r.waiting()
 	return took >= max(busy-r.Starved, min(busy, r.CPU))/50
 }
 
@@ -42,9 +51,11 @@ func (j *Job) blame(b Bottleneck, least uint64, pick func(*Record) Habit) Bottle
 		pes   []int
 		worst Habit
 		count uint64
+		run   time.Duration
 	)
 	for pe := range j.PEs {
 		if habit := pick(&j.PEs[pe]); habit.Count >= least && j.PEs[pe].matters(habit.Time) {
+			run += j.PEs[pe].run()
 			if pes, count, b.Time = append(pes, pe), count+habit.Count, b.Time+habit.Time; habit.Count > worst.Count {
 				worst = habit
 			}
@@ -54,8 +65,9 @@ func (j *Job) blame(b Bottleneck, least uint64, pick func(*Record) Habit) Bottle
 		return Bottleneck{}
 	}
 	b.Time /= time.Duration(len(pes))
+	run /= time.Duration(len(pes))
 	b.Evidence = fmt.Sprintf("%s made %s %s, chiefly in %s. That took %s of the run there.",
-		diag.PEs(pes), showCount(count), b.Evidence, worst.Where, showShare(b.Time, j.duration()))
+		diag.PEs(pes), showCount(count), b.Evidence, worst.Where, showShare(b.Time, run))
 	return b
 }
 
@@ -83,6 +95,47 @@ func (j *Job) misalignedBuffers() Bottleneck {
 	}, 8, func(r *Record) Habit { return r.Habits.Misaligned })
 }
 
+// How many cheap calls, and how many that wait, a PE must make for their number to be the trouble.
+const manyCalls, manyWaits = 5000, 500
+
+// prominent gives a PE's habit only if it takes some fraction of that PE's run.
+func prominent(divisor time.Duration, pick func(*Record) Habit) func(*Record) Habit {
+	return func(r *Record) Habit {
+		if habit := pick(r); habit.Time >= r.run()/divisor {
+			return habit
+		}
+		return Habit{}
+	}
+}
+
+func (j *Job) manyAtomics() Bottleneck {
+	return j.blame(Bottleneck{
+		ID: "many-atomics", Name: "Many single atomics", Evidence: "atomic operations",
+		Remedy: "Aggregate: collect the updates for each PE in a buffer, send that with one put, and let the owner apply them. Where no result is needed, use atomics that fetch nothing, and one quiet at the end.",
+	}, manyCalls, prominent(5, func(r *Record) Habit { return r.Habits.Atomics }))
+}
+
+func (j *Job) manyQueries() Bottleneck {
+	return j.blame(Bottleneck{
+		ID: "many-queries", Name: "Queries in an inner loop", Evidence: "queries",
+		Remedy: "Ask once, outside the loop, and keep the answer. If the queries are in assertions, build with -DNDEBUG.",
+	}, manyCalls, prominent(10, func(r *Record) Habit { return r.Habits.Queries }))
+}
+
+func (j *Job) frequentBarriers() Bottleneck {
+	return j.blame(Bottleneck{
+		ID: "frequent-barriers", Name: "Frequent barriers", Evidence: "barriers and collective calls",
+		Remedy: "Do more work between them, or merge several collectives into one. Where a PE needs only its neighbours' data, use signals.",
+	}, manyWaits, prominent(3, func(r *Record) Habit { return r.Habits.Barriers }))
+}
+
+func (j *Job) frequentQuiets() Bottleneck {
+	return j.blame(Bottleneck{
+		ID: "frequent-quiets", Name: "Frequent quiets", Evidence: "quiets and fences",
+		Remedy: "Over a network a quiet waits for a round trip. Complete many operations with one, and announce data with put_signal, or behind a fence.",
+	}, manyWaits, prominent(4, func(r *Record) Habit { return r.Habits.Quiets }))
+}
+
 func (j *Job) hotAtomicTarget() Bottleneck {
 	incoming, senders := make([]uint64, len(j.PEs)), make([]int, len(j.PEs))
 	var total uint64
@@ -104,47 +157,5 @@ func (j *Job) hotAtomicTarget() Bottleneck {
 		ID: "hot-atomic", Name: "A hot atomic target",
 		Evidence: fmt.Sprintf("atomic operations on PE %d, which got %s of all remote ones", hot, showShare(incoming[hot], total)),
 		Remedy:   "Aggregate: count locally and add once, or take work in larger chunks. To combine values from all PEs, use a tree or a reduction.",
-	}, 1, func(r *Record) Habit {
-		if i := slices.IndexFunc(r.Peers, func(p Peer) bool { return p.PE == hot }); i >= 0 {
-			return r.Peers[i].Atomics
-		}
-		return Habit{}
-	})
-}
-
-// barrierWaits blames the program only for what a shortage of cores cannot explain.
-func (j *Job) barrierWaits() Bottleneck {
-	b := Bottleneck{
-		ID: "barrier-waits", Name: "Long barrier waits",
-		Time:   j.mean(func(r *Record) time.Duration { return r.timeIn(Barrier, Collective) }),
-		Remedy: "The work is out of balance: spread it evenly. Where a PE needs only its neighbours' data, use signals (put_signal and signal_wait_until) in place of barriers.",
-	}
-	const noise = 20 * time.Millisecond
-	long := max(j.duration()/5, noise)
-	if b.Time < long {
-		return b
-	}
-	slowest, rounds := 0, uint64(1)
-	work := func(pe int) time.Duration { return j.PEs[pe].application() - j.PEs[pe].Starved }
-	for pe := range j.PEs {
-		if work(pe) > work(slowest) {
-			slowest = pe
-		}
-	}
-	for _, routine := range j.routines() {
-		if routine.Kind == Barrier {
-			rounds += routine.Calls
-		}
-	}
-	usual := j.mean((*Record).application)
-	inBarriers := j.sum(func(r *Record) time.Duration { return r.timeIn(Barrier) })
-	unexplained := inBarriers/time.Duration(len(j.PEs)) - j.sum(func(r *Record) time.Duration { return r.Starved })
-	waits := fmt.Sprintf("PEs spent %s of the run in barriers and collectives", showShare(b.Time, j.duration()))
-	if work(slowest)-usual >= max(long/2, noise) {
-		b.Evidence = fmt.Sprintf("%s. PE %d spent %s in application code, and the average PE %s.",
-			waits, slowest, showTime(j.PEs[slowest].application()), showTime(usual))
-	} else if each := inBarriers / time.Duration(rounds); unexplained >= long && each >= time.Millisecond/2 {
-		b.Evidence = fmt.Sprintf("%s, about %s in each barrier. No one PE is always the last to arrive.", waits, showTime(each))
-	}
-	return b
+	}, 1, func(r *Record) Habit { return r.atomicsOn(hot) })
 }

@@ -16,33 +16,35 @@ const (
 	alignedSize, alignment = 1024, 8
 )
 
-// tally sums operations, and finds the call that made most of them by Boyer and Moore's majority vote.
-type tally struct {
-	count, lead uint64
-	time        time.Duration
-	leader      diag.Call
+// tally sums traced operations by their site.
+type tally map[*siteTimes]Habit
+
+func (t *tally) add(site *siteTimes, count uint64, took time.Duration) {
+	if *t == nil {
+		*t = tally{}
+	}
+	sum := (*t)[site]
+	(*t)[site] = Habit{Count: sum.Count + count, Time: sum.Time + took}
 }
 
-func (t *tally) add(call diag.Call, count uint64, took time.Duration) {
-	t.count, t.time = t.count+count, t.time+took
-	if t.lead == 0 {
-		t.leader = call
+// habit takes each site's other calls to have been like the traced ones.
+func (t tally) habit(where func(diag.Call) string) (sum Habit) {
+	var (
+		chief *siteTimes
+		most  uint64
+	)
+	for site, part := range t {
+		count := scale(part.Count, site.Calls, site.traced)
+		sum.Count += count
+		sum.Time += scale(part.Time, site.time(), site.timed)
+		if count > most {
+			chief, most = site, count
+		}
 	}
-	if t.leader == call {
-		t.lead++
-	} else {
-		t.lead--
+	if chief != nil {
+		sum.Where = where(chief.Call)
 	}
-}
-
-func (t *tally) habit(places map[diag.Call]string) Habit {
-	if t.count == 0 {
-		return Habit{}
-	}
-	if places[t.leader] == "" {
-		places[t.leader] = t.leader.String()
-	}
-	return Habit{t.count, t.time, places[t.leader]}
+	return sum
 }
 
 // burst is a series of operations that counts only once it is long enough.
@@ -52,19 +54,20 @@ type burst struct {
 }
 
 // extend adds some operations, and passes on to a tally whatever now counts.
-func (b *burst) extend(into *tally, least uint64, call diag.Call, count uint64, took time.Duration) {
+func (b *burst) extend(into *tally, least uint64, site *siteTimes, count uint64, took time.Duration) {
 	before := b.length
 	switch b.length, b.time = b.length+count, b.time+took; {
 	case before >= least:
-		into.add(call, count, took)
+		into.add(site, count, took)
 	case b.length >= least:
-		into.add(call, b.length, b.time)
+		into.add(site, b.length, b.time)
 	}
 }
 
 // habits looks for patterns within each phase, which is what a PE does between two synchronisations.
 type habits struct {
 	small, serial, misaligned tally
+	peers                     []peerHabits
 
 	phase    uint64
 	turns    burst
@@ -75,6 +78,63 @@ type habits struct {
 	}
 }
 
+type peerHabits struct {
+	burst   burst
+	atomics *siteTimes // the last site that was seen to make one
+}
+
+// findHabits adds a traced call, which may be the first of a new phase.
+func (r *Recorder) findHabits(site *siteTimes, t *Trace, newPhase bool) {
+	h, took := &r.habits, t.End-t.Start
+	if newPhase || site.Kind.waits() {
+		h.synchronise()
+	}
+	switch {
+	case site.Kind == Completion && t.Blocking:
+		h.quiet(site, took)
+	case t.PE < 0:
+	case site.Kind == Atomic:
+		h.peers[t.PE].atomics = site
+	case site.Kind == Transfer && t.Bytes > 0 && t.PE != r.rank:
+		h.transfer(site, took, t.Detail)
+	}
+}
+
+// describeHabits completes a record's habits and peers.
+func (r *Recorder) describeHabits(record *Record) {
+	places := map[diag.Call]string{} // reading debug information is slow
+	where := func(call diag.Call) string {
+		if places[call] == "" {
+			places[call] = call.String()
+		}
+		return places[call]
+	}
+	h := &r.habits
+	record.Habits = Habits{
+		Small: h.small.habit(where), Serial: h.serial.habit(where), Misaligned: h.misaligned.habit(where),
+		Atomics:  r.sumSites(where, (*siteTimes).time, Atomic),
+		Quiets:   r.sumSites(where, (*siteTimes).time, Completion),
+		Queries:  r.sumSites(where, (*siteTimes).time, Query),
+		Barriers: r.sumSites(where, (*siteTimes).time, Barrier, Collective),
+	}
+	polling := r.sumSites(where, func(s *siteTimes) time.Duration { return s.polling })
+	record.Polling = Polling{polling.Time, polling.Where, r.flags}
+	atomics := record.Habits.Atomics
+	for pe, p := range r.peers {
+		if p == (Peer{}) {
+			continue
+		}
+		p.PE = pe
+		p.Atomics.Time = scale(atomics.Time, min(p.Atomics.Count, atomics.Count), atomics.Count)
+		if site := h.peers[pe].atomics; site != nil {
+			p.Atomics.Where = where(site.Call)
+		} else if p.Atomics.Count > 0 {
+			p.Atomics.Where = atomics.Where
+		}
+		record.Peers = append(record.Peers, p)
+	}
+}
+
 func (h *habits) synchronise() {
 	h.phase++
 	h.turns = burst{}
@@ -82,40 +142,43 @@ func (h *habits) synchronise() {
 	h.inFlight.peers, h.inFlight.time = 0, 0
 }
 
-func (h *habits) transfer(call diag.Call, took time.Duration, m Move, toPeer *burst) {
+func (h *habits) transfer(site *siteTimes, took time.Duration, m Detail) {
+	toPeer := &h.peers[m.PE].burst
 	if m.Bytes <= smallSize {
 		if toPeer.phase != h.phase {
 			*toPeer = burst{phase: h.phase}
 		}
-		toPeer.extend(&h.small, burstCount, call, 1, took)
+		toPeer.extend(&h.small, burstCount, site, 1, took)
+	} else { // the small ones around this are its flags
+		*toPeer = burst{phase: h.phase}
 	}
 	if m.Bytes >= alignedSize && m.Addresses%alignment != 0 {
-		h.misaligned.add(call, 1, took)
+		h.misaligned.add(site, 1, took)
 	}
 	flying := &h.inFlight
 	if m.Blocking && (m.Reading || m.Bytes >= awaitedSize) {
-		h.serve(call, m.PE, took)
+		h.serve(site, m.PE, took)
 	} else if flying.time += took; flying.peers == 0 || flying.pe != m.PE {
 		flying.pe, flying.peers = m.PE, flying.peers+1
 	}
 }
 
-func (h *habits) quiet(call diag.Call, took time.Duration) {
+func (h *habits) quiet(site *siteTimes, took time.Duration) {
 	if h.inFlight.peers == 1 {
-		h.serve(call, h.inFlight.pe, h.inFlight.time+took)
+		h.serve(site, h.inFlight.pe, h.inFlight.time+took)
 	}
 	h.inFlight.peers, h.inFlight.time = 0, 0
 }
 
 // serve notes a wait for one PE alone.
-func (h *habits) serve(call diag.Call, pe int, took time.Duration) {
+func (h *habits) serve(site *siteTimes, pe int, took time.Duration) {
 	switch pe + 1 {
 	case h.served[0]:
-		h.turns.extend(&h.serial, serialPeers, call, 0, took)
+		h.turns.extend(&h.serial, serialPeers, site, 0, took)
 		return
 	case h.served[1]:
 		h.turns = burst{length: 1}
 	}
 	h.served = [2]int{pe + 1, h.served[0]}
-	h.turns.extend(&h.serial, serialPeers, call, 1, took)
+	h.turns.extend(&h.serial, serialPeers, site, 1, took)
 }

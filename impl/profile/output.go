@@ -9,9 +9,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
-	"text/tabwriter"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -39,9 +36,9 @@ func Write(folder string, command []string, records []Record) (string, error) {
 	err := cmp.Or(os.MkdirAll(folder, 0o777), writeFile(page, j.writePage), writeFile(timeline, j.writeTimeline),
 		writeFile(filepath.Join(folder, "profile.json"), j.writeData))
 	if err != nil {
-		return j.summary(), err
+		return j.Summary(), err
 	}
-	return fmt.Sprintf("%s  Page: %s\n  Timeline for Perfetto: %s\n", j.summary(), page, timeline), nil
+	return fmt.Sprintf("%s  Page: %s\n  Timeline for Perfetto: %s\n", j.Summary(), page, timeline), nil
 }
 
 // writeFile replaces a file in one step, so that a full disk leaves no half of one.
@@ -71,34 +68,26 @@ func (j Job) writeData(w io.Writer) error {
 	return encoder.Encode(j)
 }
 
-func (j *Job) summary() string {
-	var text strings.Builder
-	whole := j.duration()
-	fmt.Fprintf(&text, "shmem: profile of a job of %d: %s, of which %s in application code and %s waiting for other PEs.\n", len(j.PEs),
-		showTime(whole), showShare(j.mean((*Record).application), whole), showShare(j.mean((*Record).waiting), whole))
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	routines := j.routines()
-	for _, r := range routines[:min(len(routines), 5)] {
-		fmt.Fprintf(table, "  %s\t%s\t%s calls\n", r.Name, showShare(r.Time/time.Duration(len(j.PEs)), whole), showCount(r.Calls))
+// Open reads the profile.json that this or an earlier release wrote, given the file or its folder. Each version has
+// only added fields, so none needs converting.
+func Open(path string) (*Job, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		path = filepath.Join(path, "profile.json")
 	}
-	_ = table.Flush()
-	for _, b := range j.Bottlenecks {
-		fmt.Fprintf(&text, "  Likely bottleneck: %s. %s\n    %s\n", b.Name, b.Evidence, b.Remedy)
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the profile: %w. Name the folder that was given to shmemrun --profile", err)
 	}
-	if len(j.Bottlenecks) == 0 {
-		text.WriteString("  No bottleneck stands out.\n")
+	var j Job
+	err = json.Unmarshal(text, &j)
+	switch {
+	case j.Version > Version:
+		return nil, fmt.Errorf("%q has format %d, and this release reads up to %d. Use a later one", path, j.Version, Version)
+	case err == nil && (j.Version < 1 || len(j.PEs) == 0):
+		err = errors.New("it has no version or no PEs")
 	}
-	if note := j.starvation(); note != "" {
-		fmt.Fprintf(&text, "  %s\n", note)
+	if err != nil {
+		return nil, fmt.Errorf("%q is no profile: %w. Name the folder that was given to shmemrun --profile", path, err)
 	}
-	return text.String()
-}
-
-// starvation warns of times that say more about the machine than about the program.
-func (j *Job) starvation() string {
-	starved := j.mean(func(r *Record) time.Duration { return r.Starved })
-	if starved < j.duration()/5 {
-		return ""
-	}
-	return fmt.Sprintf("PEs had no core for %s of the run, which lengthens every wait. For true times, give each PE a core.", showShare(starved, j.duration()))
+	return &j, nil
 }

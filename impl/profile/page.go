@@ -20,15 +20,16 @@ const mostBands = 64
 
 type page struct {
 	*Job
-	Program, CommandLine, Starvation string
-	Duration, Application, Waiting   time.Duration // of the average PE
-	Hosts                            int
-	Moved                            uint64
-	Kinds                            []Kind
-	Bands                            []band
-	Routines                         []Routine
-	Maps                             []heatMap
-	Sizes                            []sizeClass
+	Program, CommandLine                    string
+	Notes                                   []string
+	Duration, Application, Waiting, Polling time.Duration // of the average PE
+	Hosts                                   int
+	Moved                                   uint64
+	Kinds                                   []Kind
+	Bands                                   []band
+	Routines                                []Routine
+	Maps                                    []heatMap
+	Sizes                                   []sizeClass
 }
 
 // band is a row of the charts by PE. Its times are means.
@@ -36,6 +37,7 @@ type band struct {
 	Label   string
 	Waiting time.Duration
 	Times   [kinds]time.Duration
+	Polling time.Duration
 	Rest    time.Duration
 }
 
@@ -53,8 +55,8 @@ type sizeClass struct {
 
 func (j *Job) writePage(w io.Writer) error {
 	p := page{
-		Job: j, CommandLine: strings.Join(j.Command, " "), Starvation: j.starvation(), Routines: j.routines(),
-		Duration: j.duration(), Application: j.mean((*Record).application), Waiting: j.mean((*Record).waiting),
+		Job: j, CommandLine: strings.Join(j.Command, " "), Notes: j.notes(), Routines: j.routines(),
+		Duration: j.duration(), Application: j.mean((*Record).application), Waiting: j.mean((*Record).waiting), Polling: j.polling(),
 	}
 	if len(j.Command) > 0 {
 		p.Program = filepath.Base(j.Command[0])
@@ -76,7 +78,7 @@ func (j *Job) writePage(w io.Writer) error {
 	parsed, err := template.New("").Funcs(template.FuncMap{
 		"time": showTime, "count": showCount, "roughly": showRoughly, "bytes": showBytes, "share": showShare[time.Duration], "percent": percent[time.Duration],
 		"perPE":   func(d time.Duration) time.Duration { return d / time.Duration(len(j.PEs)) },
-		"perCall": func(r Routine) time.Duration { return r.Time / time.Duration(r.Calls) },
+		"perCall": func(r Routine) time.Duration { return r.Time / time.Duration(max(r.Calls, 1)) },
 		"heat":    func(n, largest uint64) float64 { return math.Round(8 + 0.92*percent(n, largest)) },
 	}).Parse(pageTemplate)
 	if err != nil {
@@ -88,7 +90,7 @@ func (j *Job) writePage(w io.Writer) error {
 func (p *page) addBands(width int) {
 	for records := range slices.Chunk(p.PEs, width) {
 		first, part := len(p.Bands)*width, Job{PEs: records}
-		b := band{Label: fmt.Sprint(first), Waiting: part.mean((*Record).waiting), Rest: part.mean((*Record).application)}
+		b := band{Label: fmt.Sprint(first), Waiting: part.mean((*Record).waiting), Polling: part.polling(), Rest: part.mean((*Record).application)}
 		if len(records) > 1 {
 			b.Label += fmt.Sprint("–", first+len(records)-1)
 		}

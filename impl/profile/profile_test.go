@@ -4,43 +4,29 @@ import (
 	"encoding/json"
 	"math"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
-
-	"goshmem/impl/diag"
 )
 
-func TestALongRunKeepsItsSumsInBoundedRoom(t *testing.T) {
-	const size, threads, calls = 1024, 4, 20000
-	r, put := NewRecorder(0, size), diag.Named("put")
-	var group sync.WaitGroup
-	for range threads {
-		group.Go(func() {
-			for i := range calls {
-				r.Begin(put).EndTransfer(Move{PE: i % size, Bytes: 3})
-			}
-		})
+func TestALongTimelineKeepsItsSumsInBoundedRoom(t *testing.T) {
+	const threads, calls = 4, 20000
+	line, routines := timeline{room: fewestSlices}, []Routine{{Name: "put"}}
+	for i := range time.Duration(threads * calls) {
+		line.add(slice{Start: 100 * i, End: 100 * (i + threads), Calls: 1, Bytes: 3}, routines)
 	}
-	group.Wait()
-	record := r.Record()
 	var count int
-	var drawn, sent uint64
-	for _, track := range record.Tracks {
+	var drawn uint64
+	for _, track := range line.tracks {
 		count += len(track)
 		for i, s := range track {
 			drawn += s.Bytes
 			require.True(t, i == 0 || track[i-1].End <= s.Start)
 		}
 	}
-	for _, p := range record.Peers {
-		sent += p.Put
-	}
 	require.LessOrEqual(t, count, fewestSlices)
-	require.EqualValues(t, 3*threads*calls, sent)
-	require.Equal(t, sent, drawn)
+	require.EqualValues(t, 3*threads*calls, drawn)
 }
 
 func TestTheLongestRecordFits(t *testing.T) {

@@ -13,7 +13,7 @@ const (
 	severalRoutines                        = -1
 )
 
-// slice is a call or, in a long run, several short ones.
+// slice is a call or several short ones. One that comes from a sample has the routine that the sample found.
 type slice struct {
 	Start   time.Duration `json:"s"`
 	End     time.Duration `json:"e"`
@@ -39,6 +39,9 @@ func (t *timeline) add(next slice, routines []Routine) {
 		return
 	case track == len(t.tracks):
 		t.tracks = append(t.tracks, nil)
+	case next.Calls == 0 && last(t.tracks[track]).Routine == next.Routine: // another sample of the same call
+		last(t.tracks[track]).End = next.End
+		return
 	case isPrelude(last(t.tracks[track]), next, routines):
 		prelude := last(t.tracks[track])
 		next.Start = prelude.Start
@@ -52,7 +55,7 @@ func (t *timeline) add(next slice, routines []Routine) {
 
 func last(track []slice) *slice { return &track[len(track)-1] }
 
-// isPrelude recognises the quiet with which a barrier, say, begins.
+// isPrelude recognises the quiet with which a put of some front ends begins.
 func isPrelude(before *slice, next slice, routines []Routine) bool {
 	if before.Routine == severalRoutines || before.Calls > 1 {
 		return false

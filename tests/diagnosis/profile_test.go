@@ -16,10 +16,11 @@ import (
 	"goshmem/tests/harness"
 )
 
-func readJob(t *testing.T, folder string) (job profile.Job) {
+func readJob(t *testing.T, folder string) *profile.Job {
 	t.Helper()
-	require.NoError(t, json.Unmarshal([]byte(harness.Read(t, folder, "profile.json")), &job))
-	require.Equal(t, 1, job.Version)
+	job, err := profile.Open(folder)
+	require.NoError(t, err)
+	require.Equal(t, 2, job.Version)
 	require.Len(t, job.PEs, pes)
 	return job
 }
@@ -142,6 +143,7 @@ func testTimeline(t *testing.T, program string) {
 	}
 	require.Equal(t, map[string]int{
 		"process_name": pes, "thread_name": pes, "shmem_putmem_nbi": 120 * pes, "shmem_quiet": 120 * pes, "shmem_barrier_all": 41 * pes, "shmem_finalize": pes,
+		"shmem_my_pe": pes, "shmem_n_pes": pes,
 	}, counts)
 }
 

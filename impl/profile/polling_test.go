@@ -1,0 +1,58 @@
+package profile
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestASampleIsJudgedByTheCallsAfterIt(t *testing.T) {
+	const us, loop, other = time.Microsecond, Place(5), Place(6)
+	always := func(effect Effect) func(uint64) Trace {
+		return func(uint64) Trace { return Trace{Detail: Detail{Effect: effect}, Word: 8, Value: 1} }
+	}
+	varying := func(effect Effect, period uint64) func(uint64) Trace {
+		return func(i uint64) Trace { return Trace{Detail: Detail{Effect: effect}, Value: 1 + i%period} }
+	}
+	for name, c := range map[string]struct {
+		call             func(i uint64) Trace
+		place            Place
+		work, sleep, gap time.Duration // before the first call, and between calls
+		acted, polling   bool
+	}{
+		"failed tests":                  {call: always(Miss), place: InProgram, polling: true},
+		"in a failed test":              {call: always(Miss), place: loop, work: 100 * us, polling: true},
+		"one word":                      {call: always(Read), place: InProgram, polling: true},
+		"several words":                 {call: varying(Read, 5), place: InProgram, polling: true},
+		"queries in the same state":     {call: varying(Idle, 3), place: InProgram, polling: true},
+		"a word that changes":           {call: varying(Read, 1000), place: InProgram},
+		"queries in a changing state":   {call: varying(Idle, 1000), place: InProgram},
+		"queries on an unknown stack":   {call: func(uint64) Trace { return Trace{Detail: Detail{Effect: Idle}} }, place: InProgram},
+		"queries between other calls":   {call: always(Idle), place: InProgram, acted: true},
+		"tests between other calls":     {call: always(Miss), place: InProgram, acted: true, polling: true},
+		"puts":                          {call: always(Progress), place: InProgram},
+		"work between tests":            {call: always(Miss), place: InProgram, gap: 5 * us},
+		"work before a poll":            {call: always(Miss), place: InProgram, work: 100 * us},
+		"a sleep before a poll":         {call: always(Miss), place: InProgram, sleep: 5000 * us},
+		"another routine before a poll": {call: always(Miss), place: other},
+		"a hot word among others": {place: InProgram, call: func(i uint64) Trace {
+			return Trace{Detail: Detail{Effect: Read}, Word: i % 2 * i}
+		}},
+	} {
+		var verdicts []bool
+		f := pollFinder{settle: func(_ moment, poll *Trace) { verdicts = append(verdicts, poll != nil) }}
+		f.sample(moment{place: c.place, cpu: us, weight: samplePeriod, mayWatchMemory: !c.acted})
+		for i := range uint64(2 * pollWindow) {
+			trace := c.call(i)
+			trace.Place, trace.Number = loop, i+1
+			trace.Start = c.work + c.sleep + time.Duration(i)*c.gap
+			trace.End = trace.Start
+			if i == 0 {
+				trace.CPU = us + c.work
+			}
+			f.trace(&trace)
+		}
+		require.Equal(t, []bool{c.polling}, verdicts, name)
+	}
+}
