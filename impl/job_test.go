@@ -56,6 +56,10 @@ func processOf(pe *PE) *testProcess { return pe.options.Process.(*testProcess) }
 
 // runJob runs body on PEs in this process, one for each entry of hosts. PEs with different entries talk over TCP.
 func runJob(t require.TestingT, hosts []int, adjust func(*config.Settings), body func(*PE) error) {
+	runJobFrom(t, Start, hosts, adjust, body)
+}
+
+func runJobFrom(t require.TestingT, start func(Options) (*PE, error), hosts []int, adjust func(*config.Settings), body func(*PE) error) {
 	faults := make([]error, len(hosts))
 	var running sync.WaitGroup
 	for rank, session := range bootstrap.Local(len(hosts)) {
@@ -67,7 +71,7 @@ func runJob(t require.TestingT, hosts []int, adjust func(*config.Settings), body
 		running.Go(func() {
 			defer session.Close()
 			process := &testProcess{onStream: make(chan error, 16)}
-			pe, err := Start(Options{Process: process, Listener: process, Session: session, Settings: settings, Program: executable.Program{File: -1}})
+			pe, err := start(Options{Process: process, Listener: process, Session: session, Settings: settings, Program: executable.Program{File: -1}})
 			if err == nil && pe.Size() != len(hosts) {
 				err = fmt.Errorf("the job has %d PEs", pe.Size())
 			}

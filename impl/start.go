@@ -92,10 +92,12 @@ func (pe *PE) open() {
 func (pe *PE) compose(previous *PE) {
 	job, settings := pe.job, &pe.options.Settings
 	pe.monitor = diag.NewMonitor(diag.Options{
-		Job: monitored{pe}, Rank: pe.Rank(), Size: pe.Size(), Timeout: settings.Timeout,
+		Job: monitored{pe}, Rank: pe.Rank(), Size: pe.Size(), Timeout: settings.Timeout, PEsPerCPU: job.PEsPerCPU,
 		StatusArea: job.ControlFile.Control[startup.StatusAt:][:diag.StatusSize], Sample: sampleWord(job),
 	})
-	pe.router = route.NewRouter(pe.Rank(), pe.Size(), &wait.Waiter{Oversubscribed: job.Oversubscribed, Monitor: pe.monitor, Thread: &pe.threads})
+	pe.router = route.NewRouter(pe.Rank(), pe.Size(), &wait.Waiter{
+		Oversubscribed: job.Oversubscribed, PEsPerCPU: job.PEsPerCPU, Monitor: pe.monitor, Thread: &pe.threads,
+	})
 	pe.router.AddHostSegment(memory.Control, job.Bases.Control, startup.ProfileAt)
 	pe.router.AddHostSegment(memory.Heap, job.Bases.Heap, 0)
 	pe.router.AddHostSegment(memory.Globals, job.Bases.Globals, job.GlobalsSize)

@@ -153,11 +153,11 @@ func (in *Instance) start(request Request) error {
 		settings.Globals = "none"
 	}
 	ctx, stop := contextOfCall()
-	defer stop()
 	options := bootstrap.Options{
 		Settings: settings, Context: ctx, ReportFailures: request.ReportFailures, KeepFromChildren: guest.KeepFromChildren,
 	}
 	in.session, err = request.Join(Joining{options, env})
+	stop() // later waits look for a cancellation themselves
 	if diag.CodeOf(err) == diag.Cancelled {
 		return impl.ErrCancelled
 	} else if err != nil {

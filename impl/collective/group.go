@@ -40,6 +40,7 @@ type Group struct {
 	subgroup []int // the members of this host whose messages this PE's leader reads, the leader first
 	leaders  []int
 	own      []Message
+	wakes    bool             // members sleep until a message comes; never in a flat group, whose messages C posts too
 	mapped   []unsafe.Pointer // the first message of each member of the subgroup, by its order, once found
 
 	// The call in progress.
@@ -110,6 +111,7 @@ func (w *Workspace) newGroup(name string, key uint64, members []int) *Group {
 			}
 		}
 	}
+	g.wakes = w.router.Waiter.Crowded() && !g.Flat()
 	g.mapped = make([]unsafe.Pointer, len(g.subgroup))
 	w.groups[key] = g
 	return g

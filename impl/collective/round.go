@@ -6,8 +6,10 @@ import (
 	"unsafe"
 
 	"goshmem/impl/collective/kernel"
+	"goshmem/impl/diag"
 	"goshmem/impl/memory"
 	"goshmem/impl/route"
+	"goshmem/impl/wait"
 )
 
 // merging combines payloads in which each byte is set by one member at most.
@@ -34,13 +36,16 @@ func (g *Group) post(pair int, from *payload, n uint64) {
 	*(*[first]byte)(m.payload[:]) = [first]byte(from[:])
 	m.signature = g.signature
 	storeRelease(&m.sequence, *g.entered)
+	if g.wakes {
+		wait.Wake(&m.sequence)
+	}
 }
 
 // receive waits for a member's message. A mismatch is no error yet.
 func (g *Group) receive(member int, m *Message) error {
 	sequence := *g.entered
 	if m.sequence.Load() < sequence {
-		if err := g.until(member, func() bool { return m.sequence.Load() >= sequence }); err != nil {
+		if err := g.awaitMessage(member, m, sequence); err != nil {
 			return err
 		}
 	}
@@ -48,6 +53,18 @@ func (g *Group) receive(member int, m *Message) error {
 		g.disagree()
 	}
 	return nil
+}
+
+func (g *Group) awaitMessage(member int, m *Message, sequence uint64) error {
+	arrived := func() bool { return m.sequence.Load() >= sequence }
+	if !g.wakes || g.park != nil {
+		return g.until(member, arrived)
+	}
+	describe := func() diag.Wait { return g.describe(member) }
+	if g.router.IsNeighbour(g.members[member]) {
+		return g.router.Waiter.UntilWoken(&m.sequence, sequence, describe)
+	}
+	return g.router.Waiter.UntilArrival(arrived, describe)
 }
 
 // awaitSubgroup waits for the rest of the subgroup, and leaves all its payloads in g.inputs, in its order.
@@ -145,7 +162,7 @@ func (g *Group) reduceAmongLeaders(arithmetic kernel.Arithmetic, data []byte) er
 	}
 	paired := me < 2*extra
 	if paired && me%2 == 1 {
-		return g.reduceThrough(me-1, data)
+		return g.reduceThrough(me-1, foldPair, data)
 	}
 	position := me - extra // among those that double
 	if paired {
@@ -154,15 +171,16 @@ func (g *Group) reduceAmongLeaders(arithmetic kernel.Arithmetic, data []byte) er
 			return err
 		}
 	}
-	for step := 0; 1<<step < doubling; step++ {
+	partner := func(step int) (leader, pair int) {
 		other := position ^ 1<<step
-		other += min(other, extra)
-		if err := g.sendToLeader(other, firstDoublingPair+step, data); err != nil {
-			return err
-		}
-		if err := absorb(other, firstDoublingPair+step); err != nil {
-			return err
-		}
+		return other + min(other, extra), firstDoublingPair + step
+	}
+	combine := g.double
+	if g.router.Waiter.Crowded() {
+		combine = g.foldAlongTree
+	}
+	if err := combine(doublingSteps{position, bits.Len(uint(doubling)) - 1, partner, absorb}, data); err != nil {
+		return err
 	}
 	if paired {
 		return g.sendToLeader(me+1, foldPair, data)
@@ -170,13 +188,57 @@ func (g *Group) reduceAmongLeaders(arithmetic kernel.Arithmetic, data []byte) er
 	return nil
 }
 
-// reduceThrough has another leader do the doubling for this one.
-func (g *Group) reduceThrough(leader int, data []byte) error {
-	if err := g.sendToLeader(leader, foldPair, data); err != nil {
+// doublingSteps is a leader's part among a power of two of them.
+type doublingSteps struct {
+	position, count int
+	partner         func(step int) (leader, pair int)
+	absorb          func(leader, pair int) error // folds that leader's message into the partial result
+}
+
+func (g *Group) double(steps doublingSteps, data []byte) error {
+	for step := range steps.count {
+		leader, pair := steps.partner(step)
+		if err := g.sendToLeader(leader, pair, data); err != nil {
+			return err
+		}
+		if err := steps.absorb(leader, pair); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// foldAlongTree gives the same bits as double. It takes twice the steps but only two messages for each leader, which is
+// quicker where they take turns on a CPU.
+func (g *Group) foldAlongTree(steps doublingSteps, data []byte) error {
+	children := min(bits.TrailingZeros(uint(steps.position)), steps.count)
+	for step := range children {
+		if err := steps.absorb(steps.partner(step)); err != nil {
+			return err
+		}
+	}
+	if children < steps.count {
+		parent, pair := steps.partner(children)
+		if err := g.reduceThrough(parent, pair, data); err != nil {
+			return err
+		}
+	}
+	for step := children - 1; step >= 0; step-- {
+		child, pair := steps.partner(step)
+		if err := g.sendToLeader(child, pair, data); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// reduceThrough has another leader do the rest for this one.
+func (g *Group) reduceThrough(leader, pair int, data []byte) error {
+	if err := g.sendToLeader(leader, pair, data); err != nil {
 		return err
 	}
 	n := uint64(len(data))
-	result, err := g.receiveFromLeader(leader, foldPair, n)
+	result, err := g.receiveFromLeader(leader, pair, n)
 	if err == nil {
 		copy(data, memory.Bytes(result, n))
 	}
@@ -213,6 +275,9 @@ func (g *Group) sendToLeader(leader, pair int, data []byte) error {
 	}
 	err := g.context.PutSignal(pe, to, from, n, arrival, route.Blocking)
 	g.router.Waiter.Progress() // sends it now
+	if g.wakes && g.router.IsNeighbour(pe) {
+		wait.Wake(&(*Message)(g.router.Mapped(pe, message)).sequence)
+	}
 	return err
 }
 

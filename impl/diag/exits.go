@@ -98,12 +98,12 @@ func (m *Monitor) neededExits(wait Wait, exits Exits) []int {
 
 // allStandStill reports whether the PEs that remain have all sat in the same waits since an earlier survey.
 func (m *Monitor) allStandStill(entry *Entry, elapsed time.Duration) bool {
-	if m.job.Threaded() || elapsed < max(entry.nextSurvey, firstInquiry) && entry.neededExits == nil {
+	if m.job.Threaded() || elapsed < max(entry.nextSurvey, m.firstInquiry) && entry.neededExits == nil {
 		return false
 	}
 	before := entry.survey
 	entry.survey = m.survey()
-	entry.nextSurvey = elapsed + lastInquiry
+	entry.nextSurvey = elapsed + m.lastInquiry
 	return before != nil && standstill(before, entry.survey)
 }
 

@@ -16,14 +16,14 @@ func (m *Monitor) Linger(leave func()) error {
 		leave()
 	}()
 	var before []status
-	for pause := firstInquiry; ; pause = min(2*pause, lastInquiry) {
+	for pause := m.firstInquiry; ; pause = min(2*pause, m.lastInquiry) {
 		select {
 		case <-left:
 			return nil
 		case <-time.After(pause):
 		}
 		now := m.survey()
-		if slices.ContainsFunc(now, m.needsThisPE) || (pause == lastInquiry && standstill(before, now)) {
+		if slices.ContainsFunc(now, m.needsThisPE) || (pause == m.lastInquiry && standstill(before, now)) {
 			return jobError(PEFailed, m.explainEarlyExit)
 		}
 		before = now

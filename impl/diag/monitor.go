@@ -43,9 +43,10 @@ type Job interface {
 // Monitor shows a PE's long waits in its status, and reads other PEs' statuses to find out why they last.
 // Nothing here runs before a wait has lasted for Notice.
 type Monitor struct {
-	job        Job
-	rank, size int
-	timeout    time.Duration
+	job                       Job
+	rank, size                int
+	timeout                   time.Duration
+	firstInquiry, lastInquiry time.Duration // the first and the longest pause between a wait's looks at other PEs
 
 	mu         sync.Mutex
 	statusArea []byte
@@ -67,6 +68,7 @@ type Options struct {
 	StatusArea []byte         // of StatusSize bytes, which other PEs can read
 	Sample     *atomic.Uint64 // the word that RequestSample sets
 	Timeout    time.Duration  // of any wait; 0 means none
+	PEsPerCPU  int            // on the job's fullest machine
 }
 
 const (
@@ -76,11 +78,18 @@ const (
 	Refresh = 100 * time.Millisecond
 
 	firstInquiry, lastInquiry = 200 * time.Millisecond, 2 * time.Second
+	// inquiryPerPE delays inquiries where many PEs share a CPU. There a healthy wait lasts until each has had its turn, and
+	// all PEs' inquiries would lengthen it, and so cause more.
+	inquiryPerPE = 16 * time.Millisecond
 )
 
 // NewMonitor watches one PE.
 func NewMonitor(o Options) *Monitor {
-	return &Monitor{job: o.Job, rank: o.Rank, size: o.Size, statusArea: o.StatusArea, timeout: o.Timeout, sampler: sampler{requested: o.Sample}}
+	turn := time.Duration(o.PEsPerCPU) * inquiryPerPE
+	return &Monitor{
+		job: o.Job, rank: o.Rank, size: o.Size, statusArea: o.StatusArea, timeout: o.Timeout, sampler: sampler{requested: o.Sample},
+		firstInquiry: max(firstInquiry, turn), lastInquiry: max(lastInquiry, turn),
+	}
 }
 
 // Close waits for reads in progress. The job's memory is not touched afterwards.
@@ -112,8 +121,8 @@ func (m *Monitor) Observe(entry *Entry, wait Wait, elapsed time.Duration) error 
 	case v.err != nil:
 	case limit > 0 && elapsed >= limit:
 		v.err = m.timedOut(wait)
-	case (wait.Blocker != NoPE || wait.Revocable != nil) && elapsed >= max(entry.nextInquiry, firstInquiry):
-		entry.nextInquiry = elapsed + min(elapsed, lastInquiry)
+	case (wait.Blocker != NoPE || wait.Revocable != nil) && elapsed >= max(entry.nextInquiry, m.firstInquiry):
+		entry.nextInquiry = elapsed + min(elapsed, m.lastInquiry)
 		v = m.inquire(wait)
 		v.err = m.rootCause(entry, v.err)
 	}

@@ -107,7 +107,7 @@ func (w *World) Allgather(value []byte) ([][]byte, error) {
 
 // await runs work that blocks in the session. After an error that may still be running.
 func (w *World) await(work func()) error {
-	err := wait.ForWork(work, w.interruption)
+	err := wait.ForWork(work, w.size, w.interruption)
 	if err != nil {
 		w.Fail(err)
 	}

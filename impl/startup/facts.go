@@ -20,6 +20,7 @@ type Facts struct {
 	Backing       uint64 // what each PE can allocate before the fullest machine runs out
 	SharedGlobals bool   // no PE has to serve its globals to a neighbour
 	Threaded      bool   // some PE has asked for SHMEM_THREAD_MULTIPLE
+	PEsPerCPU     int    // on the fullest machine, rounded down
 	reach         transport.Reach
 	useUCX        bool
 	secret        [32]byte
@@ -39,6 +40,7 @@ const (
 	leastAddresses            // for each PE that it maps
 	leastAddressesWithGlobals // the same if it maps their globals too
 	leastSharesGlobals        // 1 if its neighbours can map its globals, and it has room for theirs
+	leastInvertedPEsPerCPU
 	leastHasRDMA
 )
 
@@ -74,6 +76,7 @@ func (j *Job) deriveFacts(s *survey, node []int) (Facts, error) {
 	copy(f.secret[:], s.descriptions[0].Secret)
 	f.Threaded = slices.ContainsFunc(s.descriptions, func(d *description) bool { return d.Threaded })
 	f.Oversubscribed = len(f.Machine) > s.countCPUs()
+	f.PEsPerCPU = int(^result.Least[leastInvertedPEsPerCPU])
 	f.useUCX = result.Least[leastHasRDMA] == 1 || settings.Transport == "ucx"
 	f.SharedGlobals = result.Least[leastSharesGlobals] == 1
 	f.Backing = result.Least[leastBacking]
@@ -99,6 +102,7 @@ func (j *Job) ownLimits(s *survey, f *Facts, onNode int) []uint64 {
 		leastAddresses:            addresses / mappers,
 		leastAddressesWithGlobals: (addresses - min(addresses, globals/2)) / mappers, // the other half comes out of the program's share
 		leastSharesGlobals:        bit(globals == 0 || j.own.globals.Inode != 0 && globals <= addresses),
+		leastInvertedPEsPerCPU:    ^uint64(len(f.Machine) / max(s.countCPUs(), 1)),
 		// Looking for a device is slow where there is one, so only a job that could use it does.
 		leastHasRDMA: bit(!j.mapsNone() && !s.oneNetwork && ucx.WorthTrying(j.options.Settings.Network)),
 	}

@@ -8,10 +8,10 @@ import (
 
 // backoff says how a wait spends its time: it spins, then yields, then sleeps in ever longer naps.
 type backoff struct {
-	polls             int           // of the condition between two readings of the clock, while it spins
-	spinFor, yieldFor time.Duration // since the wait began, or since something last arrived
-	napShare          time.Duration // a nap lasts this fraction of the wait so far, which bounds the delay that it adds
-	longestNap        time.Duration
+	polls                   int           // of the condition between two readings of the clock, while it spins
+	spinFor, yieldFor       time.Duration // since the wait began, or since something last arrived
+	napShare                time.Duration // a nap lasts this fraction of the wait so far, which bounds the delay that it adds
+	shortestNap, longestNap time.Duration
 }
 
 // longestNap bounds how long an interruption goes unnoticed.
@@ -50,7 +50,7 @@ func (b *backoff) until(done func() bool, arrivals Source, interrupt func(elapse
 		}
 		// Naps do not start over when something arrives: that ends a nap anyway, and the monitors' inquiries would
 		// keep the naps short.
-		nap := min(elapsed/b.napShare, b.longestNap)
+		nap := max(min(elapsed/b.napShare, b.longestNap), b.shortestNap)
 		switch idle := elapsed - lastArrival; {
 		case arrivals != nil && arrivals.Progress():
 			lastArrival = elapsed

@@ -52,14 +52,16 @@ func ForKernel(ctx context.Context, longest time.Duration, done func() bool, che
 }
 
 // ForWork runs work on a goroutine, and returns nil when it has ended or else the first error from interrupt. The work
-// then goes on in the background.
-func ForWork(work func(), interrupt func(elapsed time.Duration) error) error {
+// then goes on in the background. The more PEs wait for the same, the less often each asks interrupt.
+func ForWork(work func(), pes int, interrupt func(elapsed time.Duration) error) error {
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
 		work()
 	}()
-	return ForChannel(ended, interrupt)
+	how := forGoroutine
+	how.shortestNap = safetyNap(pes)
+	return how.until(completion(ended).Progress, completion(ended), interrupt)
 }
 
 // ForChannel returns nil when a channel is closed, or else the first error from interrupt. It uses no processor meanwhile.

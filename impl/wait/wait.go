@@ -38,6 +38,7 @@ type Thread interface {
 // Waiter waits for one PE's threads.
 type Waiter struct {
 	Oversubscribed bool // PEs outnumber cores, so spinning would only keep the awaited PE from running
+	PEsPerCPU      int  // see Crowded
 	Monitor        *diag.Monitor
 	Thread         Thread
 	network        atomic.Pointer[transport.Transport]
@@ -101,7 +102,7 @@ func (w *Waiter) ForAnswer(pe int, done func() bool) error {
 
 // ForNetwork waits for something that needs no call by another PE's program.
 func (w *Waiter) ForNetwork(done func() bool, describe func() string) error {
-	return w.Until(done, func() diag.Wait {
+	return w.UntilArrival(done, func() diag.Wait {
 		wait := diag.Wait{Call: w.Thread.Calling(), Blocker: diag.NoPE, Transient: true, Text: describe()}
 		if bound, found := w.bounds.Load(unix.Gettid()); found {
 			bound.(func(*diag.Wait))(&wait)
@@ -139,16 +140,16 @@ func (w *Waiter) Driving(protocol Source, done func() bool, describe func() diag
 func (w *Waiter) until(how *backoff, arrivals Source, done func() bool, describe func() diag.Wait) error {
 	if w.revoked.Load() {
 		how = &whenRevoked
-	} else if w.Oversubscribed {
+	} else if w.Oversubscribed && how.shortestNap == 0 { // which only a wait that is woken has
 		how = &whenOversubscribed
 	}
 	var entry diag.Entry
-	nextReport := diag.Notice
+	nextReport := max(diag.Notice, w.reportDelay())
 	err := how.until(done, arrivals, func(elapsed time.Duration) error {
 		if err := w.Thread.Interrupted(); err != nil || elapsed < nextReport {
 			return err
 		}
-		nextReport = elapsed + diag.Refresh
+		nextReport = elapsed + max(diag.Refresh, w.reportDelay())
 		wait := describe()
 		if wait.Ended != nil {
 			return wait.Ended
