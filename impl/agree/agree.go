@@ -3,10 +3,12 @@
 package agree
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"goshmem/impl/diag"
@@ -75,8 +77,11 @@ func Values[T any](peers Peers, value T, failure error) ([]T, error) {
 		return nil, err
 	}
 	values := make([]T, len(all))
+	copiesAreSeparate := reflect.TypeFor[T]().Comparable() // it has no slice or map
 	for peer, encoded := range all {
-		if json.Unmarshal(encoded, &values[peer]) != nil {
+		if peer > 0 && copiesAreSeparate && bytes.Equal(encoded, all[peer-1]) { // as in most of a large job
+			values[peer] = values[peer-1]
+		} else if json.Unmarshal(encoded, &values[peer]) != nil {
 			return nil, Unintelligible(peer)
 		}
 	}

@@ -107,20 +107,28 @@ func mapAligned(descriptor int, offset, size uint64) ([]byte, error) {
 }
 
 func mapInReservation(descriptor int, offset, size, alignment uint64) ([]byte, error) {
+	reserved, err := Reserve(size, alignment)
+	if err != nil {
+		return nil, err
+	}
+	mapping, err := mapAt(uintptr(memory.Pointer(reserved)), unix.MAP_FIXED, descriptor, offset, size)
+	if err != nil {
+		pages.Unmap(reserved)
+	}
+	return mapping, err
+}
+
+// Reserve sets aligned addresses aside for later mappings. The size is a multiple of the page size.
+func Reserve(size, alignment uint64) ([]byte, error) {
 	p, err := unix.MmapPtr(-1, 0, nil, uintptr(size+alignment), unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
 	if err != nil {
 		return nil, err
 	}
-	reserved := memory.Bytes(p, size+alignment)
+	all := memory.Bytes(p, size+alignment)
 	skip := memory.AlignUp(uint64(uintptr(p)), alignment) - uint64(uintptr(p))
-	mapping, err := mapAt(uintptr(p)+uintptr(skip), unix.MAP_FIXED, descriptor, offset, size)
-	if err != nil {
-		pages.Unmap(reserved)
-		return nil, err
-	}
-	pages.Unmap(reserved[:skip])
-	pages.Unmap(reserved[skip+size:])
-	return mapping, nil
+	pages.Unmap(all[:skip])
+	pages.Unmap(all[skip+size:])
+	return all[skip:][:size], nil
 }
 
 // prefer places the file's pages on a node, whichever PE touches them first.

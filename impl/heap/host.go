@@ -13,6 +13,7 @@ import (
 
 	"goshmem/impl/memory"
 	"goshmem/impl/pages"
+	"goshmem/impl/system"
 )
 
 // Memory is how many bytes the host, and the control groups of this process, can back.
@@ -35,7 +36,7 @@ func (h *Host) Memory(committed uint64) Memory {
 		m.Total = (info.Totalram + info.Totalswap) * uint64(info.Unit)
 		m.Available = m.Total // its free memory leaves out the cache
 	}
-	for line := range strings.Lines(text(h.path("proc/self/cgroup"))) {
+	for line := range strings.Lines(system.Text(h.path("proc/self/cgroup"))) {
 		switch fields := strings.SplitN(strings.TrimSpace(line), ":", 3); {
 		case len(fields) < 3:
 		case fields[1] == "":
@@ -61,7 +62,7 @@ var (
 func (h *Host) narrow(m Memory, files cgroupFiles, group string, committed uint64) Memory {
 	for group = path.Join("/", group); ; group = path.Dir(group) {
 		folder := h.path(files.mount, group)
-		if limit, err := strconv.ParseUint(text(path.Join(folder, files.limit)), 10, 64); err == nil && limit < 1<<62 {
+		if limit, err := strconv.ParseUint(system.Text(path.Join(folder, files.limit)), 10, 64); err == nil && limit < 1<<62 {
 			used := h.usedBeside(folder, files, committed)
 			m = Memory{min(m.Total, limit), min(m.Available, limit-min(limit, used))}
 		}
@@ -73,7 +74,7 @@ func (h *Host) narrow(m Memory, files cgroupFiles, group string, committed uint6
 
 // usedBeside returns what a control group holds beside the heaps and the cached files, which give way.
 func (h *Host) usedBeside(folder string, files cgroupFiles, committed uint64) uint64 {
-	used, _ := strconv.ParseUint(text(path.Join(folder, files.usage)), 10, 64)
+	used, _ := strconv.ParseUint(system.Text(path.Join(folder, files.usage)), 10, 64)
 	stat := figures(path.Join(folder, "memory.stat"))
 	used -= min(used, stat[files.statPrefix+"active_file"]+stat[files.statPrefix+"inactive_file"])
 	if h.firstUsed == nil {
@@ -91,16 +92,10 @@ func (h *Host) usedBeside(folder string, files cgroupFiles, committed uint64) ui
 	return used - min(used, inGroup, committed)
 }
 
-// text returns a small file's content, or nothing if it cannot be read.
-func text(name string) string {
-	content, _ := os.ReadFile(name)
-	return strings.TrimSpace(string(content))
-}
-
 // figures reads lines that hold a name and a number.
 func figures(name string) map[string]uint64 {
 	found := map[string]uint64{}
-	for line := range strings.Lines(text(name)) {
+	for line := range strings.Lines(system.Text(name)) {
 		if fields := strings.Fields(line); len(fields) >= 2 {
 			found[fields[0]], _ = strconv.ParseUint(fields[1], 10, 64)
 		}
@@ -134,7 +129,7 @@ func FileLimit() uint64 {
 // homeNode returns the NUMA node that holds every CPU this process may run on, if the host has several.
 func homeNode() (int, bool) {
 	var allowed unix.CPUSet
-	if !strings.ContainsAny(text("/sys/devices/system/node/online"), ",-") || unix.SchedGetaffinity(0, &allowed) != nil {
+	if !strings.ContainsAny(system.Text("/sys/devices/system/node/online"), ",-") || unix.SchedGetaffinity(0, &allowed) != nil {
 		return 0, false
 	}
 	var cpu, node uint32

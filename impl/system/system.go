@@ -14,12 +14,32 @@ import (
 
 // Kernel is the same for processes under one running kernel. Without /proc, the host's name stands for it.
 func Kernel() string {
-	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	if err != nil {
-		name, _ := os.Hostname()
-		return name
+	name := Text("/proc/sys/kernel/random/boot_id")
+	if name == "" {
+		name, _ = os.Hostname()
 	}
-	return strings.TrimSpace(string(boot))
+	return name
+}
+
+// Text returns a small file's content without the space around it, or nothing if it cannot be read. It takes half the
+// system calls of os.ReadFile, which offers each file to the runtime's poller.
+func Text(name string) string {
+	descriptor, err := unix.Open(name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return ""
+	}
+	defer unix.Close(descriptor)
+	var (
+		content []byte
+		piece   [2048]byte
+	)
+	for {
+		n, _ := unix.Read(descriptor, piece[:])
+		if n <= 0 {
+			return strings.TrimSpace(string(content))
+		}
+		content = append(content, piece[:n]...)
+	}
 }
 
 // Network is the same for processes that share a loopback interface and abstract sockets.
