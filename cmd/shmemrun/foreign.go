@@ -112,7 +112,7 @@ func (h *localHost) watchLibraries(pes []*process) {
 			return
 		}
 		pe := pes[turn%len(pes)]
-		for _, pid := range processGroup(pe.pid) {
+		for _, pid := range known.suspects(pe.pid) {
 			if known.foreignIn(pid) == nil {
 				continue
 			}
@@ -123,6 +123,16 @@ func (h *localHost) watchLibraries(pes []*process) {
 			}
 		}
 	}
+}
+
+// suspects lists the processes of a PE to look at. A program that needs this library is no wrapper, which spares the search
+// through all of the machine's processes while its PEs are starting.
+func (known linkages) suspects(leader int) []int {
+	folder := fmt.Sprint("/proc/", leader)
+	if program, err := os.Readlink(folder + "/exe"); err == nil && known.of(folder+"/root", program, true).needsOurs != "" {
+		return []int{leader}
+	}
+	return processGroup(leader)
 }
 
 func processGroup(leader int) (pids []int) {
