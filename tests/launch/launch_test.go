@@ -22,6 +22,14 @@ import (
 // patience is far more than anything needs, since the machine may be loaded.
 const patience = 45 * time.Second
 
+// patienceOf allows for a benchmark's thousand PEs on a few cores.
+func patienceOf(t testing.TB) time.Duration {
+	if _, isBenchmark := t.(*testing.B); isBenchmark {
+		return 4 * patience
+	}
+	return patience
+}
+
 func lines(text string) []string { return strings.Split(strings.TrimSuffix(text, "\n"), "\n") }
 
 // each fills in {pe} and {n} for each PE.
@@ -71,7 +79,7 @@ func (tr *transcript) await(t testing.TB, pattern string, count int) (matches []
 
 func eventually(t testing.TB, condition func() bool, awaited ...any) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(patienceOf(t)); !condition(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			require.Fail(t, "waited in vain", awaited...)
 		}
@@ -105,7 +113,7 @@ func (r *running) result(t testing.TB) harness.Result {
 	t.Helper()
 	select {
 	case <-r.done:
-	case <-time.After(patience):
+	case <-time.After(patienceOf(t)):
 		require.Fail(t, "it did not end", "%q\n%s\n%s", r.Args, &r.stdout, &r.stderr)
 	}
 	return harness.Result{Stdout: r.stdout.String(), Stderr: r.stderr.String(), Status: r.ProcessState.ExitCode()}

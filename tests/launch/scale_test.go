@@ -24,14 +24,24 @@ func BenchmarkScale(b *testing.B) {
 			})
 		}
 	}
-	// The launcher has a host of its own. In each of these trees the first host has children, and the last has none.
-	for _, tree := range []struct{ hosts, fanOut int }{{16, 16}, {64, 16}, {16, 4}, {64, 4}, {64, 0}} {
-		pes := tree.hosts * pesPerHost
-		b.Run(fmt.Sprintf("ssh/%d/fan-out-%d", pes, tree.fanOut), func(b *testing.B) {
-			hosts := fmt.Sprintf("node[1-%d]:%d", tree.hosts, pesPerHost)
-			job := newCluster(b, tree.hosts+1).shmemrun(b, "--fan-out", strconv.Itoa(tree.fanOut), "-H", hosts, program)
-			measure(b, pes, job, map[string]int{"first-agent": 0, "last-agent": pes - pesPerHost})
+	// The launcher has a host of its own. Of 64 hosts the first has children, and the last has none.
+	for _, hosts := range []int{16, 64} {
+		pes := hosts * pesPerHost
+		jobOf := func(b *testing.B, program string) harness.Command {
+			return newCluster(b, hosts+1).shmemrun(b, "-H", fmt.Sprintf("node[1-%d]:%d", hosts, pesPerHost), program)
+		}
+		b.Run(fmt.Sprint("ssh/", pes), func(b *testing.B) {
+			measure(b, pes, jobOf(b, program), map[string]int{"first-agent": 0, "last-agent": pes - pesPerHost})
 		})
+		b.Run(fmt.Sprint("ssh-alone/", pes), func(b *testing.B) { timeLauncher(b, pes, jobOf(b, "echo")) })
+	}
+	b.Run("alone/256", func(b *testing.B) { timeLauncher(b, 256, harness.Job(b, 256, nil, "echo")) })
+}
+
+// timeLauncher times a job whose processes only print an empty line.
+func timeLauncher(b *testing.B, pes int, job harness.Command) {
+	for b.Loop() {
+		require.Len(b, job.Run(b).RequireSuccess(b).Stdout, pes)
 	}
 }
 
