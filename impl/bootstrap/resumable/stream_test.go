@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -92,20 +93,20 @@ func FuzzRun(f *testing.F) {
 
 func TestOnlyAStreamWithNoNextConnectionIsGivenUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, givenUp := New(), 0
+		s, givenUp := New(), new(atomic.Int32)
 		runBroken := func() {
 			ours, theirs := net.Pipe()
 			theirs.Close()
 			require.Error(t, s.Run(ours))
-			s.AwaitNext(time.Minute, func() { givenUp++ })
+			s.AwaitNext(time.Minute, func() { givenUp.Add(1) })
 		}
 		runBroken()
 		time.Sleep(40 * time.Second)
 		runBroken()
 		time.Sleep(40 * time.Second)
-		require.Zero(t, givenUp)
+		require.Zero(t, givenUp.Load())
 		time.Sleep(40 * time.Second)
 		synctest.Wait()
-		require.Equal(t, 1, givenUp)
+		require.EqualValues(t, 1, givenUp.Load())
 	})
 }
