@@ -119,7 +119,7 @@ func (j *Job) manyQueries() Bottleneck {
 	return j.blame(Bottleneck{
 		ID: "many-queries", Name: "Queries in an inner loop", Evidence: "queries",
 		Remedy: "Ask once, outside the loop, and keep the answer. If the queries are in assertions, build with -DNDEBUG.",
-	}, manyCalls, prominent(10, func(r *Record) Habit { return r.Habits.Queries }))
+	}, manyCalls, prominent(5, func(r *Record) Habit { return r.Habits.Queries }))
 }
 
 func (j *Job) frequentBarriers() Bottleneck {

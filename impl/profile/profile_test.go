@@ -80,3 +80,23 @@ func TestALargeJobsPageGroupsItsPEs(t *testing.T) {
 	require.Contains(t, page.String(), "PE 16–31 to PE 0–15: 1,600 bytes")
 	require.Contains(t, page.String(), "PE 992–999 to PE 0–15: 800 bytes")
 }
+
+func TestFlagsThatNoCallWaitsForShowUnseenPolls(t *testing.T) {
+	const ms = time.Millisecond
+	for name, c := range map[string]struct {
+		polling time.Duration
+		tests   uint64
+		id      string
+		unseen  bool
+	}{
+		"no call in any poll":   {id: unseenPollsID, unseen: true},
+		"calls in some polls":   {polling: 300 * ms, id: "polling", unseen: true},
+		"a test for every flag": {polling: 300 * ms, tests: 1000, id: "polling"},
+	} {
+		record := Record{Duration: 1000 * ms, Polling: Polling{Time: c.polling, Flags: 1000}, Routines: []Routine{{Kind: Signal, Calls: c.tests}}}
+		found := (&Job{PEs: []Record{record, record}}).bottlenecks()
+		require.Len(t, found, 1, name)
+		require.Equal(t, c.id, found[0].ID, name)
+		require.Equal(t, c.unseen, strings.Contains(found[0].Evidence, "includes waits that make no call"), name)
+	}
+}

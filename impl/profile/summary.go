@@ -67,6 +67,6 @@ func (j *Job) cost() string {
 	}
 	counting := j.mean(func(r *Record) time.Duration { return r.Cost.Calls })
 	sampling := j.mean(func(r *Record) time.Duration { return r.Cost.Sampler })
-	return fmt.Sprintf("The profile's own cost: counting calls added %s to each PE's run, which these figures leave out, and %s samples took %s of CPU time on each.",
+	return fmt.Sprintf("The profile's own cost: counting calls added at least %s to each PE's run, which these figures leave out, and %s samples took %s of CPU time on each.",
 		showTime(counting), showCount(samples/uint64(len(j.PEs))), showTime(sampling))
 }

@@ -23,20 +23,30 @@ func (j *Job) slowManagement() Bottleneck {
 	return b
 }
 
-// unseenPolls infers loops that watch memory and make no call, from flags for which no call waits.
+// unansweredFlags infers loops that watch memory and make no call, from flags for which no call waits. It returns the evidence.
+func (j *Job) unansweredFlags() string {
+	var flags, waits uint64
+	for pe, record := range j.PEs {
+		flags += record.Polling.Flags
+		waits += record.callsOf(Signal, Barrier, Collective)
+		if own := record.atomicsOn(pe); record.matters(own.Time) { // these may be its polls
+			waits += own.Count
+		}
+	}
+	if flags < manyWaits*uint64(len(j.PEs)) || waits >= flags/4 {
+		return ""
+	}
+	return fmt.Sprintf("PEs sent %s flags behind their data, and made only %s calls that could wait for one. So the %s in application code includes waits that make no call.",
+		showCount(flags), showCount(waits), showShare(j.mean((*Record).application), j.duration()))
+}
+
 func (j *Job) unseenPolls() Bottleneck {
 	b := Bottleneck{
 		ID: unseenPollsID, Name: "Polling own memory", Time: j.mean((*Record).application),
 		Remedy: "Poll with shmem_test or wait with a wait_until routine. Those drive the network, and the profile can tell their time from work.",
 	}
-	var flags, waits uint64
-	for pe, record := range j.PEs {
-		flags += record.Polling.Flags
-		waits += record.callsOf(Signal, Barrier, Collective) + record.atomicsOn(pe).Count
-	}
-	if flags >= manyWaits*uint64(len(j.PEs)) && waits < flags/4 && b.Time >= j.duration()/2 {
-		b.Evidence = fmt.Sprintf("PEs sent %s flags behind their data, and made only %s calls that could wait for one. So the %s in application code includes their waits for each other.",
-			showCount(flags), showCount(waits), showShare(b.Time, j.duration()))
+	if b.Time >= j.duration()/2 {
+		b.Evidence = j.unansweredFlags()
 	}
 	return b
 }
@@ -60,6 +70,9 @@ func (j *Job) pollingLoops() Bottleneck {
 	}
 	worst := slices.MaxFunc(j.PEs, func(a, b Record) int { return cmp.Compare(a.Polling.Time, b.Polling.Time) })
 	b.Evidence = fmt.Sprintf("PEs spent %s of the run in loops that found nothing new, chiefly around %s.", showShare(b.Time, j.duration()), worst.Polling.Where)
+	if more := j.unansweredFlags(); more != "" {
+		b.Evidence += " " + more
+	}
 	return b
 }
 
