@@ -6,11 +6,13 @@ import (
 )
 
 const (
-	pollRepeats = 8                     // turns in a row that make a loop a poll
-	pollWindow  = 64                    // the calls in which they must come
-	pollGap     = 2 * time.Microsecond  // a program that does more between two calls is working
-	pollPauses  = 2                     // longer gaps that a poll may have all the same, since a thread that regains its core is slow at first
-	pollLead    = 10 * time.Microsecond // of CPU time from a sample to the next call, which includes switching back from the sampler
+	pollRepeats        = 8                    // turns in a row that make a loop a poll
+	pollWindow         = 64                   // the calls in which they must come
+	pollGap            = 2 * time.Microsecond // a program that does more between two calls is working
+	sleptCall, coldGap = 100 * time.Microsecond, 15 * time.Microsecond
+	mostPending        = 1024                  // samples that wait for a verdict
+	pollPauses         = 2                     // longer gaps that a poll may have all the same, since a thread that regains its core is slow at first
+	pollLead           = 10 * time.Microsecond // of CPU time from a sample to the next call, which includes switching back from the sampler
 )
 
 // moment is a sample, with the part of the run for which it stands.
@@ -57,7 +59,7 @@ func (f *pollFinder) sample(m moment) {
 		}
 	}
 	f.pending = append(f.pending, m)
-	if len(f.pending) > pollWindow {
+	if len(f.pending) > mostPending {
 		f.judge(false)
 	}
 }
@@ -66,7 +68,7 @@ func (f *pollFinder) trace(t *Trace) {
 	if len(f.pending) == 0 {
 		return
 	}
-	if len(f.seen) > 0 && t.Start-f.last.End > pollGap {
+	if len(f.seen) > 0 && t.Start-f.last.End > gapAfter(&f.last) {
 		f.pauses++
 	}
 	interrupted := len(f.seen) > 0 && (t.Number != f.last.Number+1 || f.pauses > pollPauses)
@@ -89,6 +91,14 @@ func (f *pollFinder) trace(t *Trace) {
 	if f.repeats == pollRepeats {
 		f.judge(true)
 	}
+}
+
+// gapAfter is the longest gap of a poll. A thread that has slept in a call comes back to cold caches.
+func gapAfter(t *Trace) time.Duration {
+	if t.End-t.Start > sleptCall {
+		return coldGap
+	}
+	return pollGap
 }
 
 // judge settles the pending moments, given whether the calls since them were a poll.

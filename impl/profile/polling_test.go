@@ -19,6 +19,7 @@ func TestASampleIsJudgedByTheCallsAfterIt(t *testing.T) {
 		call             func(i uint64) Trace
 		place            Place
 		work, sleep, gap time.Duration // before the first call, and between calls
+		length           time.Duration // of each call
 		acted, polling   bool
 	}{
 		"failed tests":                  {call: always(Miss), place: InProgram, polling: true},
@@ -33,6 +34,8 @@ func TestASampleIsJudgedByTheCallsAfterIt(t *testing.T) {
 		"tests between other calls":     {call: always(Miss), place: InProgram, acted: true, polling: true},
 		"puts":                          {call: always(Progress), place: InProgram},
 		"work between tests":            {call: always(Miss), place: InProgram, gap: 5 * us},
+		"slow reads":                    {call: always(Read), place: loop, gap: 5 * us, length: 2000 * us, polling: true},
+		"work between slow tests":       {call: always(Miss), place: loop, gap: 40 * us, length: 2000 * us},
 		"work before a poll":            {call: always(Miss), place: InProgram, work: 100 * us},
 		"a sleep before a poll":         {call: always(Miss), place: InProgram, sleep: 5000 * us},
 		"another routine before a poll": {call: always(Miss), place: other},
@@ -46,8 +49,8 @@ func TestASampleIsJudgedByTheCallsAfterIt(t *testing.T) {
 		for i := range uint64(2 * pollWindow) {
 			trace := c.call(i)
 			trace.Place, trace.Number = loop, i+1
-			trace.Start = c.work + c.sleep + time.Duration(i)*c.gap
-			trace.End = trace.Start
+			trace.Start = c.work + c.sleep + time.Duration(i)*(c.gap+c.length)
+			trace.End = trace.Start + c.length
 			if i == 0 {
 				trace.CPU = us + c.work
 			}

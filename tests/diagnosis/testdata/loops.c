@@ -5,11 +5,12 @@
 
 #include "cases.h"
 
-enum { LASTING_MS = 250, LATE_PE = 1, WORDS = 1 << 14, THREADS = 4 };
+enum { LASTING_MS = 250, LATE_PE = 1, WORDS = 1 << 14, THREADS = 4, TURNS = 100 };
 
 static volatile long flag;
 static long table[WORDS];
 static volatile uint64_t sink;
+static volatile long turns;
 
 static long now_ms(void) {
     struct timespec time;
@@ -26,33 +27,35 @@ static void work(int steps) {
     for (int i = 0; i < steps; i++) sink = scramble(sink);
 }
 
-/* One PE sets every flag late. Returns whether this one has to wait for that. */
-static bool must_wait(void) {
+/* One PE sets every flag late, and not before the others have made some turns. Returns whether this one has to wait for that. */
+static bool must_wait(long least_turns) {
     shmem_barrier_all();
     if (me != LATE_PE) return true;
     usleep(LASTING_MS * 1000);
+    for (int pe = 0; pe < PES; pe++)
+        while (pe != me && shmem_long_g((long *)&turns, pe) < least_turns) usleep(10000);
     for (int pe = 0; pe < PES; pe++) shmem_long_atomic_set((long *)&flag, 1, pe);
     return false;
 }
 
 CASE(polls_by_test) {
-    if (must_wait())
-        while (!shmem_long_test((long *)&flag, SHMEM_CMP_EQ, 1)) sink++;
+    if (must_wait(TURNS))
+        while (!shmem_long_test((long *)&flag, SHMEM_CMP_EQ, 1)) turns++;
 }
 
 CASE(polls_by_get) {
-    if (must_wait())
-        while (!shmem_long_g((long *)&flag, LATE_PE)) sink++;
+    if (must_wait(TURNS))
+        while (!shmem_long_g((long *)&flag, LATE_PE)) turns++;
 }
 
 CASE(polls_several_words) {
-    if (must_wait())
-        for (int i = 0; !shmem_long_atomic_fetch((long *)&flag, me); i++) sink += shmem_long_atomic_fetch_add(&table[i % 3], 0, me);
+    if (must_wait(TURNS))
+        for (int i = 0; !shmem_long_atomic_fetch((long *)&flag, me); i++, turns++) sink += shmem_long_atomic_fetch_add(&table[i % 3], 0, me);
 }
 
 CASE(polls_own_memory) {
-    if (must_wait())
-        while (!flag) sink = shmem_n_pes();
+    if (must_wait(TURNS))
+        while (!flag) sink = shmem_n_pes(), turns++;
 }
 
 /* Pairs of PEs send each other buffers, and make no call while they wait for them. */
@@ -68,7 +71,7 @@ CASE(exchanges_buffers) {
 
 /* These two make the same calls as a poll, and work. */
 CASE(works_between_tests) {
-    LASTING(0) work(20000), sink += shmem_long_test((long *)&flag, SHMEM_CMP_EQ, 1);
+    for (long end = now_ms() + LASTING_MS; now_ms() < end;) work(50000), sink += shmem_long_test((long *)&flag, SHMEM_CMP_EQ, 1);
 }
 
 CASE(works_between_queries) {
@@ -89,7 +92,7 @@ static void *await_flag(void *unused) {
 }
 
 CASE(threads_wait) {
-    if (!must_wait()) return;
+    if (!must_wait(0)) return;
     pthread_t threads[THREADS];
     for (int i = 0; i < THREADS; i++) EXPECT(!pthread_create(&threads[i], NULL, await_flag, NULL));
     for (int i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
