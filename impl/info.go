@@ -37,7 +37,7 @@ func describeHugePages(setting string) string {
 	case err != nil:
 		return "none, because " + err.Error()
 	}
-	return "by MADV_COLLAPSE, for each 2 MiB that the heap's blocks fill"
+	return "by MADV_COLLAPSE, for each 2 MiB of blocks in use"
 }
 
 // announceEnd prints what SHMEM_INFO and SHMEM_DEBUG ask for when a PE ends.

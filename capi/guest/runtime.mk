@@ -5,6 +5,7 @@
 #   GOEXPERIMENT                     here             TestRuntime/heap_is_low
 #   runtime.godebugDefault           here             TestRuntime/{stack_stays_large,no_preemption_signals,no_huge_pages}
 #   The edit of runtime.sigtable     patch/           TestRuntime/threads_block_signals
+#   The first thread is the monitor  scheduling.c     TestRuntime/monitor_seldom_wakes
 #   The edit of aarch64's prologues  patch/           TestSignalAtAnyInstruction, as .ci/aarch64 runs it
 #   The edit of aarch64's getfp      patch/           the same
 #   A goroutine stack that has grown stack/           TestRuntime/stack_stays_large, and TestGrownStackDoesNotMove in stack/

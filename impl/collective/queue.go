@@ -97,6 +97,9 @@ func (g *Group) takeTurn(call diag.Call) error {
 
 // AwaitQueue waits for the nonblocking calls before a blocking one. If that fails, the group is revoked in that call's turn.
 func (g *Group) AwaitQueue(call diag.Call) error {
+	if g.queue.pending.Load() == 0 && g.busy.Load() == 0 { // the queue's goroutine keeps the group busy to its end
+		return nil
+	}
 	g.queue.mu.Lock()
 	drained := g.queue.drained
 	g.queue.mu.Unlock()

@@ -4,8 +4,8 @@ import "time"
 
 // Core holds the settings of memory, output and collectives.
 type Core struct {
-	SymmetricSize Size          `env:"SHMEM_SYMMETRIC_SIZE" twin:"SMA_SYMMETRIC_SIZE" help:"Size of each PE's symmetric heap, such as 512m or 1.5g. Unset or 0, the heap can grow to the host's memory. Only allocated blocks take memory."`
-	HugePages     string        `env:"SHMEM_HUGE_PAGES" default:"auto" choices:"auto always never" help:"When the library puts blocks of the heap on 2 MiB pages, which commits their memory. With auto it does so as they are allocated, up to a quarter of the host's memory, and beyond that once the program has filled them. With never it leaves that to the kernel."`
+	SymmetricSize Size          `env:"SHMEM_SYMMETRIC_SIZE" twin:"SMA_SYMMETRIC_SIZE" help:"Size of each PE's symmetric heap, such as 512m or 1.5g. Unset or 0, the heap can grow to the host's memory. Its size costs no memory."`
+	HugePages     string        `env:"SHMEM_HUGE_PAGES" default:"auto" choices:"auto always never" help:"When the library puts blocks of the heap on 2 MiB pages, which commits their memory. With auto it does so at once for the first 64 MiB, and beyond that as the program uses the blocks. With always it does so for every block as it is allocated, and with never it leaves huge pages to the kernel."`
 	Globals       string        `env:"SHMEM_GLOBALS" default:"shared" choices:"shared private none" help:"How other PEs reach the program's global variables. With shared they map them, and reading an untouched array commits its pages. With private the variables stay in place and their owner serves them, which is slower. With none they are not symmetric. Set it before the program starts."`
 	Version       Present       `env:"SHMEM_VERSION" twin:"SMA_VERSION" help:"Set to anything to print the library's version at start-up."`
 	Info          Present       `env:"SHMEM_INFO" twin:"SMA_INFO" help:"Set to anything to print the settings and the routes between PEs at start-up, and at the end how much of the heap was on huge pages."`

@@ -5,37 +5,29 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"slices"
 	"sync"
-	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
-
-	"goshmem/impl/memory"
 )
 
 // HugePage is the size of one, where ordinary pages have 4 KiB.
 const HugePage = Step
 
-// fillCheck is how often the ranges are looked at that wait to be filled.
-const fillCheck = time.Second
-
 // hugePages makes huge pages in a heap's file. Most hosts give shared memory none by themselves, but MADV_COLLAPSE works there too.
 type hugePages struct {
 	mu         sync.Mutex // keeps a collapse from committing again what Release gives back
 	states     []hugeState
-	watcher    *time.Timer // set while some are unfilled
-	committed  uint64      // when it last looked
-	asked, got uint64      // bytes, in the file's whole life
+	asked, got uint64 // bytes, in the file's whole life
+	useWatch
 }
 
 type hugeState uint8
 
 const (
-	small    hugeState = iota
-	unfilled           // it is to be collapsed once all its pages have been touched
-	tried              // it is huge, or the kernel has refused
+	small   hugeState = iota
+	unused            // it is to be collapsed once the program uses it
+	wasBusy           // the same, and gets one more attempt
+	tried             // it is huge, or the kernel has refused
 )
 
 var givesHugePages = regexp.MustCompile(`\[(always|within_size|advise|force)\]`)
@@ -57,7 +49,7 @@ func ProbeCollapse() error {
 		return err
 	}
 	if err := collapse(f.Control); err != nil {
-		return fmt.Errorf("MADV_COLLAPSE fails with %q. It needs Linux 6.1, pages of 4 KiB, free memory, and a shmem_enabled other than deny", err)
+		return fmt.Errorf("MADV_COLLAPSE fails (%w). It needs Linux 6.1, pages of 4 KiB, free memory, and a shmem_enabled other than deny", err)
 	}
 	return nil
 }
@@ -104,91 +96,26 @@ func (f *File) Collapse(whole Block) {
 	defer h.mu.Unlock()
 	states, available := h.statesOf(whole), true
 	for i, state := range states {
-		if state == small {
+		if state != tried {
 			h.asked += HugePage
 		}
 		if state != tried && available {
-			available = f.collapseAt(whole.Offset + uint64(i)*HugePage)
+			err := f.collapseAt(whole.Offset + uint64(i)*HugePage)
+			available = err == nil || errors.Is(err, unix.EAGAIN)
 		}
 		states[i] = tried
 	}
 }
 
-// collapseAt reports whether another attempt may succeed.
-func (f *File) collapseAt(offset uint64) bool {
+func (f *File) collapseAt(offset uint64) error {
 	err := collapse(f.Heap[offset:][:HugePage])
 	if err == nil {
 		f.huge.got += HugePage
 	}
-	return err == nil || errors.Is(err, unix.EAGAIN)
+	return err
 }
 
-// CollapseWhenFilled is a Collapse in the background, of each huge page once it would commit nothing new.
-func (f *File) CollapseWhenFilled(whole Block) {
-	if KernelGivesHugePages() {
-		return
-	}
-	h := &f.huge
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	states := h.statesOf(whole)
-	for i, state := range states {
-		if state == small {
-			states[i] = unfilled
-			h.asked += HugePage
-			h.committed = 0
-		}
-	}
-	if h.watcher == nil && slices.Contains(states, unfilled) {
-		h.watcher = time.AfterFunc(fillCheck, f.watchFilling)
-	}
-}
-
-func (f *File) watchFilling() {
-	h := &f.huge
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.watcher == nil {
-		return
-	}
-	committed := f.Committed()
-	changed := committed != h.committed
-	h.committed = committed
-	watcher := h.watcher
-	for i := 0; changed && i < len(h.states) && h.watcher == watcher; i++ {
-		if offset := uint64(i) * HugePage; h.states[i] == unfilled && isFilled(f.Heap[offset:][:HugePage]) {
-			f.collapseAt(offset)
-			h.states[i] = tried
-		}
-		h.mu.Unlock() // a free need not wait for the whole pass
-		h.mu.Lock()
-	}
-	switch {
-	case h.watcher != watcher:
-	case slices.Contains(h.states, unfilled):
-		watcher.Reset(fillCheck)
-	default:
-		h.watcher = nil
-	}
-}
-
-func isFilled(page []byte) bool {
-	resident := make([]byte, HugePage/pageSize)
-	_, _, failure := unix.Syscall(unix.SYS_MINCORE, uintptr(memory.Pointer(page)), HugePage, uintptr(unsafe.Pointer(&resident[0])))
-	return failure == 0 && !slices.ContainsFunc(resident, func(flags byte) bool { return flags&1 == 0 })
-}
-
-// StopCollapsing ends the work of CollapseWhenFilled so far. It comes before the heap is unmapped.
-func (f *File) StopCollapsing() {
-	f.huge.mu.Lock()
-	defer f.huge.mu.Unlock()
-	if f.huge.watcher != nil {
-		f.huge.watcher.Stop()
-		f.huge.watcher = nil
-	}
-}
-
-// Collapsed returns for how many bytes huge pages have been asked, and how many have got them.
+// Collapsed returns for how many bytes huge pages have been wanted, and how many have got them.
 func (f *File) Collapsed() (asked, got uint64) {
 	f.huge.mu.Lock()
 	defer f.huge.mu.Unlock()

@@ -28,6 +28,7 @@ void gs_pause_thread_creation(void);                             /* before a for
 void gs_resume_thread_creation(void);                            /* after it, in the parent */
 void gs_forget_threads(void);                                    /* in a forked child */
 size_t gs_own_stack_size(void);
+void gs_thread_begins(bool runs_go); /* on each new one; the library replaces the commands' version */
 
 /* messages.c */
 __attribute__((noreturn)) void gs_fail_for_memory(size_t size, int error);

@@ -87,11 +87,14 @@ static int release_zeroed_tls(struct dl_phdr_info *object, size_t size, void *un
     return 0;
 }
 
+__attribute__((weak)) void gs_thread_begins(bool runs_go) {}
+
 static void *run(void *shared) {
     struct creation *creation = shared;
     void *(*function)(void *) = creation->function, *argument = creation->argument, *result = NULL;
     struct go_thread go = creation->go;
     pthread_setname_np(pthread_self(), "goshmem");
+    gs_thread_begins(!function);
     if (tls_size() > STACK_SIZE / 8) dl_iterate_phdr(release_zeroed_tls, NULL);
     __atomic_add_fetch(&gs_thread_counts.begun, 1, __ATOMIC_SEQ_CST);
     sem_post(&creation->running);

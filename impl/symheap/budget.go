@@ -64,9 +64,9 @@ func (h *Heap) renewCredit(demands []demand, block heap.Block) error {
 }
 
 // useHugePages asks for them where a block has completed one's worth of charged pages. Making one commits it, and a program
-// may count on a vast block to take only what it touches. So only part of the memory is committed before its use.
+// may count on a vast block to take only what it touches. So only the heap's first blocks get them before their use.
 func (h *Heap) useHugePages(block heap.Block) {
-	const shareCommittedEarly = 4
+	const mostCommittedEarly = 64 << 20 // a few milliseconds of clearing
 	start, end := block.Offset&^(heap.HugePage-1), memory.AlignUp(block.End(), heap.HugePage)
 	if h.budget.charged.Missing(heap.Block{Offset: start, Size: heap.HugePage}) > 0 {
 		start += heap.HugePage
@@ -77,10 +77,10 @@ func (h *Heap) useHugePages(block heap.Block) {
 	whole := heap.Block{Offset: start, Size: end - start}
 	switch {
 	case start >= end || h.HugePages == "never":
-	case h.HugePages == "always" || h.budget.charged.Bytes() <= h.Backing/shareCommittedEarly:
+	case h.HugePages == "always" || h.budget.charged.Bytes() <= min(mostCommittedEarly, h.Backing/16):
 		h.File.Collapse(whole)
 	default:
-		h.File.CollapseWhenFilled(whole)
+		h.File.CollapseOnUse(whole)
 	}
 }
 

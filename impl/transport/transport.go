@@ -95,6 +95,8 @@ type Transport interface {
 	// Progress sends what is queued and handles what has arrived, on the caller's thread and without blocking.
 	// It reports whether anything arrived.
 	Progress() bool
+	// StopPolling says that the caller's run of Progress calls has ended. Without it, arrivals may wait a millisecond.
+	StopPolling()
 	// Sleep blocks until something arrives or the timeout passes.
 	Sleep(timeout time.Duration)
 	// Close sends what is queued, calls barrier while still serving peers, then releases every descriptor,

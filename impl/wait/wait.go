@@ -81,6 +81,9 @@ func (w *Waiter) Miss(call diag.Call, describe func() string) error {
 	if !w.Progress() && w.Oversubscribed {
 		system.Yield()
 	}
+	if network := w.network.Load(); network != nil {
+		(*network).StopPolling()
+	}
 	return w.Revocation()
 }
 
@@ -126,6 +129,7 @@ func (w *Waiter) Bounded(bound func(*diag.Wait), work func() error) error {
 // Describe is called only once the wait has become long.
 func (w *Waiter) Until(done func() bool, describe func() diag.Wait) error {
 	if network := w.network.Load(); network != nil {
+		defer (*network).StopPolling()
 		return w.until(&forNetwork, *network, done, describe)
 	}
 	return w.until(&forMemory, nil, done, describe)

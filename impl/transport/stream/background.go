@@ -2,7 +2,6 @@ package stream
 
 import (
 	"math"
-	"runtime"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -16,8 +15,12 @@ const (
 	// Never is a time that does not come.
 	Never = time.Duration(math.MaxInt64)
 	// tick bounds how long a small operation waits for others to share its packet, and how soon a PE that stops polling is served.
-	tick         = time.Millisecond
-	ticksPerTurn = 7
+	tick = time.Millisecond
+	// pollGap is the most that lies between two polls of a waiting thread, with the background goroutine's waking in it.
+	pollGap = 100 * time.Microsecond
+	// An arrival that no thread has polled for in lateAfter may have held up a program that spins on its own memory. For exactFor,
+	// the network then changes hands at the start and end of every wait, which costs two system calls.
+	lateAfter, exactFor = 300 * time.Microsecond, 50 * time.Millisecond
 
 	futexWait, futexWake = 128, 129 // FUTEX_WAIT_PRIVATE and FUTEX_WAKE_PRIVATE
 )
@@ -25,23 +28,24 @@ const (
 // What the background goroutine is waiting for.
 const (
 	watching int32 = iota // the network, for a tick at most, because operations are being issued
-	standby               // a tick: a thread polls, and waking for each message would only take its core
+	standby               // a tick, after which a thread may have stopped polling
 	parked                // the network, for as long as it takes
 )
 
 // background serves a PE whose threads compute or sleep, and runs the timers.
 type background struct {
-	started time.Time
-	wakeFD  int     // an eventfd that interrupts the goroutine's wait
-	wakeups [8]byte // where its count is read to
-	stopped chan struct{}
-	state   atomic.Int32
-	due     atomic.Int64 // when the backend has a timer to run
-	polled  atomic.Bool  // by a thread, since the goroutine last looked
-	queued  atomic.Bool  // something since the goroutine last looked
+	started  time.Time
+	wakeFD   int     // an eventfd that interrupts the goroutine's wait
+	wakeups  [8]byte // where its count is read to
+	stopped  chan struct{}
+	state    atomic.Int32
+	due      atomic.Int64 // when the backend has a timer to run
+	lastPoll atomic.Int64 // by a thread
+	queued   atomic.Bool  // something since the goroutine last looked
 
-	ticks   uint
-	turnDue atomic.Bool // see standBy
+	watchers   watchers
+	exactUntil time.Duration // the lock guards it
+	handedOver atomic.Bool   // to a thread, until its StopPolling
 
 	sleepers atomic.Int32
 	arrivals atomic.Uint32 // a futex
@@ -53,6 +57,18 @@ func (e *Engine) Start() (err error) {
 	if e.wakeFD, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK); err != nil {
 		e.backend.Release()
 		return diag.System.Errorf("cannot create an eventfd: %w", err)
+	}
+	e.watchers.armed = nobody
+	epoll, err := e.watchers.add()
+	if err == nil {
+		if err = control(epoll, unix.EPOLL_CTL_ADD, e.wakeFD, unix.EPOLLIN); err != nil {
+			unix.Close(epoll)
+		}
+	}
+	if err != nil {
+		unix.Close(e.wakeFD)
+		e.backend.Release()
+		return diag.System.Errorf("cannot create an epoll instance: %w", err)
 	}
 	e.stopped = make(chan struct{})
 	go e.run()
@@ -84,89 +100,121 @@ func (e *Engine) Schedule(at time.Duration) {
 	}
 }
 
-// activity is what the PE's threads have done since the goroutine last looked.
-type activity struct{ polled, issued bool }
-
-// pause is what the goroutine waits for after a round of work.
-type pause struct {
-	fd    int
-	limit time.Duration
-}
-
 func (e *Engine) run() {
 	defer close(e.stopped)
-	for {
-		threads := activity{polled: e.polled.Swap(false) && e.sleepers.Load() == 0, issued: e.queued.Swap(false)}
-		// A thread that keeps polling also flushes. If it has stopped, the next round finds out.
-		if threads.polled && e.state.Load() == standby && e.Now() < time.Duration(e.due.Load()) {
-			e.standBy()
+	defer e.stopWatchers()
+	epoll := e.watchers.epolls[0]
+	for limit, running := time.Duration(0), true; running; {
+		woken, fired := e.awaitEvents(epoll, limit)
+		if woken {
+			_, _ = unix.Read(e.wakeFD, e.wakeups[:]) // it is readable, and nobody else reads it
+		}
+		if fired {
+			e.serveOrDelegate(0)
+		}
+		limit = tick
+		switch {
+		case e.Now() >= time.Duration(e.due.Load()):
+			e.Lock()
+		case e.state.Load() == standby && e.threadPolled(pollGap): // that thread also flushes
+			continue
+		case !e.mu.TryLock():
 			continue
 		}
-		next, running := e.serve(threads)
-		if !running {
-			return
-		}
-		if e.state.Load() == standby {
-			e.standBy()
-		} else {
-			e.wait(next.fd, next.limit)
-		}
+		limit, running = e.serve(!fired)
+		e.Unlock()
 	}
 }
 
-// serve does a round of work and says what to wait for.
-func (e *Engine) serve(threads activity) (next pause, running bool) {
-	e.Lock()
-	defer e.Unlock()
-	e.state.Store(watching)
-	if len(e.dirty) > 0 && !threads.polled {
-		e.pacing.leftToBackground()
+// serve does a round of work and says how long to wait. The caller holds the lock.
+func (e *Engine) serve(looks bool) (limit time.Duration, running bool) {
+	issued := e.queued.Swap(false)
+	stoodBy := e.state.Swap(watching) == standby && e.watchers.armed == nobody
+	unattended := !e.threadPolled(lateAfter)
+	if unattended {
+		e.handedOver.Store(false)
+		if len(e.dirty) > 0 {
+			e.pacing.leftToBackground()
+		}
 	}
-	e.drive()
+	if looks && e.drive() && stoodBy && unattended && e.sleepers.Load() == 0 {
+		e.exactUntil = e.Now() + exactFor
+	}
 	if !e.released && e.Now() >= time.Duration(e.due.Load()) {
 		e.due.Store(int64(Never))
 		e.backend.RunTimers()
 		e.flush()
 	}
 	if e.released {
-		return pause{}, false
+		return 0, false
 	}
-	if threads.polled {
-		e.state.Store(standby)
-		return pause{fd: -1}, true
+	limit = Never
+	if e.leavesToThreads() {
+		e.watchers.disarm()
+	} else {
+		limit = e.armWatcher()
 	}
-	fd, limit := e.backend.Arm()
-	if e.failure != nil {
+	switch {
+	case e.failure != nil:
 		e.release()
-		return pause{}, false
-	}
-	if threads.issued {
-		return pause{fd, min(limit, tick)}, true
+		return 0, false
+	case limit > 0 && e.threadPolled(tick):
+		e.state.Store(standby)
+		return tick, true
+	case issued || e.watchers.armed == nobody:
+		return min(limit, tick), true
 	}
 	e.state.Store(parked)
-	untilTimer := time.Duration(e.due.Load()) - e.Now()
-	return pause{fd, max(0, min(limit, untilTimer))}, true
+	return max(0, min(limit, time.Duration(e.due.Load())-e.Now())), true
 }
 
-// wait blocks until fd, which may be -1, is readable, the goroutine is woken or the time is up. An early return is harmless.
-func (e *Engine) wait(fd int, limit time.Duration) {
-	fds := [2]unix.PollFd{{Fd: int32(e.wakeFD), Events: unix.POLLIN}, {Fd: int32(fd), Events: unix.POLLIN}}
-	timeout := unix.NsecToTimespec(int64(min(limit, time.Hour)))
-	if _, err := unix.Ppoll(fds[:], &timeout, nil); err == nil && fds[0].Revents != 0 {
-		_, _ = unix.Read(e.wakeFD, e.wakeups[:]) // it is readable, and nobody else reads it
+// threadPolled reports whether one has within some time, and none sleeps.
+func (e *Engine) threadPolled(within time.Duration) bool {
+	return e.Now()-time.Duration(e.lastPoll.Load()) < within && e.sleepers.Load() == 0
+}
+
+// leavesToThreads reports whether no watcher is wanted, since waking for each arrival would only take a polling thread's core.
+func (e *Engine) leavesToThreads() bool {
+	if e.Now() < e.exactUntil {
+		return e.handedOver.Load() && e.sleepers.Load() == 0
+	}
+	return e.threadPolled(tick)
+}
+
+// armWatcher returns how long one may rely on it. The caller holds the lock.
+func (e *Engine) armWatcher() time.Duration {
+	descriptor, limit := e.backend.Arm()
+	if descriptor < 0 && limit == 0 && !e.exchange() && !e.released { // the backend first wants a poll that finds nothing
+		descriptor, limit = e.backend.Arm()
+	}
+	if descriptor >= 0 {
+		if err := e.watchers.arm(descriptor); err != nil {
+			e.Fail("cannot wait for the network: %w. The program must not close descriptors that it did not open", err)
+			return 0
+		}
+	}
+	return limit
+}
+
+// takeOver disarms the watcher for a thread that polls, if the network changes hands exactly. The caller holds the lock.
+func (e *Engine) takeOver(now time.Duration) {
+	if now < e.exactUntil && !e.handedOver.Load() {
+		e.handedOver.Store(true)
+		e.watchers.disarm()
+		e.wakeIfParked()
 	}
 }
 
-// standBy waits for a tick, and now and then has this goroutine and a polling thread pass through the scheduler.
-// The runtime's monitor takes the processor from one that has not for 10 ms, and then wakes every 20 µs for a while,
-// on the core of the thread that polls.
-func (e *Engine) standBy() {
-	e.ticks++
-	if e.ticks%ticksPerTurn == 0 {
-		e.turnDue.Store(true)
-		runtime.Gosched()
+// StopPolling implements transport.Transport.
+func (e *Engine) StopPolling() {
+	if !e.handedOver.Load() {
+		return
 	}
-	e.wait(-1, tick)
+	e.Lock()
+	defer e.Unlock()
+	if e.handedOver.Swap(false) && !e.released && e.armWatcher() != Never {
+		e.wakeIfParked()
+	}
 }
 
 func (e *Engine) wake() {
@@ -190,11 +238,11 @@ func (e *Engine) noteIssued() {
 	e.wakeIfParked()
 }
 
-// notePolled notes that a thread is driving the engine.
-func (e *Engine) notePolled() {
-	if !e.polled.Load() {
-		e.polled.Store(true)
-	}
+// notePolled notes that a thread is driving the engine, and returns the time.
+func (e *Engine) notePolled() time.Duration {
+	now := e.Now()
+	e.lastPoll.Store(int64(now))
+	return now
 }
 
 // Sleep implements transport.Transport. It hands the network to the background goroutine. It returns at once if
@@ -204,7 +252,7 @@ func (e *Engine) Sleep(timeout time.Duration) {
 	defer e.sleepers.Add(-1)
 	if seen := e.arrivals.Load(); seen == e.noticed.Load() {
 		e.Lock()
-		e.polled.Store(false)
+		e.lastPoll.Store(int64(-tick))
 		if e.state.Load() == standby {
 			e.wake()
 		}

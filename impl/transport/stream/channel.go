@@ -80,6 +80,8 @@ func (c *channel) end(op *operation, leaves urgency, err error) error {
 	if op.out.End()-op.out.Sent() >= batchBytes {
 		e.notePolled()
 		e.drive()
+	} else if leaves == atOnce && e.watchers.armed != nobody {
+		e.exchange() // a look costs little beside the sending, and may spare the watcher its waking
 	} else if leaves == atOnce {
 		e.flush()
 	}

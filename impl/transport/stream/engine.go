@@ -2,7 +2,6 @@ package stream
 
 import (
 	"errors"
-	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -78,14 +77,20 @@ func New(config transport.Config, backend Backend) *Engine {
 	e.started = time.Now()
 	e.pacing.credit = eagerCredit
 	e.due.Store(int64(Never))
+	e.lastPoll.Store(int64(-tick))
 	return e
 }
 
 // Lock takes the lock that guards the engine, its endpoints and its backend. Threads that merely poll stand back for it.
 func (e *Engine) Lock() { e.mu.Lock() }
 
-// Unlock releases the lock.
-func (e *Engine) Unlock() { e.mu.Unlock() }
+// Unlock releases the lock, and then does the work of any watcher that has found it taken.
+func (e *Engine) Unlock() {
+	e.mu.Unlock()
+	if e.watchers.unserved.Load() != 0 {
+		e.serveForWatchers()
+	}
+}
 
 // Endpoint returns the state towards a rank. The caller holds the lock.
 func (e *Engine) Endpoint(rank int) *Endpoint {
@@ -129,15 +134,13 @@ func (e *Engine) Revoke(peers []*Endpoint, at memory.Address, n uint64) error {
 
 // Progress implements transport.Transport.
 func (e *Engine) Progress() bool {
-	e.notePolled()
-	if e.turnDue.Load() && e.turnDue.Swap(false) {
-		runtime.Gosched()
-	}
+	now := e.notePolled()
 	if e.mu.Contended() || !e.mu.TryLock() {
 		system.Yield() // the holder may be waiting for this core
 		return false
 	}
-	defer e.mu.Unlock()
+	defer e.Unlock()
+	e.takeOver(now)
 	e.pacing.threadPolls()
 	sending := len(e.dirty) > 0
 	arrived := e.drive()
@@ -147,9 +150,14 @@ func (e *Engine) Progress() bool {
 	return arrived
 }
 
-// drive sends, receives, and sends the replies.
+// drive is an exchange that ends a run of small writes.
 func (e *Engine) drive() bool {
 	e.pacing.restart()
+	return e.exchange()
+}
+
+// exchange sends, receives, and sends the replies.
+func (e *Engine) exchange() bool {
 	e.flush()
 	if e.released {
 		return false
