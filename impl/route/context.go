@@ -242,16 +242,16 @@ func (c *context) Fence() error {
 }
 
 func (c *context) Quiet(pes []int) error {
-	if c.outstanding.none() {
+	if c.none() {
 		return nil
 	}
 	if pes != nil {
 		return c.quiet(pes)
 	}
-	ticket := c.outstanding.beginQuiet()
+	ticket := c.beginQuiet()
 	err := c.quiet(nil)
 	if err == nil {
-		c.outstanding.endQuiet(ticket)
+		c.endQuiet(ticket)
 	}
 	return err
 }

@@ -93,7 +93,7 @@ var parts = []part{
 		},
 	},
 	{
-		name: "idle", program: "idle", table: idleTable, oneRound: true,
+		name: "idle", program: "idle", table: idleTable, oneRound: true, everyMode: true,
 		rows: func(o options) []row { return []row{{"idle", int(o.wait.Milliseconds())}} },
 	},
 	{

@@ -14,7 +14,7 @@ func TestRuntime(t *testing.T) {
 	t.Parallel()
 	program := harness.Compile(t, "testdata/runtime.c")
 	alone := func(name string) harness.Command { return inShell("ulimit -s 8192", program, "1", name) }
-	for _, name := range []string{"no_huge_pages", "threads_block_signals", "runtime_starts_late"} {
+	for _, name := range []string{"no_huge_pages", "threads_block_signals", "runtime_starts_late", "monitor_seldom_wakes"} {
 		harness.Parallel(t, name, func(t *testing.T) { require.Empty(t, requirePass(t, alone(name), 1)) })
 	}
 	harness.Parallel(t, "heap_is_low", func(t *testing.T) {

@@ -12,7 +12,7 @@ var (
 	typedPrograms      = []string{"rma", "atomics", "waits", "exchanges", "reductions"}
 	collectivePrograms = []string{"exchanges", "reductions", "barriers", "teams", "threads", "any_buffer"}
 	anyMemoryPrograms  = slices.Concat(typedPrograms, []string{"ordering", "contention", "locks", "barriers", "messages", "any_buffer"})
-	allPrograms        = slices.Concat(anyMemoryPrograms, []string{"setup", "start_pes", "unique_id", "memory", "teams", "contexts", "threads", "profiling"})
+	allPrograms        = slices.Concat(anyMemoryPrograms, []string{"setup", "start_pes", "unique_id", "memory", "teams", "contexts", "threads", "profiling", "small_collectives"})
 )
 
 func TestMain(m *testing.M) { os.Exit(Main(m.Run)) }

@@ -58,7 +58,6 @@ func (e *Engine) Start() (err error) {
 		e.backend.Release()
 		return diag.System.Errorf("cannot create an eventfd: %w", err)
 	}
-	e.watchers.armed = nobody
 	epoll, err := e.watchers.add()
 	if err == nil {
 		if err = control(epoll, unix.EPOLL_CTL_ADD, e.wakeFD, unix.EPOLLIN); err != nil {

@@ -78,6 +78,7 @@ func New(config transport.Config, backend Backend) *Engine {
 	e.pacing.credit = eagerCredit
 	e.due.Store(int64(Never))
 	e.lastPoll.Store(int64(-tick))
+	e.watchers.armed = nobody
 	return e
 }
 

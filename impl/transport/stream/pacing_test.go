@@ -45,7 +45,8 @@ func (s sender) put(n uint64) bool {
 }
 
 func (s sender) runBackground() {
-	s.serve(activity{issued: true})
+	s.lastPoll.Store(int64(-tick))
+	s.serve(true)
 	s.state.Store(watching) // so that nobody wakes it
 }
 

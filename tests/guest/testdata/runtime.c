@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <inttypes.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 static void handle(int number, void (*handler)(int)) {
     CHECK(sigaction(number, &(struct sigaction){.sa_handler = handler}, NULL) == 0);
@@ -162,5 +163,29 @@ static void runtime_starts_late(void) {
     check_no_handlers();
 }
 
+static long sleeps(void) {
+    struct rusage usage;
+    CHECK(getrusage(RUSAGE_SELF, &usage) == 0);
+    return usage.ru_nvcsw;
+}
+
+/* This thread never sleeps, and stays in C for long enough that the monitor takes its processor. Left alone, the monitor then
+ * wakes about 60 times. */
+static void monitor_seldom_wakes(void) {
+    enum { STAYS = 10, MILLISECONDS = 25 };
+    begin();
+    struct timespec start, now;
+    long before = sleeps(), elapsed = 0;
+    clock_gettime(CLOCK_MONOTONIC, &start);
+    for (int stay = 0; stay < STAYS; stay++) {
+        shmem_free(shmem_malloc(8));
+        for (long end = elapsed + MILLISECONDS; elapsed < end;) {
+            clock_gettime(CLOCK_MONOTONIC, &now);
+            elapsed = (now.tv_sec - start.tv_sec) * 1000 + (now.tv_nsec - start.tv_nsec) / 1000000;
+        }
+    }
+    CHECK_AT_MOST(sleeps() - before, elapsed); /* once in a millisecond */
+}
+
 MAIN(CASE(heap_is_low), CASE(stack_stays_large), CASE(no_huge_pages), CASE(no_preemption_signals), CASE(threads_block_signals),
-     CASE(runtime_starts_late))
+     CASE(runtime_starts_late), CASE(monitor_seldom_wakes))
