@@ -19,6 +19,7 @@ static void *(*runtime_main)(void *);
 /* Runs before Go's own constructor, which takes over some signals and then asks for the runtime's first thread. */
 __attribute__((constructor(101))) static void before_go_loads(void) {
     gs_block_signals(&mask_at_load);
+    gs_divide_image();
     for (int number = 1; number < NSIG; number++) sigaction(number, NULL, &actions_at_load[number]);
     gs_share_globals();
     gs_watch_main_thread();

@@ -8,6 +8,9 @@
 
 #pragma GCC visibility push(hidden)
 
+/* image.c */
+void gs_divide_image(void);
+
 /* threads.c */
 void gs_watch_main_thread(void);
 
