@@ -28,7 +28,16 @@ import (
 // ErrorsReturn reports whether the program has chosen to get its errors back. Otherwise they end the job.
 func ErrorsReturn() bool { return atomic.LoadInt32((*int32)(&C.gs_errors.returned)) != 0 }
 
-func returnErrors() { atomic.StoreInt32((*int32)(&C.gs_errors.returned), 1) }
+// returnedByElasticJob stands in the mode's word for a choice that was not the program's.
+const returnedByElasticJob = 2
+
+func returnErrors() {
+	atomic.CompareAndSwapInt32((*int32)(&C.gs_errors.returned), 0, returnedByElasticJob)
+}
+
+func undoReturnErrors() {
+	atomic.CompareAndSwapInt32((*int32)(&C.gs_errors.returned), returnedByElasticJob, 0)
+}
 
 // Check deals with the outcome of a routine that the program does not expect to fail, and returns the error's code.
 // That ends the job unless errors return. A diag.Refusal never does, and has been explained.
