@@ -35,8 +35,11 @@ func returnErrors() {
 	atomic.CompareAndSwapInt32((*int32)(&C.gs_errors.returned), 0, returnedByElasticJob)
 }
 
-func undoReturnErrors() {
-	atomic.CompareAndSwapInt32((*int32)(&C.gs_errors.returned), returnedByElasticJob, 0)
+// RestoreErrorMode lets errors end the job again, if they return only because of an elastic instance that has ended.
+func RestoreErrorMode() {
+	if Current() == nil {
+		atomic.CompareAndSwapInt32((*int32)(&C.gs_errors.returned), returnedByElasticJob, 0)
+	}
 }
 
 // Check deals with the outcome of a routine that the program does not expect to fail, and returns the error's code.

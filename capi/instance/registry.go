@@ -121,9 +121,6 @@ func Acquire(call diag.Call, request Request) (*Instance, error) {
 		in.users++
 		return in, nil
 	}
-	if Current() == nil {
-		undoReturnErrors() // of an elastic instance that has ended
-	}
 	previousJob := registry.job.Load()
 	in = &Instance{ID: request.ID, users: 1}
 	err := in.start(request)

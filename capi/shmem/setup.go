@@ -60,7 +60,10 @@ func initialise(call diag.Call, requested C.int, provided unsafe.Pointer, reques
 }
 
 //export go_shmem_init
-func go_shmem_init(site *C.struct_gs_site) { go_shmem_init_thread(site, C.SHMEM_THREAD_SINGLE, nil) }
+func go_shmem_init(site *C.struct_gs_site) {
+	instance.RestoreErrorMode() // this routine has no result to show a failure by
+	go_shmem_init_thread(site, C.SHMEM_THREAD_SINGLE, nil)
+}
 
 // go_shmem_init_thread treats a failure as shmem_init does: programs seldom look at its result.
 //
@@ -73,6 +76,7 @@ func go_shmem_init_thread(site *C.struct_gs_site, requested C.int, provided unsa
 
 //export go_start_pes
 func go_start_pes(site *C.struct_gs_site, _ C.int) {
+	instance.RestoreErrorMode()
 	if instance.Current() == nil && go_shmem_init_thread(site, C.SHMEM_THREAD_SINGLE, nil) == 0 {
 		instance.Current().FinalizeAtExit = new(diag.Named("shmem_finalize"))
 	}

@@ -3,6 +3,8 @@ package collective
 import (
 	"cmp"
 	"unsafe"
+
+	"goshmem/impl/memory"
 )
 
 // RoundState is what a caller needs to take part in a round by itself.
@@ -41,6 +43,7 @@ type Plan struct {
 func (g *Group) Plan(call *Call) (Plan, bool) {
 	g.call = *call
 	c, size, rank := &g.call, uint64(len(g.members)), uint64(g.rank)
+	c.Source.At.Segment = memory.Heap // or the globals, but no constant
 	n := c.bytes()
 	if !g.Flat() || c.Count > Capacity || n == 0 || !g.fitsOneRound(n) || g.chooseAlgorithm(n) != inline {
 		return Plan{}, false

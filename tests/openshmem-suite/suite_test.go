@@ -10,7 +10,7 @@ import (
 
 var (
 	typedPrograms      = []string{"rma", "atomics", "waits", "exchanges", "reductions"}
-	collectivePrograms = []string{"exchanges", "reductions", "barriers", "teams", "threads", "any_buffer"}
+	collectivePrograms = []string{"exchanges", "reductions", "barriers", "teams", "threads", "any_buffer", "small_collectives"}
 	anyMemoryPrograms  = slices.Concat(typedPrograms, []string{"ordering", "contention", "locks", "barriers", "messages", "any_buffer"})
 	allPrograms        = slices.Concat(anyMemoryPrograms, []string{"setup", "start_pes", "unique_id", "memory", "teams", "contexts", "threads", "profiling", "small_collectives"})
 )
