@@ -117,6 +117,7 @@ struct gs_group {
     uint64_t shapes[GS_PLANS];    /* of the calls that the plans are for, or 0 */
     struct gs_plan plans[GS_PLANS];
     unsigned next_plan; /* to be replaced */
+    struct gs_group *next_withdrawn;
 };
 
 struct gs_table {
@@ -150,6 +151,7 @@ struct gs_table {
         const void *sync; /* NULL unless sets_by_sync held */
         struct gs_group *group;
     } active_sets[GS_ACTIVE_SETS];
+    struct gs_group *withdrawn; /* while they were busy */
 };
 extern struct gs_table gs_table;
 

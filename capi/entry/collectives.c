@@ -103,13 +103,12 @@ static bool buffers_suit(const struct gs_plan *plan, const void *dest, const voi
     return gs_is_symmetric(source, plan->source_bytes) && (apart || (shift == 0 && plan->in_place));
 }
 
+/* Its own part comes from its message too, since a member that has returned may already be changing this one's source. */
 static void deliver(struct gs_group *group, const struct gs_plan *plan, const struct gs_collective *call) {
     char *dest = (char *)call->dest;
     uint64_t round = group->state->entered;
     for (int i = 0; i < plan->inputs; i++) {
-        int member = plan->first_input + i;
-        const char *payload = member == group->rank ? call->source : message_of(group, member, round)->payload;
-        const char *part = payload + plan->part_offset;
+        const char *part = message_of(group, plan->first_input + i, round)->payload + plan->part_offset;
         if (plan->fold) group->inputs[i] = (uintptr_t)part;
         else copy_part(dest + i * plan->part_bytes, part, plan->part_bytes);
     }

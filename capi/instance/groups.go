@@ -34,12 +34,32 @@ func newGroupEntry(group *collective.Group) *C.struct_gs_group {
 	return entry
 }
 
-func freeGroupEntry(entry *C.struct_gs_group) {
-	if entry != nil {
-		C.free(unsafe.Pointer(entry.messages))
-		C.free(unsafe.Pointer(entry.inputs))
-		C.free(unsafe.Pointer(entry))
+// withdrawGroupEntry keeps one that is busy, since a thread that the program has left in a call may still come back to it.
+func withdrawGroupEntry(entry *C.struct_gs_group) {
+	if entry == nil {
+		return
 	}
+	if atomic.LoadUint64((*uint64)(&entry.state.busy)) == 0 {
+		freeGroupEntry(entry)
+		return
+	}
+	publishing.Lock()
+	defer publishing.Unlock()
+	entry.next_withdrawn, C.gs_table.withdrawn = C.gs_table.withdrawn, entry
+}
+
+// freeWithdrawnGroups comes at the next PE's end, long after such threads have been evicted.
+func freeWithdrawnGroups() {
+	for entry := C.gs_table.withdrawn; entry != nil; entry = C.gs_table.withdrawn {
+		C.gs_table.withdrawn = entry.next_withdrawn
+		freeGroupEntry(entry)
+	}
+}
+
+func freeGroupEntry(entry *C.struct_gs_group) {
+	C.free(unsafe.Pointer(entry.messages))
+	C.free(unsafe.Pointer(entry.inputs))
+	C.free(unsafe.Pointer(entry))
 }
 
 func activeSetCount() *uint32 { return (*uint32)(&C.gs_table.active_set_count) }
@@ -72,6 +92,6 @@ func PublishActiveSet(set impl.ActiveSet, group *collective.Group) {
 
 func withdrawActiveSets() {
 	for _, entry := range C.gs_table.active_sets[:atomic.SwapUint32(activeSetCount(), 0)] {
-		freeGroupEntry(entry.group)
+		withdrawGroupEntry(entry.group)
 	}
 }

@@ -107,6 +107,7 @@ func withdrawPE(pe *impl.PE) {
 	pe.Watch(nil)
 	table := &C.gs_table
 	table.open = false
+	freeWithdrawnGroups()
 	withdrawActiveSets()
 	for team := range pe.Teams {
 		for context := range team.AllContexts {
@@ -184,7 +185,7 @@ var mappings = struct {
 // withdrawTeam follows the withdrawal of the team's contexts.
 func withdrawTeam(team *impl.Team) {
 	if i, ok := indexOf(team.Handle()); ok {
-		freeGroupEntry(C.gs_table.teams[i].group)
+		withdrawGroupEntry(C.gs_table.teams[i].group)
 		C.gs_table.teams[i] = C.struct_gs_team{}
 	}
 	mappings.Lock()
@@ -213,8 +214,9 @@ func publishContext(pe *impl.PE, context *impl.Context) {
 	}
 	entry := &C.gs_table.contexts[i]
 	entry.size, entry.peers = C.unsigned(team.Size()), mappings.byTeam[team]
-	pins[i].Pin(context.Outstanding())
-	entry.outstanding = (*C.uint64_t)(unsafe.Pointer(context.Outstanding()))
+	outstanding := context.Outstanding()
+	pins[i].Pin(outstanding)
+	entry.outstanding = (*C.uint64_t)(unsafe.Pointer(outstanding))
 	publishMembers(pe, i, context)
 	setHandle(&entry.handle, context.Handle())
 }

@@ -17,6 +17,8 @@ const (
 	// mostAhead is how many unused huge pages are made behind a run of used ones, which spares a program that fills an array
 	// most faults and copies. They never outnumber that run.
 	mostAhead = 32
+	// A collapse takes the program's core, and is slow when the host has to find the memory first.
+	slowCollapse, restPerSlowCollapse = 2 * time.Millisecond, 9
 )
 
 // useWatch finds the parts of a heap that the program has begun to use.
@@ -105,6 +107,9 @@ func (f *File) collapseUsed(timer *time.Timer) (searching time.Duration) {
 		run++
 		f.collapseInUse(i)
 		h.mu.Unlock() // a free need not wait for the whole search
+		if took := time.Since(began); took > slowCollapse {
+			time.Sleep(restPerSlowCollapse * took)
+		}
 		h.mu.Lock()
 	}
 	return searching

@@ -217,7 +217,7 @@ func (h *Heap) checkBacking(id memory.Segment, more uint64) error {
 // reserve finds room for a block, which replaces some bytes that are about to be copied into it and freed.
 func (h *Heap) reserve(request Request, replaced uint64) reservation {
 	id := request.Segment
-	r := reservation{segment: id}
+	r := reservation{segment: id, zeroed: request.Zeroed}
 	base := uint64(uintptr(h.pointerTo(id, heap.Block{})))
 	if request.Alignment > heap.MaxAlignment || base&(max(request.Alignment, 1)-1) != 0 {
 		r.shortage = diag.Argument.Errorf("the %v cannot give an alignment of %d. Ask for less", id, request.Alignment)

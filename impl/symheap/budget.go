@@ -64,8 +64,9 @@ func (h *Heap) renewCredit(demands []demand, block heap.Block) error {
 }
 
 // useHugePages asks for them where a block has completed one's worth of charged pages. Making one commits it, and a program
-// may count on a vast block to take only what it touches. So only the heap's first blocks get them before their use.
-func (h *Heap) useHugePages(block heap.Block) {
+// may count on a vast block to take only what it touches. So only the heap's first blocks get them before their use,
+// and zeroed ones, which other libraries touch throughout.
+func (h *Heap) useHugePages(block heap.Block, zeroed bool) {
 	const mostCommittedEarly = 64 << 20 // a few milliseconds of clearing
 	start, end := block.Offset&^(heap.HugePage-1), memory.AlignUp(block.End(), heap.HugePage)
 	if h.budget.charged.Missing(heap.Block{Offset: start, Size: heap.HugePage}) > 0 {
@@ -75,9 +76,13 @@ func (h *Heap) useHugePages(block heap.Block) {
 		end -= heap.HugePage
 	}
 	whole := heap.Block{Offset: start, Size: end - start}
+	early := min(mostCommittedEarly, h.Backing/16)
+	if zeroed {
+		early = h.Backing / 4
+	}
 	switch {
 	case start >= end || h.HugePages == "never":
-	case h.HugePages == "always" || h.budget.charged.Bytes() <= min(mostCommittedEarly, h.Backing/16):
+	case h.HugePages == "always" || h.budget.charged.Bytes() <= early:
 		h.File.Collapse(whole)
 	default:
 		h.File.CollapseOnUse(whole)

@@ -14,6 +14,7 @@ import (
 type reservation struct {
 	segment  memory.Segment
 	block    heap.Block
+	zeroed   bool  // the program has asked for that
 	reserved bool  // the allocator has the block on its records
 	ready    bool  // the block has memory and its content
 	shortage error // why it cannot have them
@@ -69,7 +70,7 @@ func (h *Heap) prepare(r *reservation, fill func() error) {
 		r.ready = true
 		h.cover(r.segment, r.block)
 		if r.segment == memory.Heap && (h.budget.charged.Bytes() > charged || r.block.Size >= heap.Large) { // else its pages are as they were
-			h.useHugePages(r.block)
+			h.useHugePages(r.block, r.zeroed)
 		}
 	}
 }

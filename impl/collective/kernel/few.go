@@ -14,6 +14,9 @@ func (a Arithmetic) foldFew(result unsafe.Pointer, inputs []unsafe.Pointer, n ui
 	if a.Reduction != memory.Sum && a.Reduction != memory.Min && a.Reduction != memory.Max {
 		return false
 	}
+	if a.Reduction == memory.Sum && !a.Element.IsInteger() { // it might keep another NaN than a member that folds in C
+		return false
+	}
 	switch a.Element {
 	case memory.Int32:
 		foldEach[int32](a.Reduction, result, inputs, n)

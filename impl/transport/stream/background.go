@@ -48,8 +48,8 @@ type background struct {
 	handedOver atomic.Bool   // to a thread, until its StopPolling
 
 	sleepers atomic.Int32
-	arrivals atomic.Uint32 // a futex
-	noticed  atomic.Uint32 // arrivals when Sleep last returned
+	arrivals atomic.Uint32     // a futex
+	noticed  [16]atomic.Uint32 // arrivals when Sleep last returned, by thread, so that one does not hide news from another
 }
 
 // Start begins to serve peers. If it fails, the backend has been released.
@@ -197,7 +197,7 @@ func (e *Engine) armWatcher() time.Duration {
 
 // takeOver disarms the watcher for a thread that polls, if the network changes hands exactly. The caller holds the lock.
 func (e *Engine) takeOver(now time.Duration) {
-	if now < e.exactUntil && !e.handedOver.Load() {
+	if now < e.exactUntil && !e.handedOver.Load() && !e.released {
 		e.handedOver.Store(true)
 		e.watchers.disarm()
 		e.wakeIfParked()
@@ -245,22 +245,24 @@ func (e *Engine) notePolled() time.Duration {
 }
 
 // Sleep implements transport.Transport. It hands the network to the background goroutine. It returns at once if
-// anything has arrived since the last Sleep, because that may have been after the caller looked at its condition.
+// anything has arrived since the thread's last Sleep, because that may have been after the caller looked at its condition.
 func (e *Engine) Sleep(timeout time.Duration) {
 	e.sleepers.Add(1)
 	defer e.sleepers.Add(-1)
-	if seen := e.arrivals.Load(); seen == e.noticed.Load() {
+	noticed := &e.noticed[unix.Gettid()%len(e.noticed)]
+	if seen := e.arrivals.Load(); seen == noticed.Load() {
 		e.Lock()
 		e.lastPoll.Store(int64(-tick))
-		if e.state.Load() == standby {
+		standsBy := e.state.Load() == standby
+		e.Unlock()
+		if standsBy { // only now, since the goroutine may run at once and does not wait for the lock
 			e.wake()
 		}
-		e.Unlock()
 		limit := unix.NsecToTimespec(int64(max(timeout, 0)))
 		_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&e.arrivals)), futexWait, uintptr(seen),
 			uintptr(unsafe.Pointer(&limit)), 0, 0) // every outcome means: look again
 	}
-	e.noticed.Store(e.arrivals.Load())
+	noticed.Store(e.arrivals.Load())
 }
 
 func (e *Engine) wakeSleepers() {
