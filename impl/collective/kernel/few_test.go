@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"math"
 	"math/rand/v2"
-	"slices"
 	"testing"
 	"unsafe"
 
@@ -35,20 +34,14 @@ func operands(random *rand.Rand, width, n uint64) []byte {
 	return b[skew:]
 }
 
-// levelNaNs gives all NaNs the same bits. Which one a sum of two keeps is the compiler's choice.
-func levelNaNs(e memory.Element, b []byte) {
-	for ; len(b) > 0; b = b[e.Size():] {
-		if e == memory.Float32 && math.IsNaN(float64(math.Float32frombits(binary.LittleEndian.Uint32(b)))) ||
-			e == memory.Float64 && math.IsNaN(math.Float64frombits(binary.LittleEndian.Uint64(b))) {
-			copy(b, slices.Repeat([]byte{0xff}, int(e.Size())))
-		}
-	}
-}
-
 func TestFewElementsFoldAsManyDo(t *testing.T) {
 	random := rand.New(rand.NewPCG(seeded.Seed(), 2))
 	for _, e := range []memory.Element{memory.Int32, memory.Uint32, memory.Int64, memory.Uint64, memory.Float32, memory.Float64} {
 		for _, r := range []memory.Reduction{memory.Sum, memory.Min, memory.Max} {
+			if r == memory.Sum && !e.IsInteger() {
+				require.False(t, Arithmetic{e, r}.foldFew(nil, nil, 0), "which NaN a sum keeps is the compiler's choice")
+				continue
+			}
 			for range 200 {
 				a, width := Arithmetic{e, r}, e.Size()
 				n := fewBytes + width*(1+random.Uint64N(64))
@@ -71,10 +64,6 @@ func TestFewElementsFoldAsManyDo(t *testing.T) {
 					few := min(width*(1+random.Uint64N(fewBytes/width)), n-offset)
 					require.True(t, a.foldFew(memory.Pointer(inGo[offset:]), from(offset), few))
 					offset += few
-				}
-				if r == memory.Sum {
-					levelNaNs(e, inC)
-					levelNaNs(e, inGo)
 				}
 				require.Equal(t, inC, inGo, "%v of %d inputs of %v", r, len(terms), e)
 			}
