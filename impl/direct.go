@@ -26,7 +26,7 @@ type DirectPath struct {
 }
 
 // IsRemote reports whether none of a PE's host memory can be mapped.
-func (pe *PE) IsRemote(rank int) bool { return pe.job.Hosts[rank] != pe.job.Hosts[pe.Rank()] }
+func (pe *PE) IsRemote(rank int) bool { return !pe.router.IsNeighbour(rank) }
 
 // DirectPath returns the present one.
 func (pe *PE) DirectPath() DirectPath {

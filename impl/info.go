@@ -29,12 +29,13 @@ func announce(pe *PE) {
 }
 
 func describeHugePages(setting string) string {
-	switch err := heap.ProbeCollapse(); {
+	switch {
 	case heap.KernelGivesHugePages():
 		return "from the kernel, at their first use"
 	case setting == "never":
 		return "none, because of SHMEM_HUGE_PAGES"
-	case err != nil:
+	}
+	if err := heap.ProbeCollapse(); err != nil {
 		return "none, because " + err.Error()
 	}
 	return "by MADV_COLLAPSE, for each 2 MiB of blocks in use"

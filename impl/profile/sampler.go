@@ -52,10 +52,10 @@ func clock(id int32) time.Duration {
 	return time.Duration(now.Nano())
 }
 
-// run keeps its thread to the end, so that no other goroutine inherits how that is scheduled.
+// run keeps its thread to the end, so that the thread's CPU time is its own. Like all the library's threads, that has short
+// time slices, without which it would find the program in a wait too often.
 func (s *sampler) run() {
 	runtime.LockOSThread()
-	preemptAtOnce()
 	start := clock(unix.CLOCK_THREAD_CPUTIME_ID)
 	for !s.stopping.Load() {
 		period := min(max((s.previous-s.recorder.origin)/samplesWanted, s.recorder.period), longestPeriod)
@@ -63,16 +63,6 @@ func (s *sampler) run() {
 		s.take(s.watcher.Sample(period/2+rand.N(period), tracesPerPeriod*int(period/samplePeriod)))
 	}
 	s.stopped <- clock(unix.CLOCK_THREAD_CPUTIME_ID) - start
-}
-
-// preemptAtOnce asks for short slices. Otherwise, since Linux 6.6, a thread that wakes may have to wait until the
-// running one yields its core, and would find it in a wait too often. Linux grants this since 6.12.
-func preemptAtOnce() {
-	attributes, err := unix.SchedGetAttr(0, 0)
-	if err == nil && attributes.Policy == unix.SCHED_NORMAL {
-		attributes.Runtime = uint64(100 * time.Microsecond)
-		_ = unix.SchedSetAttr(0, attributes, 0) // the samples are then only less even
-	}
 }
 
 // stop hands everything that is left to the recorder.

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"goshmem/impl/diag"
+	"goshmem/impl/system"
 )
 
 const (
@@ -21,8 +22,6 @@ const (
 	// An arrival that no thread has polled for in lateAfter may have held up a program that spins on its own memory. For exactFor,
 	// the network then changes hands at the start and end of every wait, which costs two system calls.
 	lateAfter, exactFor = 300 * time.Microsecond, 50 * time.Millisecond
-
-	futexWait, futexWake = 128, 129 // FUTEX_WAIT_PRIVATE and FUTEX_WAKE_PRIVATE
 )
 
 // What the background goroutine is waiting for.
@@ -258,9 +257,7 @@ func (e *Engine) Sleep(timeout time.Duration) {
 		if standsBy { // only now, since the goroutine may run at once and does not wait for the lock
 			e.wake()
 		}
-		limit := unix.NsecToTimespec(int64(max(timeout, 0)))
-		_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&e.arrivals)), futexWait, uintptr(seen),
-			uintptr(unsafe.Pointer(&limit)), 0, 0) // every outcome means: look again
+		system.SleepWhile(&e.arrivals, seen, max(timeout, 0))
 	}
 	noticed.Store(e.arrivals.Load())
 }
@@ -268,6 +265,6 @@ func (e *Engine) Sleep(timeout time.Duration) {
 func (e *Engine) wakeSleepers() {
 	e.arrivals.Add(1)
 	if e.sleepers.Load() > 0 {
-		unix.RawSyscallNoError(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&e.arrivals)), futexWake, math.MaxInt32)
+		system.WakeAll(&e.arrivals)
 	}
 }
