@@ -1,4 +1,4 @@
-/* Ends the job with a message when Go cannot: its runtime has met a resource limit. */
+/* Ends the job when Go cannot: its runtime has met a resource limit, or is stuck. */
 #include <endian.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 #include "guest.h"
 
 /* Sends what bootstrap.Complain does, so that a job whose PEs all meet the limit shows one message. */
-static bool tell_shmemrun(int status, char *text) {
+bool gs_tell_shmemrun(int status, char *text) {
     const char *variable = getenv("SHMEMRUN_CONTROL"); /* control.SocketVariable */
     int channel;
     unsigned long inode;
@@ -29,6 +29,6 @@ void gs_fail_without_go(const char *message) {
     static char text[640];
     if (gs_table.initialized) snprintf(text, sizeof text, "shmem: PE %d: %s\n", gs_table.identity.rank, message);
     else snprintf(text, sizeof text, "shmem: %s\n", message);
-    if (!tell_shmemrun(1, text)) (void)!write(STDERR_FILENO, text, strlen(text));
+    if (!gs_tell_shmemrun(1, text)) (void)!write(STDERR_FILENO, text, strlen(text));
     gs_exit_at_once(1);
 }

@@ -181,6 +181,7 @@ static void claim_ending(int status) {
 NORETURN static void finish_when_stopped(void) {
     enum { PATIENCE_MS = 2000 };
     for (unsigned waited_ms = 0; !threads_stopped && (supervised || waited_ms < PATIENCE_MS); waited_ms++) gs_nap(1);
+    if (!supervised) gs_tell_shmemrun(job_status, ""); /* or it would take this exit for a failure, even with status 0 */
     give_up();
 }
 

@@ -8,6 +8,9 @@
 
 #pragma GCC visibility push(hidden)
 
+/* complaint.c */
+bool gs_tell_shmemrun(int status, char *text);
+
 /* image.c */
 void gs_divide_image(void);
 

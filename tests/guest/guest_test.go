@@ -111,6 +111,16 @@ func TestSignals(t *testing.T) {
 	}
 }
 
+func TestGlobalExitNeedsNoGoroutine(t *testing.T) {
+	t.Parallel()
+	program := harness.Compile(t, "testdata/stuck.c")
+	for name, status := range map[string]int{"global_exit success": 0, "global_exit failure": 5} {
+		harness.Parallel(t, name, func(t *testing.T) {
+			require.Equal(t, harness.Result{Stdout: "PE 2 of 3 gives up\n", Status: status}, job(t, program, 3, nil, name).Run(t))
+		})
+	}
+}
+
 func TestProcess(t *testing.T) {
 	t.Parallel()
 	program := harness.Compile(t, "testdata/process.c")
