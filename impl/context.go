@@ -5,6 +5,7 @@ import (
 
 	"goshmem/impl/diag"
 	"goshmem/impl/route"
+	"goshmem/impl/transport"
 )
 
 // Context is a stream of operations that is ordered and completed on its own. Its PEs count within its team.
@@ -58,6 +59,9 @@ func (c *Context) Team() *Team { return c.team }
 
 // Outstanding is route.Outstanding for the context.
 func (c *Context) Outstanding() *atomic.Uint64 { return route.Outstanding(c.route) }
+
+// Batch is route.Batch for the context.
+func (c *Context) Batch() *transport.Batch { return route.Batch(c.route) }
 
 // Destroy completes the context's operations and ends it. If they cannot be completed, the context stays.
 func (c *Context) Destroy() error {

@@ -120,12 +120,27 @@ struct gs_group {
     struct gs_group *next_withdrawn;
 };
 
+/* transport.Write */
+struct gs_write {
+    uint64_t offset, value;
+    int32_t pe;
+    uint8_t segment, op, width;
+    bool is_put;
+};
+
+/* transport.Batch */
+struct gs_batch {
+    uint32_t room;
+    struct gs_write writes[GS_BATCH_CAPACITY];
+};
+
 struct gs_table {
     struct gs_range segments[GS_SEGMENTS];
     bool open, host_buffers, complete, network, oversubscribed, one_program, sets_by_sync; /* impl.DirectPath */
     const uint64_t *sampling; /* likewise; valid while any segment is */
     const bool *remote;       /* the same */
     uint32_t lock_stamp;      /* likewise */
+    struct gs_batch *batch;   /* of the default context, or NULL */
     bool initialized;
     struct gs_identity {
         int rank, size;
@@ -137,7 +152,7 @@ struct gs_table {
         uintptr_t handle;
         unsigned size;
         struct gs_peer *peers;
-        const uint64_t *outstanding; /* 0 while a quiet has nothing to wait for */
+        uint64_t *outstanding; /* 0 while a quiet has nothing to wait for */
     } contexts[GS_HANDLES];
     struct gs_team {
         uintptr_t handle;

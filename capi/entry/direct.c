@@ -1,4 +1,5 @@
 /* The parts of the direct path that the entry points share, and their ways into Go. */
+#include "batch.h"
 #include "internal.h"
 
 GS_COLD static void transfer(struct gs_transfer *t) {
@@ -10,6 +11,7 @@ GS_COLD static void transfer(struct gs_transfer *t) {
     transfer(&(struct gs_transfer){site, context, way, pe, completion, dest, source, 0, 0, count, 1, width, __VA_ARGS__})
 
 void gs_send_value(struct gs_site site, uintptr_t context, void *dest, int pe, size_t width, uint64_t low, uint64_t high) {
+    if (width <= sizeof low && batch_put(context, dest, pe, low, width)) return;
     uint64_t bits[2] = {low, high};
     RUN(GS_PUT, dest, bits, 1, GS_BLOCKING, {0});
 }
@@ -21,6 +23,7 @@ void gs_fetch_value(struct gs_site site, uintptr_t context, const void *source, 
 
 uint64_t gs_send_atomic(struct gs_site site, uintptr_t context, const void *word, int pe, int op, int width, uint64_t operand,
                         uint64_t compare, bool fetches, int completion, void *later) {
+    if (!fetches && completion == GS_BLOCKING && batch_atomic(context, word, pe, op, operand, width)) return 0;
     uint64_t old = 0;
     struct gs_atomic call = {site, context, op, width, pe, completion, word, operand, compare, fetches ? &old : later};
     IN_GO(site, go_atomic(&call));
@@ -51,10 +54,18 @@ GS_INLINE void copy(void *to, const void *from, size_t n) {
     gs_finish_reads();
 }
 
+static bool batch_bytes(uintptr_t context, void *dest, const void *source, size_t count, size_t width, int pe) {
+    size_t n;
+    if (__builtin_mul_overflow(count, width, &n) || n == 0 || n > sizeof(uint64_t) || !source || !known_on_host(source)) return false;
+    uint64_t value = gs_bits(source, n);
+    gs_finish_reads();
+    return batch_put(context, dest, pe, value, n);
+}
+
 void gs_put(struct gs_site site, uintptr_t context, void *dest, const void *source, size_t count, size_t width, int pe, int completion) {
     void *to = mapped_bulk(context, dest, source, count, width, pe);
     if (to) copy(to, source, count * width);
-    else RUN(GS_PUT, dest, source, count, completion, {0});
+    else if (!batch_bytes(context, dest, source, count, width, pe)) RUN(GS_PUT, dest, source, count, completion, {0});
 }
 
 void gs_get(struct gs_site site, uintptr_t context, void *dest, const void *source, size_t count, size_t width, int pe, int completion) {

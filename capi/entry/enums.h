@@ -121,6 +121,31 @@ enum {
     GS_PAYLOAD_CAPACITY = 4080,
 };
 
+/* Segment, in impl/memory/memory.go */
+enum {
+    GS_SEGMENT_CONTROL = 0,
+    GS_SEGMENT_HEAP = 1,
+    GS_SEGMENT_GLOBALS = 2,
+    GS_SEGMENT_DEVICE = 3,
+    GS_SEGMENT_DEVICE_HOST = 4,
+    GS_SEGMENT_SELECTED = 5,
+};
+
+/* BatchCapacity, in impl/transport/batch.go */
+enum {
+    GS_BATCH_CAPACITY = 256,
+};
+
+/* BatchBusy, in impl/transport/batch.go */
+enum {
+    GS_BATCH_BUSY = 257,
+};
+
+/* SomethingStarted, in impl/route/outstanding.go */
+enum {
+    GS_SOMETHING_STARTED = 1,
+};
+
 /* Queued, in impl/lock/lock.go */
 enum {
     GS_LOCK_QUEUED = 1073741824,

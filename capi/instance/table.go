@@ -15,6 +15,7 @@ import (
 
 	"goshmem/impl"
 	"goshmem/impl/memory"
+	"goshmem/impl/transport"
 )
 
 // publisher keeps gs_table up to date while its instance is the current one. It is an impl.Listener.
@@ -194,7 +195,7 @@ func withdrawTeam(team *impl.Team) {
 	delete(mappings.byTeam, team)
 }
 
-// pins lets C read the contexts' words of outstanding operations.
+// pins lets C use the contexts' words of outstanding operations, and the batch.
 var pins [C.GS_HANDLES]runtime.Pinner
 
 func publishContext(pe *impl.PE, context *impl.Context) {
@@ -217,11 +218,27 @@ func publishContext(pe *impl.PE, context *impl.Context) {
 	outstanding := context.Outstanding()
 	pins[i].Pin(outstanding)
 	entry.outstanding = (*C.uint64_t)(unsafe.Pointer(outstanding))
+	if context.Handle() == impl.DefaultContext {
+		publishBatch(context.Batch(), &pins[i])
+	}
 	publishMembers(pe, i, context)
 	setHandle(&entry.handle, context.Handle())
 }
 
+func publishBatch(batch *transport.Batch, pin *runtime.Pinner) {
+	if batch != nil {
+		pin.Pin(batch)
+	}
+	C.gs_table.batch = (*C.struct_gs_batch)(unsafe.Pointer(batch))
+}
+
+// This compiles only if the two sides' batches have one size.
+var _ [unsafe.Sizeof(transport.Batch{})]byte = [C.sizeof_struct_gs_batch]byte{}
+
 func withdrawContext(context *impl.Context) {
+	if context.Handle() == impl.DefaultContext {
+		C.gs_table.batch = nil
+	}
 	if i, ok := indexOf(context.Handle()); ok {
 		C.gs_table.contexts[i] = C.struct_gs_context{}
 		pins[i].Unpin()

@@ -66,6 +66,15 @@ func Reducer(own Context, id memory.Segment) device.Reducer {
 	return reducer
 }
 
+// Batch returns the way for a context's small writes to remote PEs' host memory, or nil. Whoever adds one then stores
+// SomethingStarted in the word of Outstanding.
+func Batch(c Context) *transport.Batch {
+	if own, ok := c.(*context); ok && own.router.Network() != nil {
+		return own.network().Batch()
+	}
+	return nil
+}
+
 func (c *context) network() transport.Channel {
 	if channel := c.channel.Load(); channel != nil {
 		return *channel

@@ -134,6 +134,8 @@ type Channel interface {
 	Atomic(pe int, at memory.Address, op memory.Atomic, fetched unsafe.Pointer, done *Pending) error
 	// PutSignal is a Put of n bytes, which may be none, and then an atomic that is not seen before that data.
 	PutSignal(pe int, to memory.Address, from unsafe.Pointer, n uint64, at memory.Address, op memory.Atomic, done *Pending) error
+	// Batch is another way to the same stream of operations.
+	Batch() *Batch
 	// Abandon is for a caller whose wait for a Get or a fetching Atomic has failed. When it returns, the engine never
 	// again writes the local buffers of the operations towards pe that are counted in done.
 	Abandon(pe int, done *Pending)

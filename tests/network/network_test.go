@@ -43,6 +43,23 @@ func TestAFloodStaysBounded(t *testing.T) {
 	})
 }
 
+func TestFloodsOfSmallWrites(t *testing.T) {
+	program := harness.Compile(t, "testdata/small_writes.c", "-pthread")
+	overEach(t, func(t *testing.T, transport string) {
+		assert.Empty(t, harness.Job(t, 3, []string{transport}, program).Run(t).RequireSuccess(t).Stderr)
+	})
+	for mistake, message := range map[string]string{
+		"pe": "shmem_long_p: PE 0: target PE 3 is outside", "address": "shmem_long_p: PE 0: dest is .* not .*symmetric",
+		"alignment": "shmem_long_atomic_add: PE 0: .*align", "source": "shmem_putmem: PE 0: source is NULL",
+	} {
+		t.Run("a wrong "+mistake, func(t *testing.T) {
+			result := harness.Job(t, 3, []string{"SHMEM_TRANSPORT=tcp"}, program, mistake).Run(t)
+			assert.Equal(t, 1, result.Status)
+			assert.Regexp(t, message, result.Stderr)
+		})
+	}
+}
+
 func TestCyclesLeakNothing(t *testing.T) {
 	program := compile(t, "cycles")
 	overEach(t, func(t *testing.T, transport string) { assert.Empty(t, succeed(t, program, transport)) })

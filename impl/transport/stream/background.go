@@ -116,7 +116,7 @@ func (e *Engine) run() {
 			e.Lock()
 		case e.state.Load() == standby && e.threadPolled(pollGap): // that thread also flushes
 			continue
-		case !e.mu.TryLock():
+		case !e.tryLock():
 			continue
 		}
 		limit, running = e.serve(!fired)

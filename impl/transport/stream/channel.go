@@ -16,8 +16,10 @@ type channel struct {
 	recent    *channelEndpoint
 	active    []*channelEndpoint // those that may have unfinished operations
 	fences    uint64
+	fullest   *Endpoint // of those that the batch has written to
 
-	afterFence atomic.Bool // no small write has followed the last fence
+	batch      atomic.Pointer[transport.Batch] // nil until it is asked for
+	afterFence atomic.Bool                     // no small write has followed the last fence
 }
 
 // channelEndpoint is one channel's share of the traffic on an endpoint.
@@ -45,22 +47,35 @@ func (e *Engine) NewChannel() transport.Channel {
 // begin takes the engine's lock for an operation, unless the peer has been given up.
 func (c *channel) begin(op *operation, pe int) error {
 	c.engine.Lock()
+	ep := c.use(pe)
+	if err := ep.failure; err != nil {
+		c.engine.Unlock()
+		return err
+	}
+	op.channelEndpoint = ep
+	op.start = ep.out.End()
+	return nil
+}
+
+// use returns the endpoint for a new operation, which is behind all fences so far.
+func (c *channel) use(pe int) *channelEndpoint {
 	ep := c.recent
 	if ep == nil || ep.Rank != pe {
 		ep = c.endpoint(pe)
 		c.recent = ep
 	}
-	if err := ep.failure; err != nil {
-		c.engine.Unlock()
-		return err
-	}
 	if ep.fences != c.fences {
 		ep.fences = c.fences
 		ep.fenced = ep.issued
 	}
-	op.channelEndpoint = ep
-	op.start = ep.out.End()
-	return nil
+	return ep
+}
+
+func (c *channel) activate(ep *channelEndpoint) {
+	if !ep.active {
+		ep.active = true
+		c.active = append(c.active, ep)
+	}
 }
 
 func (c *channel) endpoint(pe int) *channelEndpoint {
@@ -72,10 +87,7 @@ func (c *channel) endpoint(pe int) *channelEndpoint {
 
 // end releases the lock and returns the operation's outcome. It sends at once what is urgent or fills a packet.
 func (c *channel) end(op *operation, leaves urgency, err error) error {
-	if !op.active {
-		op.active = true
-		c.active = append(c.active, op.channelEndpoint)
-	}
+	c.activate(op.channelEndpoint)
 	e := c.engine
 	if op.out.End()-op.out.Sent() >= batchBytes {
 		e.notePolled()
@@ -92,6 +104,9 @@ func (c *channel) end(op *operation, leaves urgency, err error) error {
 		op.detach()
 	}
 	e.noteIssued()
+	if op.batchable {
+		c.openBatch()
+	}
 	e.Unlock()
 	return err
 }
@@ -105,6 +120,7 @@ func (c *channel) Put(pe int, to memory.Address, from unsafe.Pointer, shape memo
 	if err == nil {
 		err = op.releaseSource()
 	}
+	op.batchable = shape.Bytes() <= 8
 	return c.end(&op, c.flagUrgency(to, shape.Bytes()), err)
 }
 
@@ -131,6 +147,7 @@ func (c *channel) Atomic(pe int, at memory.Address, amo memory.Atomic, fetched u
 	if amo.Op == memory.Set {
 		leaves = urgency(c.engine.pacing.signalLeavesNow(at))
 	} else if fetched == nil {
+		op.batchable = true
 		leaves = c.flagUrgency(at, uint64(amo.Width))
 	}
 	return c.end(&op, leaves, err)
@@ -164,10 +181,12 @@ func (c *channel) flagUrgency(at memory.Address, n uint64) urgency {
 	return urgency(c.engine.pacing.flagLeavesNow())
 }
 
-// Fence has to order only one-sided transfers, since a stream keeps its order.
+// Fence has to order only one-sided transfers, since a stream keeps its order. It also closes the batch, so that a flag
+// which follows can leave at once.
 func (c *channel) Fence() {
 	c.afterFence.Store(true)
-	if c.engine.oneSided != nil {
+	batch := c.batch.Load()
+	if c.engine.oneSided != nil || batch != nil && batch.Room.Load() != 0 {
 		c.engine.Lock()
 		c.fences++
 		c.engine.Unlock()
@@ -196,5 +215,5 @@ func (c *channel) Quiet(pes []int, done *transport.Pending) {
 	}
 }
 
-// Close has nothing to release: the engine keeps no reference to a channel.
+// Close has nothing to release: the engine keeps no reference to a quiet channel.
 func (c *channel) Close() {}

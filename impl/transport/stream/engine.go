@@ -58,13 +58,15 @@ type Engine struct {
 	ordering atomic.Uint32
 	background
 
-	mu        system.PolledMutex
-	endpoints []*Endpoint // by rank, made on first use
-	dirty     []*Endpoint
-	pacing    pacing
-	closing   bool
-	failure   error // of all operations; Close sets it too
-	released  bool
+	mu          system.PolledMutex
+	endpoints   []*Endpoint // by rank, made on first use
+	dirty       []*Endpoint
+	pacing      pacing
+	batching    *channel // whose batch is open, or nil
+	hasLostPeer bool
+	closing     bool
+	failure     error // of all operations; Close sets it too
+	released    bool
 }
 
 // New returns an engine that does nothing until Start.
@@ -83,7 +85,18 @@ func New(config transport.Config, backend Backend) *Engine {
 }
 
 // Lock takes the lock that guards the engine, its endpoints and its backend. Threads that merely poll stand back for it.
-func (e *Engine) Lock() { e.mu.Lock() }
+func (e *Engine) Lock() {
+	e.mu.Lock()
+	e.closeBatch()
+}
+
+func (e *Engine) tryLock() bool {
+	locked := e.mu.TryLock()
+	if locked {
+		e.closeBatch()
+	}
+	return locked
+}
 
 // Unlock releases the lock, and then does the work of any watcher that has found it taken.
 func (e *Engine) Unlock() {
@@ -136,7 +149,7 @@ func (e *Engine) Revoke(peers []*Endpoint, at memory.Address, n uint64) error {
 // Progress implements transport.Transport.
 func (e *Engine) Progress() bool {
 	now := e.notePolled()
-	if e.mu.Contended() || !e.mu.TryLock() {
+	if e.mu.Contended() || !e.tryLock() {
 		system.Yield() // the holder may be waiting for this core
 		return false
 	}

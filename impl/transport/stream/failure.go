@@ -39,6 +39,7 @@ var (
 
 func (ep *Endpoint) giveUp(failure error) {
 	ep.failure = failure
+	ep.engine.hasLostPeer = true
 	ep.needFlush()
 }
 

@@ -16,6 +16,7 @@ type operation struct {
 	done      *transport.Pending
 	start     uint64 // the stream's end when the call began
 	inUse     point  // until which zero-copy frames and one-sided transfers use the local buffer
+	batchable bool   // a batch could have taken it
 	getNumber uint64 // tells its requests from those of other calls; 0 unless it is a Get
 }
 

@@ -50,6 +50,11 @@ func (p *pacing) likelyFlag() bool {
 	return p.flags <= eagerRun && !p.flooded
 }
 
+// holdsFlags reports whether no flag will leave at once before the next fence or restart.
+func (p *pacing) holdsFlags() bool {
+	return p.flags > eagerRun && (p.followersLeft == 0 || p.following >= mostFenced)
+}
+
 func (p *pacing) useCredit() bool {
 	if p.credit <= 0 {
 		p.held++

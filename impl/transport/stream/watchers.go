@@ -115,7 +115,7 @@ func (e *Engine) serveOrDelegate(watcher int) {
 
 func (e *Engine) serveForWatchers() {
 	w := &e.watchers
-	for w.unserved.Load() != 0 && e.mu.TryLock() {
+	for w.unserved.Load() != 0 && e.tryLock() {
 		if fired := w.unserved.Swap(0); w.armed != nobody && fired>>w.armed&1 != 0 {
 			w.armed = nobody
 		}
