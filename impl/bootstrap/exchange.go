@@ -10,14 +10,17 @@ import (
 	"goshmem/impl/diag"
 )
 
-// exchange is somebody else's way to pass a few bytes among a job's processes. It serves only to hand out a unique id:
-// after that the job needs nothing from it, and cannot get in the way of its other users.
+// exchange is somebody else's way to pass a few bytes among a job's processes. It serves to hand out a unique id.
 type exchange interface {
 	Rank() int
 	Size() int
 	// Share is collective. It offers a value of at most maxShared bytes, and returns a way to read the others' values.
+	// A nil value cannot be read.
 	Share(value []byte) (of func(rank int) ([]byte, error), err error)
 }
+
+// placedExchange is one whose launcher tells where the processes are. All get the same answer.
+type placedExchange interface{ SpansHosts() bool }
 
 const maxShared = 255
 
@@ -36,7 +39,7 @@ func joinThrough(x exchange, options Options) (Session, error) {
 	if options.Size == 1 {
 		return alone{}, nil
 	}
-	networkOf, err := x.Share(ownNetwork())
+	needsPort, err := compareNetworks(x)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +48,7 @@ func joinThrough(x exchange, options Options) (Session, error) {
 	var own []byte
 	var failure error
 	if options.Rank == 0 {
-		own, failure = makeID(&ids, networkOf, options)
+		own, failure = makeID(&ids, needsPort, options)
 	}
 	if failure != nil {
 		own = encodeFailure(failure) // the launcher may end PE 0 before it has spoken, so all give the cause
@@ -71,20 +74,36 @@ func encodeFailure(failure error) []byte {
 	return encoded[:min(len(encoded), maxShared)]
 }
 
-// makeID opens a port only if some PE is on another host.
-func makeID(ids *IDs, networkOf func(rank int) ([]byte, error), options Options) ([]byte, error) {
+// compareNetworks is collective. It returns a way for PE 0 to find out whether some PE is on another host, or in
+// another network namespace. The PEs share their networks' names only if the launcher has not settled that.
+func compareNetworks(x exchange) (differ func() (bool, error), err error) {
+	if placed, ok := x.(placedExchange); ok && placed.SpansHosts() {
+		return func() (bool, error) { return true, nil }, nil
+	}
+	own := ownNetwork()
+	networkOf, err := x.Share(own)
+	return func() (bool, error) {
+		for rank := 1; rank < x.Size(); rank++ {
+			network, err := networkOf(rank)
+			if err != nil || !bytes.Equal(network, own) {
+				return true, err
+			}
+		}
+		return false, nil
+	}, err
+}
+
+// makeID opens a port only if some PE needs one.
+func makeID(ids *IDs, needsPort func() (bool, error), options Options) ([]byte, error) {
 	if err := makeRoom(options.Size); err != nil {
 		return nil, err
 	}
-	own := ownNetwork()
-	for rank := 1; rank < options.Size; rank++ {
-		network, err := networkOf(rank)
-		if err != nil {
-			return nil, err
-		}
-		if !bytes.Equal(network, own) {
-			return ids.NewUniqueID(options.Settings.Launch)
-		}
+	needed, err := needsPort()
+	switch {
+	case err != nil:
+		return nil, err
+	case needed:
+		return ids.NewUniqueID(options.Settings.Launch)
 	}
 	return ids.newLocalID()
 }

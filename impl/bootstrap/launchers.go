@@ -118,6 +118,7 @@ func joinPMI(env config.Environment, settings config.Settings) (Session, func(),
 }
 
 func joinPMIx(env config.Environment, settings config.Settings) (Session, func(), error) {
+	// The connection is MPI's, which may use another copy of the library.
 	if world, err := mpi.Find().Communicator(nil); err == nil && world.Size() > 1 {
 		session, err := joinThrough(world, Options{Settings: settings})
 		return session, func() {}, err
@@ -127,12 +128,17 @@ func joinPMIx(env config.Environment, settings config.Settings) (Session, func()
 		return nil, nil, err
 	}
 	session, err := joinThrough(client, Options{Settings: settings})
-	// MPI_Init may follow. Open MPI 5 fails if PMIx is already connected, and PMIx 4 if it has to connect again.
-	if err != nil || !client.CanReconnect() {
-		return session, client.Finalize, err
+	if err != nil {
+		return nil, nil, err
 	}
-	client.Finalize()
-	return session, func() {}, nil
+	// MPI_Init may follow. Open MPI 5 fails if PMIx is already connected, and PMIx 4 if it has to connect again.
+	if client.CanReconnect() {
+		client.Finalize()
+		session, err = publishThrough(nil, session)
+		return session, func() {}, err
+	}
+	session, err = publishThrough(client, session)
+	return session, client.Finalize, err
 }
 
 func joinTorchrun(env config.Environment, settings config.Settings) (Session, func(), error) {

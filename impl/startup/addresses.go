@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync"
 
+	"goshmem/impl/bootstrap"
 	"goshmem/impl/bootstrap/control"
 	"goshmem/impl/membership"
 	"goshmem/impl/transport"
@@ -44,7 +45,7 @@ func (f *addressFetcher) want(rank int) {
 	}
 	go func() {
 		addresses, err := f.directory.Fetch(page)
-		if errors.Is(err, control.ErrMalformed) {
+		if errors.Is(err, control.ErrMalformed) || errors.Is(err, bootstrap.ErrStore) {
 			f.fail(fmt.Errorf("cannot get the address of PE %d: %w", rank, err))
 		}
 		if err != nil { // the session has stopped, which ends the job or fails its waits

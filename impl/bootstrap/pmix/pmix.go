@@ -3,11 +3,10 @@
 package pmix
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"math"
-	"runtime"
+	"sync"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
@@ -49,11 +48,23 @@ type info struct {
 	value value
 }
 
+// directive makes an info that turns an option on.
+func directive(key string) *info {
+	on := &info{value: value{kind: typeBool, data: [3]uint64{1}}}
+	copy(on.key[:], key)
+	return on
+}
+
 // Client is a process's connection to the server.
 type Client struct {
 	self  process
 	size  int
 	round int
+
+	missed bool // see Collects
+
+	mu           sync.Mutex // keeps Finalize from freeing what a put or a get uses
+	disconnected bool
 
 	init     func(self *process, infos *info, count uintptr) int32
 	finalize func(infos *info, count uintptr) int32
@@ -79,7 +90,7 @@ func Connect(library, namespace string) (*Client, error) {
 		err = errors.New("PMIx_Init found no server")
 	}
 	if err == nil {
-		err = c.read(wildcardRank, "pmix.job.size", typeUint32, func(v *value) { c.size = int(*(*uint32)(unsafe.Pointer(&v.data))) })
+		c.size, err = c.readCount("pmix.job.size")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot join the launcher's job %q: %w. If %s does not match the launcher, set SHMEM_PMIX_LIBRARY to its own",
@@ -121,43 +132,10 @@ func (c *Client) Rank() int { return int(c.self.rank) }
 // Size is the number of processes.
 func (c *Client) Size() int { return c.size }
 
-func (c *Client) read(rank uint32, key string, kind uint16, use func(*value)) error {
-	owner := process{namespace: c.self.namespace, rank: rank}
-	var v *value
-	if err := c.check("PMIx_Get of "+key, c.get(&owner, key, nil, 0, &v)); err != nil {
-		return err
-	}
-	defer c.free(unsafe.Pointer(v))
-	if v.kind != kind {
-		return fmt.Errorf("PMIx_Get of %s gave a value of type %d", key, v.kind)
-	}
-	use(v)
-	return nil
-}
-
-// Share offers a value, waits for all processes to do so, and returns a way to read theirs.
-func (c *Client) Share(data []byte) (of func(rank int) ([]byte, error), err error) {
-	c.round++
-	key := fmt.Sprint("goshmem.", c.round)
-	data = append([]byte{0}, data...) // never empty
-	var pin runtime.Pinner            // until PMIx_Put has copied it
-	defer pin.Unpin()
-	pin.Pin(&data[0])
-	offered := value{kind: typeByteObject, data: [3]uint64{uint64(uintptr(unsafe.Pointer(&data[0]))), uint64(len(data))}}
-	if err := errors.Join(c.check("PMIx_Put", c.put(globalScope, key, &offered)), c.check("PMIx_Commit", c.commit())); err != nil {
-		return nil, err
-	}
-	collect := info{value: value{kind: typeBool, data: [3]uint64{1}}}
-	copy(collect.key[:], "pmix.collect")
-	everyone := process{namespace: c.self.namespace, rank: wildcardRank}
-	return func(rank int) (theirs []byte, err error) {
-		err = c.read(uint32(rank), key, typeByteObject, func(v *value) {
-			object := v.object()
-			theirs = bytes.Clone(unsafe.Slice(object.bytes, object.size)[min(object.size, 1):])
-			c.free(unsafe.Pointer(object.bytes))
-		})
-		return theirs, err
-	}, c.check("PMIx_Fence", c.fence(&everyone, 1, &collect, 1))
+// SpansHosts is true if the launcher says that some process is on another host.
+func (c *Client) SpansHosts() bool {
+	onHost, err := c.readCount("pmix.local.size")
+	return err == nil && 0 < onHost && onHost < c.size
 }
 
 // CanReconnect says whether the library still works after its last client has disconnected.
@@ -171,4 +149,9 @@ func (c *Client) CanReconnect() bool {
 func (c *Client) Abort(status int) { c.abort(int32(status), "a PE failed before it joined", nil, 0) }
 
 // Finalize disconnects. The library counts its clients, so one of MPI's stays connected.
-func (c *Client) Finalize() { c.finalize(nil, 0) }
+func (c *Client) Finalize() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.disconnected = true
+	c.finalize(nil, 0)
+}
