@@ -75,12 +75,6 @@ func MapShared(descriptor int, offset, size uint64) ([]byte, error) {
 	return mapAt(0, 0, descriptor, offset, size)
 }
 
-// MapSharedAt is MapShared for the start of a file, in place of whatever is at an address.
-func MapSharedAt(address uintptr, descriptor int, size uint64) error {
-	_, err := mapAt(address, unix.MAP_FIXED, descriptor, 0, size)
-	return err
-}
-
 func mapAt(address uintptr, flags, descriptor int, offset, size uint64) ([]byte, error) {
 	p, err := unix.MmapPtr(descriptor, int64(offset), memory.At(address), uintptr(size),
 		unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_NORESERVE|flags)

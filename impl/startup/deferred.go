@@ -3,13 +3,14 @@ package startup
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math/bits"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"goshmem/impl/diag"
 	"goshmem/impl/memory"
-	"goshmem/impl/system"
 	"goshmem/impl/transport/shm"
 )
 
@@ -18,6 +19,8 @@ import (
 type deferredMappings struct {
 	ranks     []int
 	addresses []byte
+	lender    *shm.Lender // nil if the process has no room for its sockets
+	spare     spareDescriptor
 }
 
 // mayDefer is false where PEs outlive each other, since they go on reading the memory of one that has gone.
@@ -40,7 +43,7 @@ func (j *Job) deferMappings(ranks []int) error {
 	if overflow != 0 || err != nil {
 		return j.addressShortage()
 	}
-	j.deferred = deferredMappings{ranks, addresses}
+	j.deferred = deferredMappings{ranks: ranks, addresses: addresses}
 	// The globals come last, so that every memory file starts at a multiple of heap.Step.
 	next := uintptr(memory.Pointer(addresses))
 	for _, rank := range ranks {
@@ -56,13 +59,30 @@ func (j *Job) deferMappings(ranks []int) error {
 	return nil
 }
 
+// prepareForConfinement lets the deferred mappings succeed in a program that later hides from /proc, changes its user or its
+// root, or uses up its descriptors. Any other can do without, so a failure here does not end the job.
+func (j *Job) prepareForConfinement() {
+	var err error
+	j.deferred.spare.take()
+	if j.deferred.lender, err = shm.Lend(j.secret[:], j.rank(), j.own.handles()...); err != nil {
+		j.options.Debug("only /proc leads to this PE's memory: %v", err)
+	}
+}
+
+func (j *Job) releaseDeferred() {
+	j.deferred.lender.Close()
+	j.deferred.spare.release()
+	j.Kept.UnmapOthers(j.deferred.addresses)
+	j.deferred = deferredMappings{}
+}
+
 // MapDeferred maps such a neighbour. If it fails, private memory takes the neighbour's place, so that the operation
-// under way can end.
+// under way can end. It is not safe for concurrent use.
 func (j *Job) MapDeferred(rank int) error {
 	peer := j.neighbours.of(rank)
-	err := mapReserved(peer.process, peer.memory, j.Bases.Control[rank], j.memorySize())
+	err := j.mapReserved(rank, peer.process, peer.memory, j.Bases.Control[rank], j.memorySize())
 	if j.Bases.Globals[rank] != 0 {
-		err = cmp.Or(err, mapReserved(peer.process, peer.globals, j.Bases.Globals[rank], j.GlobalsSize))
+		err = cmp.Or(err, j.mapReserved(rank, peer.process, peer.globals, j.Bases.Globals[rank], j.GlobalsSize))
 	}
 	switch {
 	case err == nil:
@@ -71,21 +91,48 @@ func (j *Job) MapDeferred(rank int) error {
 		return descriptorShortage(rank, unix.EMFILE)
 	case errors.Is(err, unix.ENOMEM):
 		return diag.System.Errorf("cannot map the memory of PE %d: %w. Raise vm.max_map_count", rank, err)
+	case errors.Is(err, unix.EAGAIN):
+		return diag.System.Errorf("cannot map the memory of PE %d after mlockall(MCL_FUTURE): %w. Make ulimit -l unlimited", rank, err)
+	case errors.Is(err, errUnanswered):
+		return diag.Timeout.Errorf("cannot map the memory of PE %d (%w). Look whether that PE is stopped", rank, err)
 	}
-	return diag.PEFailed.Errorf("cannot map the memory of PE %d (%w). If that PE has ended, look for its own message. "+
-		"A program that changes its user or forbids debugging must do so before shmem_init", rank, err)
+	return diag.PEFailed.Errorf("cannot map the memory of PE %d (%w). If that PE has ended, look for its own message", rank, err)
 }
 
-func mapReserved(process int, file shm.Handle, address uintptr, size uint64) error {
-	descriptor, err := file.OpenIn(process)
-	if errors.Is(err, unix.EMFILE) && system.AllowDescriptors(1) == nil {
-		descriptor, err = file.OpenIn(process)
-	}
-	if err == nil {
-		err = shm.MapReserved(descriptor, address, size)
-	}
+func (j *Job) mapReserved(rank, process int, file shm.Handle, address uintptr, size uint64) error {
+	err := j.deferred.spare.makeRoomFor(func() error {
+		descriptor, err := j.openLate(rank, process, file)
+		if err != nil {
+			return err
+		}
+		return shm.MapReserved(descriptor, address, size)
+	})
 	if err != nil {
 		shm.FillReserved(address, size)
 	}
 	return err
+}
+
+var errUnanswered = errors.New("it has not answered within SHMEM_TIMEOUT")
+
+// openLate tries /proc first, which needs no help from the neighbour.
+func (j *Job) openLate(rank, process int, file shm.Handle) (int, error) {
+	descriptor, refusal := file.OpenIn(process)
+	if refusal == nil || errors.Is(refusal, unix.EMFILE) || j.deferred.lender == nil {
+		return descriptor, refusal
+	}
+	began, limit := time.Now(), j.options.Settings.Timeout
+	descriptor, err := j.deferred.lender.Borrow(rank, file, func() error {
+		if limit > 0 && time.Since(began) >= limit {
+			return errUnanswered
+		}
+		if err := unix.Kill(process, 0); errors.Is(err, unix.ESRCH) { // a forked child may hold its socket open
+			return err
+		}
+		return j.options.World.Err()
+	})
+	if err != nil {
+		return -1, fmt.Errorf("%w; and over its socket: %w", refusal, err)
+	}
+	return descriptor, nil
 }

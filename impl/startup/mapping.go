@@ -101,6 +101,9 @@ func (j *Job) mapHost(open opener, mayDefer bool) error {
 			return err
 		}
 	}
+	if len(j.Deferred()) > 0 { // last, since the mappings above need a descriptor more urgently
+		j.prepareForConfinement()
+	}
 	return nil
 }
 
@@ -151,8 +154,7 @@ func (j *Job) unmapNeighbours(other *Job) {
 		}
 	}
 	clear(j.mappings)
-	j.Kept.UnmapOthers(j.deferred.addresses)
-	j.deferred = deferredMappings{}
+	j.releaseDeferred()
 }
 
 func (j *Job) mappingOf(file shm.Identity) []byte {

@@ -13,21 +13,35 @@ func Reserve(size uint64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	_ = unix.Madvise(reserved, unix.MADV_DONTDUMP)
-	_ = unix.Madvise(reserved, unix.MADV_DONTFORK)
+	keepToProcess(reserved)
 	return reserved, nil
 }
 
 // MapReserved is Map at reserved addresses.
 func MapReserved(descriptor int, address uintptr, size uint64) error {
 	defer unix.Close(descriptor)
-	return heap.MapSharedAt(address, descriptor, size)
+	return replace(address, size, descriptor, unix.MAP_SHARED)
 }
 
 // FillReserved makes reserved addresses read as zeros, and take stores that nobody else sees.
 func FillReserved(address uintptr, size uint64) {
-	const flags = unix.MAP_PRIVATE | unix.MAP_ANONYMOUS | unix.MAP_NORESERVE | unix.MAP_FIXED
-	if p, err := unix.MmapPtr(-1, 0, memory.At(address), uintptr(size), unix.PROT_READ|unix.PROT_WRITE, flags); err == nil {
-		_ = unix.Madvise(memory.Bytes(p, size), unix.MADV_DONTDUMP)
+	_ = replace(address, size, -1, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS) // the caller is reporting a failure already
+}
+
+// replace allows access last. After mlockall(MCL_FUTURE), the kernel would commit every page of an accessible mapping.
+func replace(address uintptr, size uint64, descriptor, flags int) error {
+	p, err := unix.MmapPtr(descriptor, 0, memory.At(address), uintptr(size), unix.PROT_NONE, flags|unix.MAP_NORESERVE|unix.MAP_FIXED)
+	if err != nil {
+		return err
 	}
+	mapping := memory.Bytes(p, size)
+	_ = unix.Munlock(mapping) // where that is not allowed, nothing is locked
+	keepToProcess(mapping)
+	return unix.Mprotect(mapping, unix.PROT_READ|unix.PROT_WRITE)
+}
+
+// keepToProcess leaves a mapping out of core dumps and forked children.
+func keepToProcess(mapping []byte) {
+	_ = unix.Madvise(mapping, unix.MADV_DONTDUMP)
+	_ = unix.Madvise(mapping, unix.MADV_DONTFORK)
 }
