@@ -92,7 +92,7 @@ func (j *Job) MapDeferred(rank int) error {
 	case errors.Is(err, unix.ENOMEM):
 		return diag.System.Errorf("cannot map the memory of PE %d: %w. Raise vm.max_map_count", rank, err)
 	case errors.Is(err, unix.EAGAIN):
-		return diag.System.Errorf("cannot map the memory of PE %d after mlockall(MCL_FUTURE): %w. Make ulimit -l unlimited", rank, err)
+		return diag.System.Errorf("cannot map the memory of PE %d after mlockall(MCL_FUTURE): %w. Raise ulimit -l", rank, err)
 	case errors.Is(err, errUnanswered):
 		return diag.Timeout.Errorf("cannot map the memory of PE %d (%w). Look whether that PE is stopped", rank, err)
 	}

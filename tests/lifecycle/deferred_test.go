@@ -19,13 +19,13 @@ func TestNeighboursAreMappedAtFirstUse(t *testing.T) {
 	})
 	for ways, needsRoot := range map[string]bool{
 		"hidden": false, "descriptors": false, "soft-limit": false, "hidden descriptors": false, "hidden soft-limit": false,
-		"locked": true, "user": true, "root": true, "network root user descriptors": true,
+		"locked": true, "user locked": true, "user": true, "root": true, "network root user descriptors": true,
 	} {
 		harness.Parallel(t, "confined by "+ways, func(t *testing.T) {
 			if needsRoot && (harness.Command{Args: []string{harness.Need(t, "unshare", "util-linux"), "-nS", "60000", "true"}}).Run(t).Status != 0 {
 				harness.Skip(t, "the right to change users and namespaces")
 			}
-			env := append([]string{"EMPTY=" + t.TempDir(), "SHMEM_SYMMETRIC_SIZE=16m"}, smallSubgroups...)
+			env := append([]string{"EMPTY=" + t.TempDir()}, smallSubgroups...)
 			job := harness.Job(t, 6, env, slices.Concat([]string{program, "confined"}, strings.Fields(ways))...)
 			assert.Equal(t, harness.Result{Stdout: "6 PEs\n"}, job.Run(t))
 		})

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -74,10 +75,22 @@ func (l *Lender) serve(files []Handle) {
 		}
 		for _, file := range files {
 			if file.Inode != 0 && hmac.Equal(asked[:n], l.prove("request", l.rank, file.Identity())) {
-				answer := l.prove("answer", l.rank, file.Identity())
-				_, _, _ = l.lending.WriteMsgUnix(answer, unix.UnixRights(file.Descriptor), borrower) // which asks again
+				l.answer(borrower, file)
 			}
 		}
+	}
+}
+
+// answer may give up, since the borrower asks again. All of a user's descriptors that are on their way count against the
+// sender's ulimit -n, so it waits a little for others to arrive.
+func (l *Lender) answer(borrower *net.UnixAddr, file Handle) {
+	const attempts = 100
+	proof := l.prove("answer", l.rank, file.Identity())
+	for range attempts {
+		if _, _, err := l.lending.WriteMsgUnix(proof, unix.UnixRights(file.Descriptor), borrower); !errors.Is(err, unix.ETOOMANYREFS) {
+			return
+		}
+		time.Sleep(time.Millisecond)
 	}
 }
 

@@ -111,6 +111,7 @@ static int is_sparse(void *first_block) {
 
 /* The PEs confine themselves before they first use each other, and then only spin, so no call of theirs serves the others. */
 static void confined(char **ways) {
+    REQUIRE(setrlimit(RLIMIT_FSIZE, &(struct rlimit){128 << 20, 128 << 20}) == 0); /* bounds what a fault could commit */
     shmem_init();
     int me = shmem_my_pe(), n = shmem_n_pes();
     REQUIRE(mapped_pes() == 2);
