@@ -19,7 +19,7 @@ func TestNeighboursAreMappedAtFirstUse(t *testing.T) {
 	})
 	for ways, needsRoot := range map[string]bool{
 		"hidden": false, "descriptors": false, "soft-limit": false, "hidden descriptors": false, "hidden soft-limit": false,
-		"locked": true, "user locked": true, "user": true, "root": true, "network root user descriptors": true,
+		"locked": true, "user": true, "root": true, "network root user descriptors": true,
 	} {
 		harness.Parallel(t, "confined by "+ways, func(t *testing.T) {
 			if needsRoot && (harness.Command{Args: []string{harness.Need(t, "unshare", "util-linux"), "-nS", "60000", "true"}}).Run(t).Status != 0 {

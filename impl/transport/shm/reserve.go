@@ -36,18 +36,27 @@ func FillReserved(address uintptr, size uint64) {
 	_ = allowAccess(reserved)                                          // the caller is reporting a failure already
 }
 
-// mapUnlocked makes a mapping that allows no access yet. After mlockall(MCL_FUTURE), the kernel would commit every page of any
-// other, and refuses one that exceeds ulimit -l. Such a one is made in pieces, which the kernel joins again.
+// mapUnlocked makes a mapping that allows no access yet. After mlockall(MCL_FUTURE), the kernel would commit every page of any other.
 func mapUnlocked(reserved []byte, descriptor, flags int) error {
+	flags |= unix.MAP_NORESERVE | unix.MAP_FIXED
+	return inLockablePieces(uint64(len(reserved)), func(offset, size uint64) error {
+		piece := reserved[offset:][:size]
+		if _, err := unix.MmapPtr(descriptor, int64(offset), memory.Pointer(piece), uintptr(size), unix.PROT_NONE, flags); err != nil {
+			return err
+		}
+		_ = unix.Munlock(piece) // where that is not allowed, nothing is locked
+		return nil
+	})
+}
+
+// inLockablePieces maps a range whole, or in smaller pieces while they exceed ulimit -l. The kernel joins those again.
+func inLockablePieces(size uint64, mapPiece func(offset, size uint64) error) error {
 	page := uint64(unix.Getpagesize())
-	size := uint64(len(reserved))
 	for done, most := uint64(0), size; done < size; {
-		piece := reserved[done:min(done+most, size)]
-		_, err := unix.MmapPtr(descriptor, int64(done), memory.Pointer(piece), uintptr(len(piece)), unix.PROT_NONE, flags|unix.MAP_NORESERVE|unix.MAP_FIXED)
-		switch {
+		piece := min(most, size-done)
+		switch err := mapPiece(done, piece); {
 		case err == nil:
-			_ = unix.Munlock(piece) // where that is not allowed, nothing is locked
-			done += uint64(len(piece))
+			done += piece
 		case errors.Is(err, unix.EAGAIN) && most > page:
 			most = memory.AlignUp(most/2, page)
 		default:
