@@ -3,6 +3,7 @@ package system
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -76,8 +77,12 @@ func AllowDescriptors(more int) error {
 	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
 		return err
 	}
-	open, _ := os.ReadDir("/proc/self/fd")
-	need := uint64(len(open) + more + spare)
+	open, err := os.ReadDir("/proc/self/fd")
+	inUse := uint64(len(open))
+	if errors.Is(err, unix.EMFILE) {
+		inUse = limit.Cur
+	}
+	need := inUse + uint64(more+spare)
 	if limit.Cur >= need {
 		return nil
 	}

@@ -31,3 +31,17 @@ func TestRoomComesOnTopOfOpenFiles(t *testing.T) {
 
 	require.ErrorContains(t, AllowDescriptors(int(original.Max)), "Raise ulimit -Hn")
 }
+
+func TestAllowDescriptorsWhenNoneIsLeft(t *testing.T) {
+	var original unix.Rlimit
+	require.NoError(t, unix.Getrlimit(unix.RLIMIT_NOFILE, &original))
+	defer func() { require.NoError(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &original)) }()
+	require.NoError(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 64, Max: original.Max}))
+	for descriptor, err := unix.Eventfd(0, 0); err == nil; descriptor, err = unix.Eventfd(0, 0) {
+		defer unix.Close(descriptor)
+	}
+	require.NoError(t, AllowDescriptors(1))
+	descriptor, err := unix.Eventfd(0, 0)
+	require.NoError(t, err)
+	unix.Close(descriptor)
+}
