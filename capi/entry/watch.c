@@ -1,7 +1,9 @@
-/* Each thread's watch, its traces, and the sampler's view of them. It takes no lock, since a signal handler may call the
- * library, and a watch is never freed, since its thread may be in a call when the profile ends. */
+/* Each thread's watch, its traces, and the sampler's view of them. It takes no lock and calls no malloc, since a signal
+ * handler may call the library, and a watch is never freed, since its thread may be in a call when the profile ends. */
 #include "watch.h"
 
+#include <errno.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -31,10 +33,19 @@ static void *map_zeroes(size_t size) {
     return memory == MAP_FAILED ? NULL : memory;
 }
 
-static void release(void *watch) {
-    gs_own_watch = NULL;
+static void forget_call(struct gs_watch *watch) {
+    watch->trace = NULL;
+    watch->began_in_enter = false;
+    watch->probed = 0;
     gs_watch_move(watch, GS_IN_PROGRAM);
-    __atomic_store_n(&((struct gs_watch *)watch)->thread, 0, __ATOMIC_RELEASE);
+}
+
+/* A signal handler may have ended the thread in a call. */
+static void release(void *own) {
+    struct gs_watch *watch = own;
+    gs_own_watch = NULL;
+    forget_call(watch);
+    __atomic_store_n(&watch->thread, 0, __ATOMIC_RELEASE);
 }
 
 /* Takes over the watch of a thread that has ended, with its counts, or else makes one. */
@@ -48,16 +59,6 @@ static struct gs_watch *claim(int thread) {
     return watch;
 }
 
-static struct gs_range own_stack(void) {
-    pthread_attr_t attributes;
-    void *base = NULL;
-    size_t size = 0;
-    if (pthread_getattr_np(pthread_self(), &attributes)) return (struct gs_range){0};
-    pthread_attr_getstack(&attributes, &base, &size);
-    pthread_attr_destroy(&attributes);
-    return (struct gs_range){(uintptr_t)base, size};
-}
-
 static bool reset(struct gs_watch *watch) {
     struct gs_watched_peer *peers = map_zeroes(job_size * sizeof *peers);
     if (!peers) return false;
@@ -66,9 +67,7 @@ static bool reset(struct gs_watch *watch) {
     memset(watch->sizes, 0, sizeof watch->sizes);
     watch->peers = peers;
     watch->peer_count = job_size;
-    watch->place = GS_IN_PROGRAM;
-    watch->trace = NULL;
-    watch->began_in_enter = false;
+    forget_call(watch);
     watch->sent = GS_NO_DATA;
     watch->calls = watch->actions = watch->synchronisations = watch->flags = watch->traced = watch->read = 0;
     watch->may_trace = GS_TRACES;
@@ -83,7 +82,6 @@ struct gs_watch *gs_watch_join(void) {
     if (!watch) {
         watch = claim((int)syscall(SYS_gettid));
         if (!watch) return NULL;
-        watch->stack = own_stack();
         pthread_setspecific(thread_end, watch);
         gs_own_watch = watch;
     }
@@ -116,18 +114,31 @@ static uint64_t digest(uint64_t sum, const uint64_t *words, size_t count) {
     return sum;
 }
 
+/* Has the kernel read a word, by a futex operation that wakes and moves nobody. */
+static bool is_readable(uintptr_t word) {
+    int program_error = errno;
+    bool readable = syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, NULL, word, 0) >= 0 || errno == EAGAIN;
+    errno = program_error;
+    return readable;
+}
+
+/* Returns how much of the nearest frames can be read. A stack, which may be a fiber's, can end with any page. */
+static size_t nearest_bytes(struct gs_watch *watch, uintptr_t frames) {
+    enum { NEAREST = 1024, SMALLEST_PAGE = 4096 };
+    size_t in_page = SMALLEST_PAGE - frames % SMALLEST_PAGE;
+    if (in_page >= NEAREST) return NEAREST;
+    if (__atomic_exchange_n(&watch->probed, frames, __ATOMIC_RELAXED) != frames) watch->stack_goes_on = is_readable(frames + in_page);
+    return watch->stack_goes_on ? NEAREST : in_page;
+}
+
 /* A digest of what the program keeps across this call: the saved registers and the nearest frames. A loop that gets
- * anywhere changes one of them. It is 0 on a stack whose end is unknown. */
+ * anywhere changes one of them. */
 __attribute__((noinline)) static uint64_t program_state(void) {
-    enum { NEAREST = 1024 };
     (void)_setjmp(gs_own_watch->registers);
-    const struct gs_watch *watch = gs_own_watch;
+    struct gs_watch *watch = gs_own_watch;
     const uint64_t *frames = __builtin_dwarf_cfa();
-    size_t below = (uintptr_t)frames - watch->stack.base;
-    if (below >= watch->stack.size) return 0;
-    size_t above = watch->stack.size - below;
     uint64_t sum = digest(1, (const uint64_t *)watch->registers, sizeof watch->registers[0].__jmpbuf / sizeof sum);
-    return digest(sum, frames, (above < NEAREST ? above : NEAREST) / sizeof sum);
+    return digest(sum, frames, nearest_bytes(watch, (uintptr_t)frames) / sizeof sum);
 }
 
 /* Reads a clock far down the stack, or its leavings would lie in the unused words of later frames, and change their digest. */
@@ -155,8 +166,8 @@ void gs_watch_begin_trace(struct gs_watch *watch, int index, bool may_be_idle) {
 
 void gs_watch_end_trace(struct gs_watch *watch) {
     stamp(&watch->trace->end, CLOCK_MONOTONIC);
-    __atomic_store_n(&watch->trace, NULL, __ATOMIC_RELAXED);
     __atomic_store_n(&watch->traced, watch->traced + 1, __ATOMIC_RELEASE);
+    __atomic_store_n(&watch->trace, NULL, __ATOMIC_RELEASE);
 }
 
 /* A routine that has no part in the direct path is watched from here. Go tells later what kind it is. */
@@ -191,22 +202,24 @@ unsigned gs_watch_start(size_t pes) {
 void gs_watch_stop(void) {
     gs_watch_leave();
     __atomic_store_n(&gs_watching, 0, __ATOMIC_RELEASE);
+    syscall(SYS_futex, &gs_watching, FUTEX_WAKE_PRIVATE, 1);
 }
 
+/* The thread runs on meanwhile. In this order of reading, one that has traced all its calls never seems to be in another. */
 static struct gs_sample sample_of(struct gs_watch *watch, uint64_t more_traces) {
-    struct gs_sample sample = {
-        .watch = watch,
-        .place = __atomic_load_n(&watch->place, __ATOMIC_RELAXED),
-        .tracing = __atomic_load_n(&watch->trace, __ATOMIC_RELAXED),
-        .thread = __atomic_load_n(&watch->thread, __ATOMIC_RELAXED),
-        .calls = __atomic_load_n(&watch->calls, __ATOMIC_RELAXED),
-        .actions = __atomic_load_n(&watch->actions, __ATOMIC_RELAXED),
-        .flags = __atomic_load_n(&watch->flags, __ATOMIC_RELAXED),
-        .traced = __atomic_load_n(&watch->traced, __ATOMIC_ACQUIRE),
-    };
+    struct gs_sample sample = {.watch = watch};
+    sample.calls = __atomic_load_n(&watch->calls, __ATOMIC_ACQUIRE);
+    sample.place = __atomic_load_n(&watch->place, __ATOMIC_ACQUIRE);
+    sample.tracing = __atomic_load_n(&watch->trace, __ATOMIC_ACQUIRE);
+    sample.traced = __atomic_load_n(&watch->traced, __ATOMIC_ACQUIRE);
+    sample.tracing |= sample.traced >= sample.calls;
+    sample.thread = __atomic_load_n(&watch->thread, __ATOMIC_RELAXED);
+    sample.actions = __atomic_load_n(&watch->actions, __ATOMIC_RELAXED);
+    sample.flags = __atomic_load_n(&watch->flags, __ATOMIC_RELAXED);
     uint64_t wanted = watch->may_trace + more_traces;
     uint64_t room = watch->read + GS_TRACES;
     __atomic_store_n(&watch->sampled, true, __ATOMIC_RELAXED);
+    __atomic_store_n(&watch->probed, 0, __ATOMIC_RELAXED);
     __atomic_store_n(&watch->may_trace, wanted < room ? wanted : room, __ATOMIC_RELEASE);
     watch->read = sample.traced;
     if (sample.thread) sample.cpu = read_clock(cpu_clock_of(sample.thread));
@@ -214,7 +227,7 @@ static struct gs_sample sample_of(struct gs_watch *watch, uint64_t more_traces) 
 }
 
 size_t gs_watch_sample(unsigned profile, int64_t sleep, uint64_t more_traces, struct gs_sample *samples, size_t room, int64_t *time) {
-    if (sleep) nanosleep(&(struct timespec){sleep / 1000000000, sleep % 1000000000}, NULL);
+    if (sleep) syscall(SYS_futex, &gs_watching, FUTEX_WAIT_PRIVATE, profile, &(struct timespec){sleep / 1000000000, sleep % 1000000000});
     *time = read_clock(CLOCK_MONOTONIC);
     size_t count = 0;
     for (struct gs_watch *watch = __atomic_load_n(&watches, __ATOMIC_ACQUIRE); watch && count < room; watch = watch->next)

@@ -48,7 +48,8 @@ struct gs_watch {
     bool sampled;       /* set by the sampler, and cleared by the next traced call */
     int thread;         /* its id, or 0 once it has ended and another may take this over */
     struct gs_watch *next;
-    struct gs_range stack;
+    uintptr_t probed;   /* the frames for which the next field holds; cleared by the sampler, since stacks come and go */
+    bool stack_goes_on; /* beyond their page */
     jmp_buf registers;
     struct gs_watched_peer *peers;
     size_t peer_count;
@@ -75,7 +76,7 @@ extern struct gs_members {
 
 unsigned gs_watch_start(size_t pes);
 void gs_watch_stop(void);
-/* Sleeps, fills in as many samples as there is room for, and lets each thread trace some more calls. */
+/* Sleeps unless the profile has stopped, fills in as many samples as there is room for, and lets each thread trace some more calls. */
 size_t gs_watch_sample(unsigned profile, int64_t sleep, uint64_t more_traces, struct gs_sample *samples, size_t room, int64_t *time);
 /* Returns the trace of a call for which the direct path has no part, so that Go can say what it did. */
 struct gs_trace *gs_watch_undescribed(bool *direct);

@@ -81,7 +81,7 @@ func (f *pollFinder) trace(t *Trace) {
 	}
 	this := turn{t.Place, t.PE, t.Word, t.Value}
 	switch known := slices.Contains(f.seen, this); {
-	case t.Effect == Miss, known && (t.Effect == Read || t.Value != 0):
+	case t.Effect == Miss, known:
 		f.repeats++
 	case t.Effect == Read:
 		f.repeats = 0

@@ -29,7 +29,6 @@ func TestASampleIsJudgedByTheCallsAfterIt(t *testing.T) {
 		"queries in the same state":     {call: varying(Idle, 3), place: InProgram, polling: true},
 		"a word that changes":           {call: varying(Read, 1000), place: InProgram},
 		"queries in a changing state":   {call: varying(Idle, 1000), place: InProgram},
-		"queries on an unknown stack":   {call: func(uint64) Trace { return Trace{Detail: Detail{Effect: Idle}} }, place: InProgram},
 		"queries between other calls":   {call: always(Idle), place: InProgram, acted: true},
 		"tests between other calls":     {call: always(Miss), place: InProgram, acted: true, polling: true},
 		"puts":                          {call: always(Progress), place: InProgram},

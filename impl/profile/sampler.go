@@ -67,8 +67,8 @@ func (s *sampler) run() {
 
 // stop hands everything that is left to the recorder.
 func (s *sampler) stop() {
-	s.watcher.Stop()
 	s.stopping.Store(true)
+	s.watcher.Stop()
 	s.recorder.sampling += <-s.stopped
 	_, samples := s.watcher.Sample(0, 0)
 	for _, sample := range samples {

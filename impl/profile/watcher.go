@@ -9,7 +9,7 @@ import (
 // Watcher is the layer through which all of the program's calls pass, including those that never reach Go. It counts
 // every call, and traces as many as the sampler allows. Its times are those of the monotonic clock.
 type Watcher interface {
-	// Start begins the counts of a job of some size, and Stop ends them.
+	// Start begins the counts of a job of some size, and Stop ends them and any sleep in Sample.
 	Start(size int)
 	Stop()
 	// Sample sleeps, sees where each thread is, and lets each trace some more calls. The result, and the traces up to
@@ -90,5 +90,5 @@ const (
 	Progress Effect = iota
 	Miss            // a test failed
 	Read            // it found Value at the address Word, and changed nothing
-	Idle            // a query, fence or quiet; Value is a digest of the program's registers and stack, or 0
+	Idle            // a query, fence or quiet; Value is a digest of the program's registers and stack
 )

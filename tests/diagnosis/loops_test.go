@@ -34,7 +34,7 @@ func TestProfilesOfInnerLoops(t *testing.T) {
 	ofLoops := []string{"polling", "unseen-polls", "many-atomics", "many-queries"}
 	for name, id := range map[string]string{
 		"polls_by_test": "polling", "polls_by_get": "polling", "polls_several_words": "polling", "polls_own_memory": "polling",
-		"exchanges_buffers": "unseen-polls", "works_between_tests": "", "works_between_queries": "", "histogram": "many-atomics", "checks_each_address": "many-queries",
+		"polls_on_a_fiber": "polling", "exchanges_buffers": "unseen-polls", "works_between_tests": "", "works_between_queries": "", "histogram": "many-atomics", "checks_each_address": "many-queries",
 	} {
 		onEachRoute(t, name, func(t *testing.T, r route) {
 			folder := t.TempDir()

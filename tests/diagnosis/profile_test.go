@@ -62,6 +62,13 @@ func TestProfiles(t *testing.T) {
 	}
 }
 
+func TestProfilesOfHandlersAndChildren(t *testing.T) {
+	t.Parallel()
+	folder := t.TempDir()
+	mapped.run(t, "--profile", folder, compile(t, "first_calls.c"), "handlers_and_children").RequireSuccess(t)
+	require.Equal(t, ring(2*8), heatMap(t, folder, "transfers"))
+}
+
 func testBottlenecks(t *testing.T, program string) {
 	for name, id := range map[string]string{
 		"small_transfers": "small-transfers", "barrier_waits": "barrier-waits", "hot_atomic": "hot-atomic", "serial_peers": "serial-peers",

@@ -1,7 +1,9 @@
 /* The inner loops of applications. Each lasts for a set time, so that a busy machine changes only how far it gets. */
 #include <pthread.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <time.h>
+#include <ucontext.h>
 
 #include "cases.h"
 
@@ -53,9 +55,25 @@ CASE(polls_several_words) {
         for (int i = 0; !shmem_long_atomic_fetch((long *)&flag, me); i++, turns++) sink += shmem_long_atomic_fetch_add(&table[i % 3], 0, me);
 }
 
+static void poll_own_memory(void) {
+    while (!flag) sink = shmem_n_pes(), turns++;
+}
+
 CASE(polls_own_memory) {
-    if (must_wait(TURNS))
-        while (!flag) sink = shmem_n_pes(), turns++;
+    if (must_wait(TURNS)) poll_own_memory();
+}
+
+/* The profile reads the nearest frames, and these lie just below a page that cannot be read. */
+CASE(polls_on_a_fiber) {
+    enum { STACK = 1 << 20 };
+    char *stack = mmap(NULL, 2 * STACK, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    EXPECT(stack != MAP_FAILED && !mprotect(stack, STACK, PROT_READ | PROT_WRITE));
+    ucontext_t fiber, back;
+    EXPECT(!getcontext(&fiber));
+    fiber.uc_stack = (stack_t){.ss_sp = stack, .ss_size = STACK};
+    fiber.uc_link = &back;
+    makecontext(&fiber, poll_own_memory, 0);
+    if (must_wait(TURNS)) EXPECT(!swapcontext(&back, &fiber));
 }
 
 /* Pairs of PEs send each other buffers, and make no call while they wait for them. */
