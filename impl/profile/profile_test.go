@@ -100,3 +100,28 @@ func TestFlagsThatNoCallWaitsForShowUnseenPolls(t *testing.T) {
 		require.Equal(t, c.unseen, strings.Contains(found[0].Evidence, "includes waits that make no call"), name)
 	}
 }
+
+func TestARoutineThatSomePEsHaveNoPartInKeepsItsKind(t *testing.T) {
+	member := Record{Duration: time.Second, Routines: []Routine{{Name: "shmem_team_destroy", Kind: Management, Calls: 5, Time: time.Second}}}
+	other := Record{Duration: time.Second, Routines: []Routine{{Name: "shmem_team_destroy", Kind: Query, Calls: 5}}}
+	for _, records := range [][]Record{{member, other}, {other, member}} {
+		j := Job{PEs: records}
+		require.Equal(t, []Routine{{Name: "shmem_team_destroy", Kind: Management, Calls: 10, Time: time.Second}}, j.routines())
+		require.Contains(t, j.slowManagement().Evidence, "chiefly in 5 calls of shmem_team_destroy")
+	}
+}
+
+func TestTheCostIncludesWhatMayHideInQuickCalls(t *testing.T) {
+	const ms = time.Millisecond
+	for calls, more := range map[uint64]string{
+		1e7: "up to 800 ms more (80% of the run)",
+		1e6: "up to 300 ms more (30% of the run)",
+		1e3: "",
+	} {
+		record := Record{Duration: 1050 * ms, Cost: Cost{Calls: 50 * ms}, Routines: []Routine{{Kind: Atomic, Calls: calls, Time: 800 * ms}}}
+		cost := (&Job{PEs: []Record{record, record}}).cost()
+		require.Contains(t, cost, "counting calls took 50.0 ms")
+		require.Contains(t, cost, more)
+		require.Equal(t, more != "", strings.Contains(cost, "up to"), cost)
+	}
+}

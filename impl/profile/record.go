@@ -31,6 +31,12 @@ const (
 
 func (k Kind) waits() bool { return k >= Barrier && k <= Management }
 
+// tellsMoreThan compares two kinds of one routine. That may begin with a quiet, and it is a mere query on a PE where it
+// has nothing to do, as for a team of which that PE is no member.
+func (k Kind) tellsMoreThan(other Kind) bool {
+	return other == Query || (other == Completion && k != Query)
+}
+
 func (k Kind) String() string {
 	return [kinds]string{"transfers", "atomics", "quiet and fence", "barriers", "collectives", "waits and tests", "locks", "memory and teams", "queries"}[k]
 }
@@ -176,14 +182,17 @@ func (j *Job) duration() time.Duration {
 	return max(j.mean((*Record).run), 1)
 }
 
-// routines sums each routine over all PEs, the most costly first.
-func (j *Job) routines() []Routine {
+// routines sums each routine of some kinds, or of any, over all PEs, the most costly first.
+func (j *Job) routines(wanted ...Kind) []Routine {
 	byName := map[string]Routine{}
 	completions := map[string]uint64{}
 	for _, record := range j.PEs {
 		for _, part := range record.Routines {
+			if len(wanted) > 0 && !slices.Contains(wanted, part.Kind) {
+				continue
+			}
 			sum, known := byName[part.Name]
-			if !known || part.Kind != Completion {
+			if !known || part.Kind.tellsMoreThan(sum.Kind) {
 				sum.Name, sum.Kind = part.Name, part.Kind
 			}
 			if sum.Time, sum.Bytes = sum.Time+part.Time, sum.Bytes+part.Bytes; part.Kind == Completion {

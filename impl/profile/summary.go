@@ -60,13 +60,30 @@ func (j *Job) notes() (notes []string) {
 	return notes
 }
 
+// missTime is a slow cache miss. Counting costs a call at most that, by keeping its miss from overlapping with others.
+const missTime = 300 * time.Nanosecond
+
+// hiddenCost bounds what counting has added to the time of the calls themselves, where no sample can tell it apart.
+func (r *Record) hiddenCost() (sum time.Duration) {
+	for _, routine := range r.Routines {
+		sum += min(routine.Time, time.Duration(routine.Calls)*missTime)
+	}
+	return sum
+}
+
 func (j *Job) cost() string {
 	var samples uint64
 	for _, record := range j.PEs {
 		samples += record.Cost.Samples
 	}
-	counting := j.mean(func(r *Record) time.Duration { return r.Cost.Calls })
+	seen := j.mean(func(r *Record) time.Duration { return r.Cost.Calls })
 	sampling := j.mean(func(r *Record) time.Duration { return r.Cost.Sampler })
-	return fmt.Sprintf("The profile's own cost: counting calls added at least %s to each PE's run, which these figures leave out, and %s samples took %s of CPU time on each.",
-		showTime(counting), showCount(samples/uint64(len(j.PEs))), showTime(sampling))
+	hidden := j.mean((*Record).hiddenCost)
+	text := fmt.Sprintf("The profile's own cost: on each PE, %s samples took %s of CPU time, and counting calls took %s, which these figures leave out.",
+		showCount(samples/uint64(len(j.PEs))), showTime(sampling), showTime(seen))
+	if hidden >= j.duration()/100 {
+		text += fmt.Sprintf(" Counting also slows quick calls themselves, so up to %s more (%s of the run) may be the profile's. Time the job without it too.",
+			showTime(hidden), showShare(hidden, j.duration()))
+	}
+	return text
 }

@@ -16,8 +16,7 @@ func (j *Job) slowManagement() Bottleneck {
 		Remedy: "Each of them waits for all PEs, and a large block has to be mapped. Allocate once, before the main loop, and no more than is needed.",
 	}
 	if b.Time >= max(j.duration()/4, noise) {
-		routines := j.routines()
-		chief := routines[slices.IndexFunc(routines, func(r Routine) bool { return r.Kind == Management })]
+		chief := j.routines(Management)[0]
 		b.Evidence = fmt.Sprintf("PEs spent %s of the run managing memory and teams, chiefly in %s calls of %s.", showShare(b.Time, j.duration()), showCount(chief.Calls), chief.Name)
 	}
 	return b
@@ -94,10 +93,8 @@ func (j *Job) barrierWaits() Bottleneck {
 			slowest = pe
 		}
 	}
-	for _, routine := range j.routines() {
-		if routine.Kind == Barrier {
-			rounds += routine.Calls
-		}
+	for _, routine := range j.routines(Barrier) {
+		rounds += routine.Calls
 	}
 	usual := j.mean((*Record).application)
 	inBarriers := j.sum(func(r *Record) time.Duration { return r.timeIn(Barrier) })
