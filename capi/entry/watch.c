@@ -148,17 +148,18 @@ __attribute__((noinline)) static void stamp(int64_t *into, clockid_t clock) {
     *into = times->tv_sec * 1000000000 + times->tv_nsec;
 }
 
-__attribute__((noinline)) static struct gs_trace *open_trace(struct gs_watch *watch, int index) {
+__attribute__((noinline)) static void open_trace(struct gs_watch *watch, int index) {
     struct gs_trace *trace = &watch->traces[watch->traced % GS_TRACES];
     *trace = (struct gs_trace){.number = watch->calls, .synchronisations = watch->synchronisations, .site = index, .pe = -1};
     if (__atomic_exchange_n(&watch->sampled, false, __ATOMIC_RELAXED)) stamp(&trace->cpu, CLOCK_THREAD_CPUTIME_ID);
     __atomic_store_n(&watch->trace, trace, __ATOMIC_RELAXED);
-    return trace;
 }
 
+/* The digest comes after the CPU time, or it would seem to be the program's work. No register may hold the trace meanwhile. */
 void gs_watch_begin_trace(struct gs_watch *watch, int index, bool may_be_idle) {
+    open_trace(watch, index);
     uint64_t state = may_be_idle ? program_state() : 0;
-    struct gs_trace *trace = open_trace(watch, index);
+    struct gs_trace *trace = __atomic_load_n(&watch->trace, __ATOMIC_RELAXED);
     trace->effect = may_be_idle ? GS_EFFECT_IDLE : GS_EFFECT_PROGRESS;
     trace->value = state;
     stamp(&trace->start, CLOCK_MONOTONIC);

@@ -10,9 +10,10 @@ const (
 	pollWindow         = 64                   // the calls in which they must come
 	pollGap            = 2 * time.Microsecond // a program that does more between two calls is working
 	sleptCall, coldGap = 100 * time.Microsecond, 15 * time.Microsecond
-	mostPending        = 1024                  // samples that wait for a verdict
-	pollPauses         = 2                     // longer gaps that a poll may have all the same, since a thread that regains its core is slow at first
-	pollLead           = 10 * time.Microsecond // of CPU time from a sample to the next call, which includes switching back from the sampler
+	mostPending        = 1024 // samples that wait for a verdict
+	pollPauses         = 2    // longer gaps that a poll may have all the same, since a thread that regains its core is slow at first
+	// The CPU time from a sample to the next call of a poll includes switching back from the sampler, which takes longer on some machines.
+	leastLead, mostLead = 10 * time.Microsecond, 100 * time.Microsecond
 )
 
 // moment is a sample, with the part of the run for which it stands.
@@ -43,6 +44,7 @@ type pollFinder struct {
 	last            Trace
 	lead            time.Duration // the thread's CPU time at the first of the calls seen
 	polled          bool          // the last verdict
+	switching       time.Duration // the recent mean of that lead where the program had no part in it
 }
 
 func (f *pollFinder) sample(m moment) {
@@ -50,7 +52,7 @@ func (f *pollFinder) sample(m moment) {
 		earlier := &f.pending[len(f.pending)-1]
 		switch {
 		case len(f.seen) > 0:
-		case m.place == InProgram && m.cpu-earlier.cpu > pollLead:
+		case m.place == InProgram && m.cpu-earlier.cpu > f.longestLead():
 			f.judge(false)
 		case m.place == earlier.place: // it sleeps, has no core, or is in one long call
 			earlier.weight += m.weight
@@ -105,6 +107,7 @@ func gapAfter(t *Trace) time.Duration {
 func (f *pollFinder) judge(polling bool) {
 	for _, m := range f.pending {
 		if polling && f.belongs(m) {
+			f.learnSwitching(m)
 			f.settle(m, &f.last)
 		} else {
 			f.settle(m, nil)
@@ -115,13 +118,22 @@ func (f *pollFinder) judge(polling bool) {
 	f.asked, f.polled = false, polling
 }
 
+// learnSwitching uses the samples that found the thread in a quick call of a poll.
+func (f *pollFinder) learnSwitching(m moment) {
+	if lead := f.lead - m.cpu; m.place.inCall() && f.last.End-f.last.Start < pollGap && lead > 0 && lead < mostLead {
+		f.switching += (lead - f.switching) / 4
+	}
+}
+
+func (f *pollFinder) longestLead() time.Duration { return min(max(3*f.switching, leastLead), mostLead) }
+
 // belongs tells a moment of the poll from one of the work, the sleep or the other call that came before it.
 func (f *pollFinder) belongs(m moment) bool {
 	if !f.asked && !m.mayWatchMemory {
 		return false
 	}
-	if m.place != InProgram {
+	if m.place.inCall() {
 		return slices.ContainsFunc(f.seen, func(t turn) bool { return t.place == m.place })
 	}
-	return f.lead-m.cpu <= pollLead && (f.polled || f.last.Start-m.time <= samplePeriod)
+	return f.lead-m.cpu <= f.longestLead() && (f.polled || f.last.Start-m.time <= samplePeriod)
 }

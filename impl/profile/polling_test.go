@@ -24,6 +24,7 @@ func TestASampleIsJudgedByTheCallsAfterIt(t *testing.T) {
 	}{
 		"failed tests":                  {call: always(Miss), place: InProgram, polling: true},
 		"in a failed test":              {call: always(Miss), place: loop, work: 100 * us, polling: true},
+		"counting a failed test":        {call: always(Miss), place: InProfile, polling: true},
 		"one word":                      {call: always(Read), place: InProgram, polling: true},
 		"several words":                 {call: varying(Read, 5), place: InProgram, polling: true},
 		"queries in the same state":     {call: varying(Idle, 3), place: InProgram, polling: true},
@@ -57,4 +58,37 @@ func TestASampleIsJudgedByTheCallsAfterIt(t *testing.T) {
 		}
 		require.Equal(t, []bool{c.polling}, verdicts, name)
 	}
+}
+
+func TestASlowReturnFromTheSamplerIsNoWork(t *testing.T) {
+	const us, loop = time.Microsecond, Place(5)
+	var (
+		polled bool
+		calls  uint64
+	)
+	f := pollFinder{settle: func(_ moment, poll *Trace) { polled = poll != nil }}
+	isPoll := func(place Place, lead time.Duration) bool {
+		f.sample(moment{place: place, cpu: us, weight: samplePeriod})
+		for range pollRepeats {
+			calls++
+			f.trace(&Trace{Detail: Detail{Effect: Miss}, Place: loop, Number: calls, CPU: us + lead})
+		}
+		require.Empty(t, f.pending)
+		return polled
+	}
+	require.False(t, isPoll(InProgram, 25*us))
+	for range 3 {
+		require.True(t, isPoll(loop, 25*us))
+	}
+	require.True(t, isPoll(InProgram, 25*us))
+	require.False(t, isPoll(InProgram, 80*us))
+}
+
+func TestCountingIsACostOnlyOutsidePolls(t *testing.T) {
+	site := &siteTimes{}
+	s, watched := sampler{recorder: &Recorder{}}, &thread{sites: map[Place]*siteTimes{5: site}}
+	s.settle(watched, moment{place: InProfile, weight: 3}, nil)
+	s.settle(watched, moment{place: InProfile, weight: 4}, &Trace{Place: 5})
+	require.EqualValues(t, 3, s.recorder.overhead)
+	require.Equal(t, siteTimes{polling: 4}, *site)
 }

@@ -125,12 +125,11 @@ func (s *sampler) take(now time.Duration, samples []Sample) {
 }
 
 func (s *sampler) weigh(t *thread, sample Sample, now, weight time.Duration) {
-	if sample.Place == InProfile || (sample.Place != InProgram && t.Site(sample.Place).Calls == 0) { // a site is being added
-		s.recorder.overhead += weight
-		return
+	if sample.Place.inCall() && t.Site(sample.Place).Calls == 0 { // a site is being added
+		sample.Place = InProfile
 	}
 	t.polls.sample(moment{sample.Place, now, sample.CPU, weight, sample.Actions == t.last.Actions || sample.Flags > t.last.Flags})
-	if sample.Place == InProgram {
+	if !sample.Place.inCall() {
 		return
 	}
 	site := s.siteOf(t, sample.Place)
@@ -142,12 +141,16 @@ func (s *sampler) weigh(t *thread, sample Sample, now, weight time.Duration) {
 	}
 }
 
+// settle takes counting for a cost only outside polls, which last as long without it.
 func (s *sampler) settle(t *thread, m moment, poll *Trace) {
 	if poll == nil {
+		if m.place == InProfile {
+			s.recorder.overhead += m.weight
+		}
 		return
 	}
 	s.siteOf(t, poll.Place).polling += m.weight
-	if m.place != InProgram {
+	if m.place.inCall() {
 		s.siteOf(t, m.place).polled += m.weight
 	}
 }

@@ -28,6 +28,8 @@ const (
 	InProfile Place = -2 // counting or tracing a call
 )
 
+func (p Place) inCall() bool { return p >= 0 }
+
 // Sample is a thread at one moment.
 type Sample struct {
 	Watch         Watch
