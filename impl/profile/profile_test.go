@@ -125,3 +125,16 @@ func TestTheCostIncludesWhatMayHideInQuickCalls(t *testing.T) {
 		require.Equal(t, more != "", strings.Contains(cost, "up to"), cost)
 	}
 }
+
+func TestSmallTransfersFormNoBurstAcrossUntracedData(t *testing.T) {
+	for flagsPerGap, want := range map[uint64]uint64{0: 2 * burstCount, 1: 0} {
+		r, watched := NewRecorder(0, 2, false), &thread{}
+		site := &siteTimes{Site: Site{Kind: Transfer}}
+		for gap := range uint64(2 * burstCount) {
+			watched.last.Flags += flagsPerGap
+			trace := Trace{Number: 100 * gap, Detail: Detail{PE: 1, Bytes: 8}}
+			r.findHabits(site, &trace, watched.beginsPhase(&trace))
+		}
+		require.Equal(t, want, r.habits.small[site].Count)
+	}
+}

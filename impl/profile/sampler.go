@@ -37,6 +37,8 @@ type thread struct {
 	phase    uint64
 	drawnEnd time.Duration // of its last slice in the timeline
 	drawn    uint64        // the calls up to there
+	number   uint64        // of its last trace
+	flags    uint64        // those that it had sent by the last gap in its traces
 }
 
 func startSampler(r *Recorder, w Watcher) *sampler {
@@ -165,10 +167,22 @@ func (s *sampler) readTraces(t *thread, end uint64) {
 		site.traced++
 		site.timed += trace.End - trace.Start
 		t.polls.trace(&trace)
-		s.recorder.findHabits(site, &trace, trace.Synchronisations != t.phase)
+		s.recorder.findHabits(site, &trace, t.beginsPhase(&trace))
 		s.draw(t, site, slice{Start: max(trace.Start, t.drawnEnd), End: trace.End, Calls: 1, Bytes: trace.Bytes})
-		t.phase, t.drawn = trace.Synchronisations, trace.Number
+		t.drawn = trace.Number
 	}
+}
+
+// beginsPhase takes note of a trace. Untraced calls that sent flags end a phase too, or the flags that the traces happen
+// to catch would seem to be a burst of small transfers with no data between them.
+func (t *thread) beginsPhase(trace *Trace) bool {
+	begins := trace.Synchronisations != t.phase
+	if trace.Number != t.number+1 {
+		begins = begins || t.last.Flags != t.flags
+		t.flags = t.last.Flags
+	}
+	t.phase, t.number = trace.Synchronisations, trace.Number
+	return begins
 }
 
 func (s *sampler) draw(t *thread, site *siteTimes, next slice) {
