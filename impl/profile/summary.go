@@ -79,8 +79,12 @@ func (j *Job) cost() string {
 	seen := j.mean(func(r *Record) time.Duration { return r.Cost.Calls })
 	sampling := j.mean(func(r *Record) time.Duration { return r.Cost.Sampler })
 	hidden := j.mean((*Record).hiddenCost)
-	text := fmt.Sprintf("The profile's own cost: on each PE, %s samples took %s of CPU time, and counting calls took %s, which these figures leave out.",
-		showCount(samples/uint64(len(j.PEs))), showTime(sampling), showTime(seen))
+	counting := "too little for them to find"
+	if seen > 0 {
+		counting = showTime(seen) + ", which these figures leave out"
+	}
+	text := fmt.Sprintf("The profile's own cost: on each PE, %s samples took %s of CPU time, and counting calls took %s.",
+		showCount(samples/uint64(len(j.PEs))), showTime(sampling), counting)
 	if hidden >= j.duration()/100 {
 		text += fmt.Sprintf(" Counting also slows quick calls themselves, so up to %s more (%s of the run) may be the profile's. Time the job without it too.",
 			showTime(hidden), showShare(hidden, j.duration()))

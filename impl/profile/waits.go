@@ -35,7 +35,7 @@ func (j *Job) unansweredFlags() string {
 	if flags < manyWaits*uint64(len(j.PEs)) || waits >= flags/4 {
 		return ""
 	}
-	return fmt.Sprintf("PEs sent %s flags behind their data, and made only %s calls that could wait for one. So the %s in application code includes waits that make no call.",
+	return fmt.Sprintf("PEs sent %s flags behind their data, and made only %s calls that could wait for one. So the %s in application code includes waits that make no call, which may be little of it or nearly all.",
 		showCount(flags), showCount(waits), showShare(j.mean((*Record).application), j.duration()))
 }
 
