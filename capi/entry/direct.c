@@ -11,7 +11,7 @@ GS_COLD static void transfer(struct gs_transfer *t) {
     transfer(&(struct gs_transfer){site, context, way, pe, completion, dest, source, 0, 0, count, 1, width, __VA_ARGS__})
 
 void gs_send_value(struct gs_site site, uintptr_t context, void *dest, int pe, size_t width, uint64_t low, uint64_t high) {
-    if (width <= sizeof low && batch_put(context, dest, pe, low, width)) return;
+    if (width <= sizeof low && batch_put(context, dest, pe, &low, sizeof low, width)) return;
     uint64_t bits[2] = {low, high};
     RUN(GS_PUT, dest, bits, 1, GS_BLOCKING, {0});
 }
@@ -57,9 +57,9 @@ GS_INLINE void copy(void *to, const void *from, size_t n) {
 static bool batch_bytes(uintptr_t context, void *dest, const void *source, size_t count, size_t width, int pe) {
     size_t n;
     if (__builtin_mul_overflow(count, width, &n) || n == 0 || n > sizeof(uint64_t) || !source || !known_on_host(source)) return false;
-    uint64_t value = gs_bits(source, n);
+    bool added = batch_put(context, dest, pe, source, n, n);
     gs_finish_reads();
-    return batch_put(context, dest, pe, value, n);
+    return added;
 }
 
 void gs_put(struct gs_site site, uintptr_t context, void *dest, const void *source, size_t count, size_t width, int pe, int completion) {

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"sync/atomic"
+	"time"
 
 	"goshmem/impl/memory"
 	"goshmem/impl/system"
@@ -37,12 +38,14 @@ func (b *Batch) Open() { b.Room.Store(BatchCapacity) }
 
 // Close ends what Open began. The writes that it returns stay valid until the next Open.
 func (b *Batch) Close() []Write {
-	for {
+	const spins, nap = 1000, 20 * time.Microsecond
+	for turn := 0; ; turn++ {
 		room := b.Room.Load()
-		if room == BatchBusy {
-			system.Yield()
-		} else if b.Room.CompareAndSwap(room, 0) {
+		if room != BatchBusy && b.Room.CompareAndSwap(room, 0) {
 			return b.Writes[:BatchCapacity-room]
+		}
+		if turn >= spins { // the writer has lost its core, or is in a signal handler
+			system.Nap(nap)
 		}
 	}
 }

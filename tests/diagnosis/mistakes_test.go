@@ -20,9 +20,10 @@ const (
 
 // mistakes holds each case's message. An @ stands for the place of the case's last call.
 var mistakes = map[string]string{
-	"barrier_before_init": "shmem_barrier_all: PE *: called before shmem_init. Call shmem_init first. Called at @.",
-	"malloc_before_init":  "shmem_malloc: PE *: called before shmem_init.* Called at @.",
-	"get_after_finalize":  "shmem_long_g: PE *: called after shmem_finalize.* Called at @.",
+	"barrier_before_init":      "shmem_barrier_all: PE *: called before shmem_init. Call shmem_init first. Called at @.",
+	"malloc_before_init":       "shmem_malloc: PE *: called before shmem_init.* Called at @.",
+	"small_put_after_finalize": "shmem_putmem: PE *: called after shmem_finalize.*",
+	"get_after_finalize":       "shmem_long_g: PE *: called after shmem_finalize.* Called at @.",
 
 	"pe_too_high":       "shmem_long_g: PE 2: target PE 4 is outside 0..3.* Called at @.",
 	"pe_negative":       "shmem_putmem_nbi: PE 2: target PE -3 is outside 0..3.* Called at @.",

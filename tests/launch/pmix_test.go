@@ -27,8 +27,20 @@ func (c cluster) mpirun(t testing.TB, perHost int, command ...string) harness.Co
 	return harness.Command{Args: c.hosts[0].Command(words...)}
 }
 
+// needLastingPMIx skips a test where addresses go by PE 0, since the library would disconnect.
+func needLastingPMIx(t *testing.T) {
+	harness.NeedPackage(t, openMPI.debianPackage)
+	program := harness.Compile(t, "testdata/pmix_version.c", "-l:libpmix.so.2")
+	version := harness.Command{Args: []string{program}}.Run(t).RequireSuccess(t).Stdout
+	var major int
+	if _, err := fmt.Sscanf(version, "OpenPMIx %d.", &major); err == nil && major >= 5 {
+		t.Skip("needs PMIx 4 or older")
+	}
+}
+
 func TestAddressesGoByPMIx(t *testing.T) {
 	t.Parallel()
+	needLastingPMIx(t)
 	const perHost, pes = 4, 8
 	c := newCluster(t, 1+pes/perHost)
 	t.Run("unless MPI comes first", func(t *testing.T) {
@@ -51,7 +63,7 @@ func TestAddressesGoByPMIx(t *testing.T) {
 
 func TestAFaultOfPMIxEndsTheJob(t *testing.T) {
 	t.Parallel()
-	harness.NeedPackage(t, openMPI.debianPackage)
+	needLastingPMIx(t)
 	program, library := harness.Compile(t, "testdata/ask_last.c"), filepath.Join(t.TempDir(), "libfaulty.so")
 	harness.Command{
 		Args: []string{"gcc", "-shared", "-fPIC", "testdata/faulty_pmix.c", "-o", library, "-Wl,--no-as-needed", "-l:libpmix.so.2"},

@@ -60,6 +60,18 @@ func TestFloodsOfSmallWrites(t *testing.T) {
 	}
 }
 
+// About one signal in twenty lands while the thread holds the batch.
+func TestAnExitDuringAFloodEndsTheJob(t *testing.T) {
+	program := compile(t, "interrupted")
+	for range 30 {
+		result := harness.Job(t, 2, []string{"SHMEM_TRANSPORT=tcp"}, program).Run(t)
+		assert.Equal(t, "2 PEs\n", result.Stdout)
+		if result.Status != 0 {
+			assert.Regexp(t, "PE 0 (exited|has ended) without", result.Stderr)
+		}
+	}
+}
+
 func TestCyclesLeakNothing(t *testing.T) {
 	program := compile(t, "cycles")
 	overEach(t, func(t *testing.T, transport string) { assert.Empty(t, succeed(t, program, transport)) })

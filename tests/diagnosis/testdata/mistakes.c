@@ -19,6 +19,12 @@ static shmem_team_t split(int start, int stride, int size) {
 BARE_CASE(barrier_before_init) { shmem_barrier_all(); }
 BARE_CASE(malloc_before_init) { shmem_malloc(8); }
 BARE_CASE(get_after_finalize) { start(), shmem_finalize(), shmem_long_g(&word, 0); }
+BARE_CASE(small_put_after_finalize) {
+    start();
+    long *block = shmem_malloc(64);
+    shmem_finalize();
+    shmem_putmem(block, block + 1, 8, 0);
+}
 
 ON_2(pe_too_high, shmem_long_g(&word, PES))
 ON_2(pe_negative, shmem_putmem_nbi(out, in, 8, -3))
