@@ -34,18 +34,20 @@ func (t *Team) StartDestroy(call diag.Call) (Request, error) {
 	t.group.SetTimeout(NoLimit)
 	t.messages.Leave()
 	forgotten := t.forget()
-	return t.enqueue(call, func(ctx context.Context) error {
+	return t.enqueueWithoutThread(call, func(ctx context.Context) error {
 		if t.group.Revoked() != nil {
 			return forgotten
 		}
-		return cmp.Or(t.awaitDestroy(ctx, call), forgotten)
+		// This comes before the thread is taken, which a goroutine keeps even while it waits for a mutex.
+		t.pe.destroys.activate()
+		defer t.pe.destroys.deactivate()
+		err := t.pe.threads.workOnRequest(ctx, call, func(ctx context.Context) error { return t.awaitDestroy(ctx, call) })
+		return cmp.Or(err, forgotten)
 	}), nil
 }
 
 func (t *Team) awaitDestroy(ctx context.Context, call diag.Call) error {
 	pe, d := t.pe, &t.pe.destroys
-	pe.threads.withoutThread(d.activate)
-	defer d.deactivate()
 	err := t.group.DestroyQueued(call, func(done func() bool, described diag.Wait) (err error) {
 		pe.threads.withoutThread(func() {
 			d.deactivate()

@@ -32,6 +32,16 @@ type queuedCalls struct {
 
 // enqueue has work done after the team's earlier collective calls.
 func (t *Team) enqueue(call diag.Call, work func(context.Context) error) Request {
+	return t.enqueueWithoutThread(call, func(ctx context.Context) error { return t.pe.threads.workOnRequest(ctx, call, work) })
+}
+
+// workOnRequest gives a request's work a thread of its own.
+func (t *threads) workOnRequest(ctx context.Context, call diag.Call, work func(context.Context) error) error {
+	return t.workOn(&delegation{call: call, ctx: ctx, request: true}, contained(func() error { return work(ctx) }))
+}
+
+// enqueueWithoutThread is enqueue for work that calls workOnRequest itself.
+func (t *Team) enqueueWithoutThread(call diag.Call, work func(context.Context) error) Request {
 	pe := t.pe
 	ctx, cancel := context.WithCancelCause(context.Background())
 	q := &queuedCall{team: t, cancel: cancel, ended: make(chan struct{})}
@@ -43,8 +53,7 @@ func (t *Team) enqueue(call diag.Call, work func(context.Context) error) Request
 	}
 	pe.queued.byTeam[t] = append(pe.queued.byTeam[t], q)
 	t.group.Enqueue(ctx, func() {
-		err := pe.threads.workOn(&delegation{call: call, ctx: ctx, request: true}, contained(func() error { return work(ctx) }))
-		if err != nil {
+		if err := work(ctx); err != nil {
 			q.err = call.Attribute(pe.Rank(), err)
 			pe.NoteError(call, q.err) // the program may leave the request to a commit
 		}
