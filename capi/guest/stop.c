@@ -115,12 +115,15 @@ static bool read_thread_file(pid_t thread, const char *name, char *text, size_t 
     return length > 0;
 }
 
-/* Until a new thread first runs, glibc blocks all of its signals, with one of glibc's own that nobody else can block. */
-__attribute__((noinline)) static bool is_starting(pid_t thread) {
+/* Until a new thread first runs, glibc blocks all of its signals, with one of glibc's own that nobody else can block. The
+ * thread may also have started since it was seen to block the spared signal, so one reading has to tell both. */
+__attribute__((noinline)) static bool was_starting(pid_t thread) {
     enum { GLIBC_SIGNAL = 32 };
     char status[4096];
     const char *mask = read_thread_file(thread, "status", status, sizeof status) ? strstr(status, "SigBlk:") : NULL;
-    return mask && strtoull(mask + strlen("SigBlk:"), NULL, 16) >> (GLIBC_SIGNAL - 1) & 1;
+    if (!mask) return false;
+    unsigned long long blocked = strtoull(mask + strlen("SigBlk:"), NULL, 16);
+    return (blocked >> (GLIBC_SIGNAL - 1) & 1) || !(blocked >> (SPARED_SIGNAL - 1) & 1);
 }
 
 static bool needs_asking(pid_t thread) {
@@ -131,7 +134,7 @@ static bool needs_asking(pid_t thread) {
     bool is_runnable = field[2] == 'R';
     for (int number = STATE_FIELD; field && number <= BLOCKED_FIELD; number++) field = strchr(field + 1, ' ');
     bool is_spared = !field || atol(field) & 1L << (SPARED_SIGNAL - 1);
-    return !is_spared || (is_runnable && is_starting(thread));
+    return !is_spared || (is_runnable && was_starting(thread));
 }
 
 static bool ask(pid_t thread) { return !syscall(SYS_tgkill, getpid(), thread, GS_STOP_SIGNAL); }
