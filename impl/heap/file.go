@@ -82,9 +82,14 @@ func mapAt(address uintptr, flags, descriptor int, offset, size uint64) ([]byte,
 		return nil, err
 	}
 	mapping := memory.Bytes(p, size)
+	KeepToProcess(mapping)
+	return mapping, nil
+}
+
+// KeepToProcess leaves a mapping out of core dumps and forked children.
+func KeepToProcess(mapping []byte) {
 	_ = unix.Madvise(mapping, unix.MADV_DONTDUMP)
 	_ = unix.Madvise(mapping, unix.MADV_DONTFORK) // a child must not write the job's memory
-	return mapping, nil
 }
 
 func mapAligned(descriptor int, offset, size uint64) ([]byte, error) {

@@ -36,7 +36,11 @@ func TestNeighboursAreMappedAtFirstUse(t *testing.T) {
 		"stopped":     "it has not answered within SHMEM_TIMEOUT). Look whether that PE is stopped",
 	} {
 		harness.Parallel(t, fault, func(t *testing.T) {
-			result := harness.Job(t, 4, append([]string{"SHMEM_TIMEOUT=1"}, smallSubgroups...), program, fault).Run(t)
+			env := smallSubgroups
+			if fault == "stopped" { // the others must end without a time-out
+				env = append([]string{"SHMEM_TIMEOUT=1"}, env...)
+			}
+			result := harness.Job(t, 4, env, program, fault).Run(t)
 			assert.Equal(t, "4 PEs\n", result.Stdout)
 			assert.Contains(t, result.Stderr, message)
 			assert.Equal(t, 1, result.Status, result)

@@ -15,7 +15,7 @@ func Reserve(size uint64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	keepToProcess(reserved)
+	heap.KeepToProcess(reserved)
 	return reserved, nil
 }
 
@@ -67,12 +67,6 @@ func inLockablePieces(size uint64, mapPiece func(offset, size uint64) error) err
 }
 
 func allowAccess(mapping []byte) error {
-	keepToProcess(mapping)
+	heap.KeepToProcess(mapping)
 	return unix.Mprotect(mapping, unix.PROT_READ|unix.PROT_WRITE)
-}
-
-// keepToProcess leaves a mapping out of core dumps and forked children.
-func keepToProcess(mapping []byte) {
-	_ = unix.Madvise(mapping, unix.MADV_DONTDUMP)
-	_ = unix.Madvise(mapping, unix.MADV_DONTFORK)
 }
