@@ -68,7 +68,19 @@ func TestALockLimitThatIsTooLowIsNamed(t *testing.T) {
 
 func TestQueuesThatExceedTheLockLimitNameIt(t *testing.T) {
 	job := guest.Job(t, 2, ucxWith("UCX_IB_RX_QUEUE_LEN=4096"), compile(t, "exchange"), "16")
-	job.WithLockLimit(8192).Run(t).RequireFailureAtInit(t, "ulimit -l is only 8192 KiB")
+	job.WithLockLimit(8192).Run(t).RequireFailureAtInit(t, "UCX_IB_RX_QUEUE_LEN=4096 needs more than .*ulimit -l is only 8192 KiB")
+}
+
+// Under these limits, UCX's own sizes for the other direction do not fit beside the user's.
+func TestAQueueThatTheUserSizesLeavesTheOtherSmall(t *testing.T) {
+	for size, limit := range map[string]int{"UCX_IB_RX_QUEUE_LEN=1024": 24 << 10, "UCX_IB_TX_QUEUE_LEN=128": 8 << 10} {
+		t.Run(size, func(t *testing.T) {
+			result := guest.Job(t, 2, ucxWith(size), compile(t, "exchange"), "16").WithLockLimit(limit).Run(t)
+			assertPassed(t, result, 2)
+			assert.Empty(t, result.Stderr)
+			assert.Positive(t, result.Traffic.Sends)
+		})
+	}
 }
 
 func TestHostsWithRDMAChooseUCX(t *testing.T) {

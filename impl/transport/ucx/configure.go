@@ -154,6 +154,9 @@ func isSet(name string, prefixes ...string) bool {
 	})
 }
 
+// variable reads C's environment, as UCX does.
+func variable(name string) string { return C.GoString(C.getenv((*C.char)(cString(name)))) }
+
 // since reports whether the library is UCX 1.minor or later.
 func (l *library) since(minor int) bool {
 	var have [2]int

@@ -3,6 +3,7 @@ package ucx
 import (
 	"bytes"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -42,6 +43,27 @@ func TestLockableMemoryGoesToUCXFirst(t *testing.T) {
 		assert.Equal(t, c.ours, ours, "%+v", c)
 		assert.Equal(t, c.shrink, shrink, "%+v", c)
 	}
+}
+
+func TestOnlyAReceiveQueueThatCannotFitIsRefused(t *testing.T) {
+	assert.NoError(t, checkReceiveQueue(0), "the user has set no length")
+	t.Setenv("UCX_IB_RX_QUEUE_LEN", "4096")
+	assert.NoError(t, checkReceiveQueue(16<<20))
+	assert.ErrorIs(t, checkReceiveQueue(16<<20-1), errLockedMemory)
+	for _, smaller := range []string{"UCX_RC_VERBS_RX_QUEUE_LEN", "UCX_IB_SEG_SIZE", "UCX_IB_RX_MAX_BUFS"} {
+		t.Run(smaller, func(t *testing.T) {
+			t.Setenv(smaller, "512")
+			assert.NoError(t, checkReceiveQueue(8<<20))
+		})
+	}
+}
+
+func TestARefusalInTheLogEndsTheWaitForGreetings(t *testing.T) {
+	b := backendOf(transporttest.StartJob(t, opener(t), 1)[0])
+	defer HoldLog(b.config.Settings)()
+	holdLine(logLine{text: "ibv_reg_mr failed; see ulimit -l", isError: true})
+	_, err := b.AwaitGreetings(time.Minute, false)
+	assert.ErrorContains(t, err, "too little locked memory (UCX says: ibv_reg_mr failed; see ulimit -l)")
 }
 
 func TestWithoutOneSidedTransfersNothingIsRegistered(t *testing.T) {

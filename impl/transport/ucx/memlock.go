@@ -23,19 +23,6 @@ const (
 	peerReserve = 64 << 10
 )
 
-type setting struct{ prefix, name, value string }
-
-// smallQueues replace pools of thousands of buffers. Segment sizes stay, since all PEs need the same. UCX 1.13 aborts when
-// its pool of send buffers is at a maximum, so the completion queue bounds that, with an entry for every send.
-// It also aborts if that queue is shorter than a send queue.
-var smallQueues = []setting{
-	{"IB_", "RX_QUEUE_LEN", "64"}, {"IB_", "RX_BUFS_GROW", "32"},
-	{"IB_", "TX_QUEUE_LEN", "128"}, {"IB_", "TX_BUFS_GROW", "32"},
-	{"RC_", "TX_CQ_LEN", "128"}, {"RC_", "TX_CQ_MODERATION", "0"},
-}
-
-var verbsPrefixes = []string{"IB_", "RC_", "UD_", "DC_", "RC_VERBS_", "UD_VERBS_", "RC_MLX5_", "UD_MLX5_", "DC_MLX5_"}
-
 var errLockedMemory = errors.New("too little locked memory")
 
 // divideLockable returns how much of the room under the limit our own registrations may take. UCX keeps its usual
@@ -63,18 +50,10 @@ func (b *backend) fitLockedMemory(o options, ports int) error {
 	if room < leastReserve {
 		return fmt.Errorf("%w, since it needs %v and %v are free", errLockedMemory, config.Size(leastReserve), config.Size(room))
 	}
+	if err := checkReceiveQueue(room); err != nil {
+		return err
+	}
 	return errors.Join(o.shrinkQueues(), o.copyPackets())
-}
-
-// shrinkQueues leaves all of the sizes to a user who has set one, since they depend on each other.
-func (o options) shrinkQueues() (err error) {
-	if slices.ContainsFunc(smallQueues, func(s setting) bool { return isSet(s.name, verbsPrefixes...) }) {
-		return nil
-	}
-	for _, s := range smallQueues {
-		err = errors.Join(err, o.set(s.prefix+s.name, s.value))
-	}
-	return err
 }
 
 // copyPackets keeps UCX from registering each large packet, and from giving the peer up when it cannot.
