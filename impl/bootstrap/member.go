@@ -1,6 +1,7 @@
 package bootstrap
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -14,6 +15,9 @@ import (
 
 // ErrTimeout is the failure of a wait that outlasted its limit.
 var ErrTimeout = diag.Timeout.Sentinel("timed out")
+
+// errEnding stops a session whose job has been ended, with its one message, by shmemrun or the coordinator.
+var errEnding = errors.New("the job is ending")
 
 // flushLimit bounds how long a PE that aborts or leaves waits for its last messages to go out.
 const flushLimit = 400 * time.Millisecond
@@ -117,7 +121,7 @@ func (m *member) listen() {
 			endExitBarrier()
 		case control.Exit:
 			m.handlers.end(message.Number)
-			m.stop(diag.PEFailed.Errorf("the job is ending with status %d", message.Number))
+			m.stop(diag.PEFailed.Errorf("%w with status %d", errEnding, message.Number))
 		case control.Ask:
 			go m.report(message.Number)
 		case control.Ping:
@@ -216,17 +220,24 @@ func (m *member) SetHandlers(handlers *Handlers) {
 
 func (m *member) Abort(status int, message string) {
 	first := m.handlers.exit()
-	select {
-	case <-m.stopped:
-		if first {
-			show(message)
-		}
-	default:
+	if first && m.mustShowOwnMessage() {
+		show(message)
 	}
 	m.out.Send(control.Message{Kind: control.Abort, Number: status, Data: clip(message)})
 	m.out.Flush(time.Now().Add(flushLimit))
 	if m.coordinator != nil {
 		m.coordinator.abort(status, message)
+	}
+}
+
+// mustShowOwnMessage reports whether the session has stopped with nobody left to explain the job's end. News of that end
+// may come at any moment, also during Abort.
+func (m *member) mustShowOwnMessage() bool {
+	select {
+	case <-m.stopped:
+		return !errors.Is(m.cause, errEnding)
+	default:
+		return false
 	}
 }
 

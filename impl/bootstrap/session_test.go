@@ -100,6 +100,20 @@ func TestLocal(t *testing.T) {
 	checkSessions(t, func(_ *testing.T, n int) []Session { return Local(n) })
 }
 
+func TestOnlyAPEThatNobodySpeaksForShowsItsMessage(t *testing.T) {
+	afterStop := func(stop func(coordinator Session)) bool {
+		sessions := Local(2)
+		defer each(sessions, func(s Session) { assert.NoError(t, s.Close()) })
+		other := sessions[1].(*member)
+		assert.False(t, other.mustShowOwnMessage())
+		stop(sessions[0])
+		receive(t, other.stopped)
+		return other.mustShowOwnMessage()
+	}
+	assert.False(t, afterStop(func(coordinator Session) { coordinator.Abort(1, "") }))
+	assert.True(t, afterStop(func(coordinator Session) { assert.NoError(t, coordinator.Close()) }))
+}
+
 func allgather(s Session, value []byte) ([][]byte, error) {
 	result, err := s.Exchange(control.Contribution{Value: value})
 	return result.Values.ByRank(s.Size()), err
