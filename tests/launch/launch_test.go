@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -148,6 +149,15 @@ func state(pid int) byte {
 		return 'Z'
 	}
 	return stat[bytes.LastIndexByte(stat, ')')+2]
+}
+
+func hasLiveChild(parent int) bool {
+	liveChild := regexp.MustCompile(fmt.Sprintf(`\) [^Z] %d `, parent))
+	paths, _ := filepath.Glob("/proc/[0-9]*/stat")
+	return slices.ContainsFunc(paths, func(path string) bool {
+		stat, _ := os.ReadFile(path) // the process may have gone
+		return liveChild.Match(stat)
+	})
 }
 
 func awaitState(t *testing.T, pids map[int]int, letter byte) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -36,6 +37,21 @@ func (m mpi) job(t *testing.T, pes int, command ...string) harness.Command {
 		Args: slices.Concat([]string{launcher}, m.flags, []string{"-np", fmt.Sprint(pes)}, command),
 		Env:  append([]string{"OMPI_MCA_orte_tmpdir_base=" + t.TempDir()}, m.env...), // jobs that start together race for a shared one
 	}
+}
+
+// requireFailureInFence runs a job that loses a PE while others wait for it in the launcher. PMIx 4.2.2 may then complete
+// that fence twice, and Open MPI's launcher deadlock as it exits. It is killed, but only after the message and the end of all PEs.
+func (m mpi) requireFailureInFence(t *testing.T, job harness.Command, message string) {
+	t.Helper()
+	r := start(t, job)
+	r.stderr.await(t, message, 1)
+	if m.launcher == openMPI.launcher {
+		eventually(t, func() bool { return !hasLiveChild(r.Process.Pid) }, "all PEs to end")
+		defer time.AfterFunc(5*time.Second, func() { _ = r.Process.Kill() }).Stop()
+	}
+	result := r.result(t)
+	assert.NotZero(t, result.Status)
+	assert.NotRegexp(t, `PE \d+ of`, result.Stdout, "no PE gets through")
 }
 
 // compile puts MPI's wrapper under ours, as the manual recommends.
@@ -71,9 +87,8 @@ func TestUnderMPILaunchers(t *testing.T) {
 			assert.ElementsMatch(t, each(3, "buffered {pe}"), lines(quiet.Stdout+quiet.Stderr))
 			assert.Equal(t, 42, m.job(t, 3, program, "global-exit", "42").Run(t).Status)
 			assert.NotZero(t, m.job(t, 3, program, "raise", "9").Run(t).Status)
-			oneBad := m.job(t, 1, program, ":", "-np", "1", "env", "SHMEM_SYMMETRIC_SIZE=lots", program).Run(t)
-			assert.NotZero(t, oneBad.Status)
-			assert.Contains(t, oneBad.Stderr, "SHMEM_SYMMETRIC_SIZE")
+			oneBad := m.job(t, 1, program, ":", "-np", "1", "env", "SHMEM_SYMMETRIC_SIZE=lots", program)
+			m.requireFailureInFence(t, oneBad, "SHMEM_SYMMETRIC_SIZE")
 		})
 		harness.Parallel(t, m.launcher+" hybrid", func(t *testing.T) {
 			hybrid := m.compile(t, "testdata/hybrid.c")

@@ -68,21 +68,21 @@ func TestAFaultOfPMIxEndsTheJob(t *testing.T) {
 	harness.Command{
 		Args: []string{"gcc", "-shared", "-fPIC", "testdata/faulty_pmix.c", "-o", library, "-Wl,--no-as-needed", "-l:libpmix.so.2"},
 	}.Run(t).RequireSuccess(t)
-	faulty := func(t *testing.T, fault string, pes int) harness.Result {
-		return openMPI.job(t, pes, "env", "SHMEM_TRANSPORT=tcp", "SHMEM_PMIX_LIBRARY="+library, "FAULT="+fault, program).Run(t)
+	faulty := func(t *testing.T, fault string, pes int) harness.Command {
+		return openMPI.job(t, pes, "env", "SHMEM_TRANSPORT=tcp", "SHMEM_PMIX_LIBRARY="+library, "FAULT="+fault, program)
 	}
-	requireJob(t, control.PageSize+1, faulty(t, "none", control.PageSize+1))
+	requireJob(t, control.PageSize+1, faulty(t, "none", control.PageSize+1).Run(t))
+	t.Run("death", func(t *testing.T) { openMPI.requireFailureInFence(t, faulty(t, "death", 3), "PE 1 has died|signal 9") })
 	for _, c := range []struct {
 		fault   string
 		pes     int
 		message string
 	}{
-		{"death", 3, "PE 1 has died|signal 9"},
 		{"put", 3, "the launcher lacks the address of PE 1"},
 		{"get", control.PageSize + 1, "cannot get the address of PE 32"}, // the only one on its page
 	} {
 		t.Run(c.fault, func(t *testing.T) {
-			r := faulty(t, c.fault, c.pes)
+			r := faulty(t, c.fault, c.pes).Run(t)
 			assert.NotZero(t, r.Status)
 			assert.Regexp(t, c.message, r.Stderr)
 			assert.Empty(t, r.Stdout)
