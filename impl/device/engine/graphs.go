@@ -189,12 +189,15 @@ func (w *graphWork) run(word uintptr, work replayedWork) {
 	set := uint64(1)
 	signal := func() error { return e.driver.Copy(memory.At(word), unsafe.Pointer(&set), 8) }
 	signalled := false
+	wasAlive := e.hostWork.alive.Err() == nil
 	err := e.WithContext(func() error {
 		err := signal()
 		signalled = err == nil
 		return err
 	})
-	e.hostWork.abortOn(err)
+	if wasAlive {
+		e.hostWork.abortOn(err)
+	}
 	if !signalled {
 		_ = e.WithContext(signal) // a stream left waiting would hang its owner, which is worth a second try
 	}

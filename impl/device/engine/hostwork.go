@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"goshmem/impl/device"
@@ -40,6 +41,7 @@ type hostWork struct {
 	engine *Engine
 	alive  context.Context
 	cancel context.CancelFunc
+	failed atomic.Bool // a failure of the driver has been reported
 
 	mutex      sync.Mutex
 	words      uintptr // of all semaphores; allocated on first use
@@ -156,9 +158,10 @@ func (w *hostWork) serve(s *semaphore, first workItem) {
 	}
 }
 
-// abortOn reports a failure of the driver, unless the work has been aborted already.
+// abortOn reports the first failure of a step that began while the work was alive. It may be alive no longer, since a
+// signal lets the application go on to Close before the step has returned.
 func (w *hostWork) abortOn(err error) {
-	if err == nil || w.alive.Err() != nil {
+	if err == nil || errors.Is(err, context.Canceled) || w.failed.Swap(true) {
 		return
 	}
 	w.engine.fail(err)
