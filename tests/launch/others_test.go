@@ -41,7 +41,7 @@ func (m mpi) job(t *testing.T, pes int, command ...string) harness.Command {
 
 // requireFailureInFence runs a job that loses a PE while others wait for it in the launcher. PMIx 4.2.2 may then complete
 // that fence twice, and Open MPI's launcher deadlock as it exits. It is killed, but only after the message and the end of all PEs.
-func (m mpi) requireFailureInFence(t *testing.T, job harness.Command, message string) {
+func (m mpi) requireFailureInFence(t *testing.T, job harness.Command, message string) harness.Result {
 	t.Helper()
 	r := start(t, job)
 	r.stderr.await(t, message, 1)
@@ -52,6 +52,8 @@ func (m mpi) requireFailureInFence(t *testing.T, job harness.Command, message st
 	result := r.result(t)
 	assert.NotZero(t, result.Status)
 	assert.NotRegexp(t, `PE \d+ of`, result.Stdout, "no PE gets through")
+	require.NotRegexp(t, harness.Traceback, result.Stderr)
+	return result
 }
 
 // compile puts MPI's wrapper under ours, as the manual recommends.

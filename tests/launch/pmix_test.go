@@ -72,7 +72,10 @@ func TestAFaultOfPMIxEndsTheJob(t *testing.T) {
 		return openMPI.job(t, pes, "env", "SHMEM_TRANSPORT=tcp", "SHMEM_PMIX_LIBRARY="+library, "FAULT="+fault, program)
 	}
 	requireJob(t, control.PageSize+1, faulty(t, "none", control.PageSize+1).Run(t))
-	t.Run("death", func(t *testing.T) { openMPI.requireFailureInFence(t, faulty(t, "death", 3), "PE 1 has died|signal 9") })
+	t.Run("death", func(t *testing.T) {
+		r := openMPI.requireFailureInFence(t, faulty(t, "death", 3), "PE 1 has died|signal 9")
+		assert.Empty(t, r.Stdout)
+	})
 	for _, c := range []struct {
 		fault   string
 		pes     int
